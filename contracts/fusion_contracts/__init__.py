@@ -1,0 +1,1 @@
+"""What the services say to each other and what they store. No I/O."""

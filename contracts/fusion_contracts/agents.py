@@ -1,0 +1,70 @@
+"""An agent's settings, and what it is told and reports."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from fusion_contracts.names import Count, Seconds, Token, Variable
+from fusion_contracts.usage import Usage
+
+AgentKind = Literal["claude-code", "codex", "gemini", "opencode", "aider", "mini-swe-agent", "command"]
+View = Literal["full", "citations"]
+EntryStatus = Literal["produced", "empty", "failed", "declined", "error"]
+"""`error` is not the agent's doing: a spent quota, a refused key, a broken worker."""
+
+
+class AgentSettings(Struct, frozen=True):
+    kind: AgentKind
+    model: str | None = None
+    command: list[str] = []  # for other kinds than `command`, it replaces the program's name
+    args: list[str] = []
+    base_url: str | None = None
+    headers: dict[str, str] = {}  # ${NAME} in a value is read from the worker's environment
+    names: list[str] = []
+    env: list[Variable] = []
+    vars: dict[Variable, str] = {}
+    read: list[str] = []
+    timeout: Seconds = 1800
+    concurrency: Count | None = None
+    pool: Token = "default"
+
+
+class Disposition(Struct, frozen=True):
+    graft: str
+    status: Literal["preserved", "modified", "rejected"]
+    reason: str = ""
+
+
+class Report(Struct, frozen=True):
+    """What an agent may write to the file `FUSION_REPORT`."""
+
+    dispositions: list[Disposition] = []
+    declined: str | None = None
+    usage: Usage | None = None
+
+
+class BriefGraft(Struct, frozen=True):
+    id: str
+    path: str
+    line: int | None
+    text: str
+    side: Literal["old", "new"] = "new"
+
+
+class Brief(Struct, frozen=True):
+    """An integrator's orders, in the file `FUSION_BRIEF`."""
+
+    owner: str
+    scope: str
+    action: str
+    context_payload: dict[str, Any]
+    verify: str
+    done: str
+    termination_condition: str
+    evidence: str
+    write_boundary: str
+    conflict_boundary: str
+    source_restriction: str
+    grafts: list[BriefGraft]
+    view: View
+    format: int = 1

@@ -1,0 +1,37 @@
+"""Errors, divided by whose fault they are."""
+
+
+class FusionError(Exception):
+    """An error whose message is written for the person who will read it."""
+
+
+class BadInput(FusionError):
+    """The user can fix this. The message names the file, the cause and the fix."""
+
+
+class NotFound(BadInput):
+    """There is no such run or entry, as far as the caller may know."""
+
+
+class Conflict(BadInput):
+    """The run's state does not allow what was asked."""
+
+
+class Forbidden(BadInput):
+    """The caller, or the operator's policy, does not allow what was asked."""
+
+
+class Broken(FusionError):
+    """Our infrastructure failed. It is never an entry's fault, and a retry may succeed."""
+
+
+class Unavailable(Broken):
+    """The broker or the store cannot be reached. Waiting is likely to help."""
+
+
+class MissingArtifact(Broken):
+    """The store holds nothing under that digest."""
+
+
+class CorruptArtifact(Broken):
+    """Stored bytes do not match their digest or their format."""

@@ -1,0 +1,261 @@
+"""A run's log. Everything that Fusion shows or signs is derived from these events.
+
+This is a stored format: add fields with defaults and new events, and change nothing else.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from fusion_contracts.agents import AgentSettings, Disposition, EntryStatus, View
+from fusion_contracts.ballots import Ballot, Graft, Tally
+from fusion_contracts.config import Budget, PromptName, Tournament
+from fusion_contracts.contract import Tier
+from fusion_contracts.gate import CrossTest, GateStatus
+from fusion_contracts.judging import JudgeSettings
+from fusion_contracts.names import Isolation, RunState, Stage
+from fusion_contracts.requests import GivenEntry, Origin, Shipment
+from fusion_contracts.trees import Base, Snapshot
+from fusion_contracts.usage import Usage
+
+LOG_FORMAT = 1
+
+
+class RunSpec(Struct, frozen=True, kw_only=True):
+    """All that the rules know when a run opens."""
+
+    run: str
+    title: str
+    contract: str
+    criteria: list[str]  # ids
+    tier: Tier
+    base: Base
+    agents: dict[str, AgentSettings]
+    judges: dict[str, JudgeSettings]
+    tournament: Tournament
+    given: list[GivenEntry] = []
+    budget: Budget = Budget()
+    prompts: dict[PromptName, str] = {}  # digests
+    jobs: int | None = None
+    junit: bool = False  # entries are compared with the base's evidence, so they wait for it
+    cross: bool = False
+    gate_pool: str = "default"
+    gate_seconds: float = 3600  # the longest that one gate job can honestly take
+    queue_timeout: float = 3600
+    project: str = "default"
+    submitter: str = ""
+    origin: Origin = Origin()
+    request: str = ""  # the request's digest, to tell a retry from a reused idempotency key
+    traceparent: str | None = None
+
+
+class Seat(Struct, frozen=True):
+    """One producer in a round: an agent, or a given patch."""
+
+    author: str
+    patch: str | None = None
+    view: View | None = None  # an integrator's
+    start: str | None = None  # the entry whose tree an integrator starts from
+
+
+class Order(Struct, frozen=True):
+    """A job as the rules see it. The lead does `briefs` and `packets` itself."""
+
+    job: str
+    kind: Literal["briefs", "produce", "gate", "cross", "packets", "judge"]
+    round: int
+    seat: int = 0  # for `produce` and `judge`
+    entry: str | None = None  # for `gate` (None is the base) and `cross` (the tests' writer)
+    paths: list[str] = []  # for `cross`
+
+
+class Submission(Struct, frozen=True, kw_only=True):
+    """What one seat handed in. Several may share an entry."""
+
+    entry: str = ""  # the rules name it
+    status: EntryStatus
+    snapshot: Snapshot | None = None
+    diff: str | None = None  # the digest of the unblinded diff against the base, in `records`
+    changed_lines: int = 0
+    reason: str = ""
+    dispositions: list[Disposition] = []
+    usage: Usage = Usage()
+    transcript: str | None = None
+    isolation: Isolation | None = None
+
+
+class GateOutcome(Struct, frozen=True, kw_only=True):
+    status: GateStatus
+    commit: str
+    evidence: str | None = None  # None after an `error`
+    problems: list[str] = []
+    changed_tests: list[str] = []
+    broken: str | None = None
+    warnings: list[str] = []
+    isolation: Isolation | None = None
+
+
+class SeatPacket(Struct, frozen=True):
+    packet: str | None  # None if the code alone is over this judge's size budget
+    reason: str = ""
+
+
+class Blinding(Struct, frozen=True):
+    """What was stripped from one round's entries."""
+
+    stripped: dict[str, int] = {}  # counts, by kind
+    masked: int = 0  # lines that the last scan still had to mask
+    paths: dict[str, dict[str, str]] = {}  # by entry, from a renamed path as shown to the real one
+
+
+# What happened: workers' results, and people's acts.
+
+
+class RunOpened(Struct, frozen=True, tag="run-opened"):
+    spec: RunSpec
+
+
+class JobStarted(Struct, frozen=True, tag="job-started"):
+    job: str
+
+
+class JobFailed(Struct, frozen=True, tag="job-failed"):
+    job: str
+    reason: str
+
+
+class BriefsWritten(Struct, frozen=True, tag="briefs-written"):
+    job: str
+    briefs: list[str]  # one digest for each seat
+
+
+class EntrySubmitted(Struct, frozen=True, tag="entry-submitted"):
+    job: str
+    submission: Submission
+
+
+class EntryGated(Struct, frozen=True, tag="entry-gated"):
+    job: str
+    outcome: GateOutcome
+
+
+class TestsCrossed(Struct, frozen=True, tag="tests-crossed"):
+    __test__ = False  # pytest collects by name
+
+    job: str
+    tests: list[CrossTest]
+
+
+class PacketsBuilt(Struct, frozen=True, tag="packets-built"):
+    job: str
+    packets: list[SeatPacket]  # one for each judge's seat
+    blinding: Blinding = Blinding()
+
+
+class BallotCast(Struct, frozen=True, tag="ballot-cast"):
+    job: str
+    ballot: Ballot
+
+
+class Ticked(Struct, frozen=True, tag="ticked"):
+    """Time has passed while the run was being driven."""
+
+
+class Resumed(Struct, frozen=True, tag="resumed"):
+    """A lead has picked the run up. The time since the last step does not count."""
+
+
+class Approved(Struct, frozen=True, tag="approved"):
+    commit: str
+    by: str
+
+
+class Shipped(Struct, frozen=True, tag="shipped"):
+    shipment: Shipment
+    by: str
+
+
+class Rejected(Struct, frozen=True, tag="rejected"):
+    reason: str
+    by: str
+    commit: str | None = None  # the commit that the person was looking at
+
+
+class Cancelled(Struct, frozen=True, tag="cancelled"):
+    by: str
+
+
+# What the rules decided. Decisions are stored, so that a later release reads a run as it was decided.
+
+
+class RoundOpened(Struct, frozen=True, tag="round-opened"):
+    """One turn of produce, gate, judge."""
+
+    stage: Stage
+    seats: list[Seat]
+    judges: list[str]
+    carried: str | None = None  # an entry from an earlier round: the control, or the one under QA
+
+
+class JobIssued(Struct, frozen=True, tag="job-issued"):
+    order: Order
+
+
+class SeatSkipped(Struct, frozen=True, tag="seat-skipped"):
+    seat: int
+
+
+class BudgetSpent(Struct, frozen=True, tag="budget-spent"):
+    reason: str
+
+
+class JurySeated(Struct, frozen=True, tag="jury-seated"):
+    entries: list[str]
+    labels: list[dict[str, str]]  # for each judge's seat, from letter to entry
+
+
+class RoundClosed(Struct, frozen=True, tag="round-closed"):
+    tally: Tally | None  # None if no jury sat
+    refuted: dict[int, str] = {}  # why, by seat
+    barred: dict[str, str] = {}  # why, by entry
+
+
+class IntegrationDecided(Struct, frozen=True, tag="integration-decided"):
+    runs: bool
+    reason: str
+    grafts: list[Graft]
+
+
+class RunEnded(Struct, frozen=True, tag="run-ended"):
+    """The step that holds this event also publishes the run's secret."""
+
+    state: RunState
+    reason: str
+    selected: str | None = None
+
+
+JobEvent = (
+    JobStarted | JobFailed | BriefsWritten | EntrySubmitted | EntryGated | TestsCrossed | PacketsBuilt | BallotCast
+)
+Fact = RunOpened | JobEvent | Ticked | Resumed | Approved | Shipped | Rejected | Cancelled
+Decision = (
+    RoundOpened | JobIssued | SeatSkipped | BudgetSpent | JurySeated | RoundClosed | IntegrationDecided | RunEnded
+)
+Event = Fact | Decision
+
+
+class Step(Struct, frozen=True):
+    """One fact, and all that followed from it."""
+
+    at: float  # seconds since 1970
+    events: list[Event]
+
+
+class LogRecord(Struct, frozen=True, omit_defaults=True):
+    """A step as stored on the run's subject: compressed, then encrypted under the run's secret."""
+
+    format: int
+    step: bytes
+    commitment: str | None = None  # first record: the digest of the secret
+    locked_secret: bytes | None = None  # first record: the secret, encrypted with the lead's seal key
+    secret: bytes | None = None  # the record that unseals the run

@@ -1,0 +1,92 @@
+"""The gate's settings, and the evidence that it files."""
+
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from fusion_contracts.names import Count, Digest, Isolation, ObjectId, Seconds, Token, Variable
+
+Network = Literal["none", "loopback", "host"]
+GateStatus = Literal["passed", "failed", "tampered", "error"]
+
+# Patterns follow .gitignore.
+DEFAULT_PROTECTED = ("fusion.toml", "/.github/workflows/", "/.gitlab-ci.yml", "/.circleci/", "/.ci/", "Jenkinsfile")
+DEFAULT_TESTS = ("tests/", "test/", "test_*.py", "*_test.py", "*_test.go", "*.test.*", "*.spec.*", "conftest.py")
+
+
+class Check(Struct, frozen=True):
+    run: str
+    junit: str | None = None
+    timeout: Seconds = 900
+    network: Network = "loopback"
+    exclusive: bool = False
+    stage: Literal["all", "qa"] = "all"
+    vars: dict[Variable, str] = {}
+
+
+class GateSettings(Struct, frozen=True):
+    setup: str | None = None
+    setup_timeout: Seconds = 1800
+    env: list[Variable] = []
+    read: list[str] = []
+    tests: list[str] = []
+    protected: list[str] = []
+    discard: list[str] = []
+    cross: str | None = None
+    cross_timeout: Seconds = 300  # for all the runs of one candidate's tests
+    memory_mb: Count = 8192
+    processes: Count = 2048
+    checks: dict[str, str | Check] = {}
+    pool: Token = "default"
+
+    def named_checks(self) -> dict[str, Check]:
+        return {name: Check(run=check) if isinstance(check, str) else check for name, check in self.checks.items()}
+
+    def with_defaults(self) -> "GateSettings":
+        """Every default spelled out, so that a later release cannot change what a contract means."""
+        return structs.replace(
+            self,
+            tests=list(dict.fromkeys([*DEFAULT_TESTS, *self.tests])),
+            protected=list(dict.fromkeys([*DEFAULT_PROTECTED, *self.protected])),
+            checks=dict(self.named_checks()),
+        )
+
+
+class CheckResult(Struct, frozen=True):
+    name: str
+    tests: Literal["base", "own", "hidden"]  # whose tests the checkout held
+    passed: bool
+    exit_code: int | None  # None after a time-out
+    judged_by: Literal["junit", "exit status"] = "exit status"
+    network: Network = "loopback"  # what was in force, which may be wider than what was asked for
+    problems: list[str] = []
+    log: str = ""  # capped; always empty for hidden tests
+    hidden_log: Digest | None = None
+    cases: dict[str, Literal["passed", "failed", "skipped"]] = {}  # from JUnit; always empty for hidden tests
+    seconds: float = 0.0
+
+
+class Evidence(Struct, frozen=True):
+    """What the gate found. It holds for this commit, this contract and this job alone."""
+
+    job: str
+    contract: Digest
+    commit: ObjectId
+    status: GateStatus
+    isolation: Isolation
+    problems: list[str] = []  # why it is not `passed`
+    notes: list[str] = []  # what the jury should know besides
+    checks: list[CheckResult] = []
+    changed_tests: list[str] = []
+    hidden_passed: bool | None = None
+    broken: str | None = None  # on the base: why no entry could pass in this environment
+    warnings: list[str] = []  # on the base: for the user, such as a `tests` pattern that matches nothing
+    format: int = 1
+
+
+class CrossTest(Struct, frozen=True):
+    """One of a candidate's test files, run on the others."""
+
+    path: str
+    informative: bool  # it fails on the base and passes on its author
+    passes: dict[ObjectId, bool] = {}  # by commit; a commit that the time cap cut off is absent

@@ -1,0 +1,123 @@
+"""Jobs that the lead issues, and what workers answer. They are small, and carry digests."""
+
+from msgspec import Struct
+
+from fusion_contracts.agents import AgentSettings, Disposition, EntryStatus
+from fusion_contracts.config import PromptName
+from fusion_contracts.gate import CrossTest
+from fusion_contracts.judging import JudgeSettings
+from fusion_contracts.names import Digest, Isolation, Stage, Token
+from fusion_contracts.trees import Base, Snapshot
+from fusion_contracts.usage import Usage
+
+
+class Ticket(Struct, frozen=True):
+    """Names a job. Its id reveals nothing about the seat or the entry."""
+
+    run: Token
+    job: Token
+    contract: Digest
+
+
+class RunCandidate(Struct, frozen=True, tag="run-candidate"):
+    ticket: Ticket
+    base: Base
+    agent: AgentSettings
+    prompts: dict[PromptName, Digest] = {}  # overrides, in the `contracts` bucket
+
+
+class ApplyPatch(Struct, frozen=True, tag="apply-patch"):
+    ticket: Ticket
+    base: Base
+    patch: Digest
+
+
+class RunIntegrator(Struct, frozen=True, tag="run-integrator"):
+    ticket: Ticket
+    base: Base
+    agent: AgentSettings
+    start: Snapshot
+    brief: Digest
+    repair: bool = False
+    prompts: dict[PromptName, Digest] = {}
+
+
+class GateEntry(Struct, frozen=True, tag="gate-entry"):
+    ticket: Ticket
+    base: Base
+    entry: Snapshot | None  # None checks the base
+    stage: Stage
+    baseline: Digest | None = None  # the base's evidence, where a check writes JUnit
+
+
+class CrossExamine(Struct, frozen=True, tag="cross-examine"):
+    ticket: Ticket
+    base: Base
+    writer: Snapshot
+    paths: list[str]  # the writer's new or changed tests
+    rivals: list[Snapshot]
+
+
+class JudgePacket(Struct, frozen=True, tag="judge-packet"):
+    ticket: Ticket
+    judge: JudgeSettings
+    packet: Digest
+    prompts: dict[PromptName, Digest] = {}
+
+
+Job = RunCandidate | ApplyPatch | RunIntegrator | GateEntry | CrossExamine | JudgePacket
+
+
+class Started(Struct, frozen=True, tag="started"):
+    """A worker has taken the job. It says so again while it works, with `again` set."""
+
+    ticket: Ticket
+    again: bool = False
+
+
+class Produced(Struct, frozen=True, tag="produced"):
+    """The tree that an agent or a patch left. The lead decides whether it is `empty`."""
+
+    ticket: Ticket
+    status: EntryStatus
+    snapshot: Snapshot | None = None  # set exactly when the status is `produced`
+    reason: str = ""  # why it failed or declined, or how a patch was repaired
+    dispositions: list[Disposition] = []
+    usage: Usage = Usage()
+    transcript: Digest | None = None
+    isolation: Isolation | None = None
+
+
+class Gated(Struct, frozen=True, tag="gated"):
+    ticket: Ticket
+    evidence: Digest
+
+
+class CrossExamined(Struct, frozen=True, tag="cross-examined"):
+    ticket: Ticket
+    tests: list[CrossTest]
+
+
+class Judged(Struct, frozen=True, tag="judged"):
+    ticket: Ticket
+    packet: Digest
+    replies: list[Digest]  # each reply exactly as it came; without an abstention, the last is the verdict
+    abstention: str | None = None
+    usage: Usage = Usage()
+    isolation: Isolation | None = None
+
+
+class Failed(Struct, frozen=True, tag="failed"):
+    """The worker could not do the job, even after retries."""
+
+    ticket: Ticket
+    reason: str
+
+
+Result = Started | Produced | Gated | CrossExamined | Judged | Failed
+
+
+class Withdraw(Struct, frozen=True, tag="withdraw"):
+    """The lead no longer wants these jobs: whoever has one ends it."""
+
+    jobs: list[Token]

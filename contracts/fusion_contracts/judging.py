@@ -1,0 +1,119 @@
+"""A judge's settings, the packet that it reads and the verdict that it files."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from fusion_contracts.names import Count, Seconds, Stage, Token, Variable
+
+Side = Literal["old", "new"]
+Action = Literal["ship", "graft", "salvage"]
+
+
+class JudgeSettings(Struct, frozen=True):
+    kind: Literal["model", "claude-code", "codex", "command"]
+    model: str | None = None
+    command: list[str] = []
+    args: list[str] = []
+    base_url: str | None = None
+    headers: dict[str, str] = {}  # ${NAME} in a value is read from the worker's environment
+    env: list[Variable] = []
+    vars: dict[Variable, str] = {}
+    read: list[str] = []
+    timeout: Seconds = 600  # for each of the two times that it may be asked
+    packet_bytes: Count = 400_000
+    pool: Token = "default"
+
+
+class PacketCriterion(Struct, frozen=True):
+    id: str
+    text: str
+    decides: bool = True  # whether an entry must meet it to be eligible
+
+
+class PacketCheck(Struct, frozen=True):
+    name: str
+    status: Literal["passed", "failed"]
+    tests: Literal["base", "own"] = "base"
+    judged_by: Literal["junit", "exit status"] = "exit status"
+    problems: list[str] = []
+    log: str = ""
+
+
+class PacketGate(Struct, frozen=True):
+    status: Literal["passed", "failed"]
+    checks: list[PacketCheck] = []
+    problems: list[str] = []
+    notes: list[str] = []
+    changed_tests: list[str] = []
+    hidden_passed: bool | None = None
+
+
+class PacketEntry(Struct, frozen=True):
+    label: str
+    diff: str
+    gate: PacketGate
+
+
+class PacketCross(Struct, frozen=True):
+    """A test file that fails on the base and passes on the entry that wrote it."""
+
+    path: str
+    passed: list[str]
+    failed: list[str]
+    label: str | None = None  # its writer, in pass 1
+    graft: str | None = None  # the graft that cites it, in pass 2
+
+
+class Packet(Struct, frozen=True):
+    stage: Stage
+    contract: str  # the text of dod.lock.md
+    criteria: list[PacketCriterion]
+    entries: list[PacketEntry]
+    base_gate: PacketGate | None = None
+    cross: list[PacketCross] = []
+    agreement: list[list[str]] = []  # entries that make the same change, apart from comments and layout
+    cuts: list[str] = []  # what was left out to fit, by the same rule for every entry
+    format: int = 1
+
+
+class Mark(Struct, frozen=True):
+    id: str
+    satisfied: bool
+    reason: str
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    path: str
+    line: int | None = None
+    side: Side = "new"
+    text: str
+
+
+class Assessment(Struct, frozen=True):
+    label: str
+    criteria: list[Mark]
+    findings: list[Finding] = []
+
+
+class Recommendation(Struct, frozen=True):
+    action: Action
+    label: str
+    reason: str
+
+
+class Strength(Struct, frozen=True, kw_only=True):
+    """What an entry does better than the others."""
+
+    label: str
+    path: str
+    line: int | None = None
+    side: Side = "new"
+    text: str
+
+
+class Verdict(Struct, frozen=True):
+    assessments: list[Assessment]
+    ranking: list[str]
+    recommendation: Recommendation
+    grafts: list[Strength] = []

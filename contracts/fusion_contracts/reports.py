@@ -1,0 +1,45 @@
+"""Answers about many runs: `fusion stats` and `fusion gc`."""
+
+from msgspec import Struct
+
+
+class Rate(Struct, frozen=True):
+    count: int
+    of: int  # the sample size
+    expected: float | None = None  # the share with no bias, where that is known
+
+
+class AgentStats(Struct, frozen=True):
+    agent: str
+    role: str  # candidate or integrator
+    wins: Rate  # of the juries that picked a winner in a round where it had a seat
+    seats: int
+    mean_usd: float | None
+    costed_seats: int  # the sample size of `mean_usd`
+
+
+class JudgeStats(Struct, frozen=True):
+    judge: str
+    agreement: Rate  # its first choice won, where there was a choice and other judges
+    abstentions: Rate
+    first_position: Rate  # it ranked first the entry that it was shown first
+    own_vendor: Rate  # it ranked first an entry of its own vendor, where other vendors competed
+
+
+class Stats(Struct, frozen=True):
+    runs: int
+    states: dict[str, int]
+    final_beat_control: Rate
+    grafts_preserved: Rate  # claimed `preserved` or `modified`, and the jury found it
+    grafts_refuted: Rate  # left out, or claimed and not found
+    grafts_rejected: Rate
+    mean_integration_usd: float | None
+    costed_integrations: int
+    agents: list[AgentStats]
+    judges: list[JudgeStats]
+
+
+class Freed(Struct, frozen=True):
+    runs: int
+    artifacts: int
+    bytes: int

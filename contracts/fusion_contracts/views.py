@@ -1,0 +1,197 @@
+"""A run as its users see it: the JSON of `show --json` and of the API. Fields are added, never renamed.
+
+Until a run is unsealed, whatever could join an author to an entry is None or empty.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from fusion_contracts.agents import Disposition, EntryStatus, View
+from fusion_contracts.config import Budget
+from fusion_contracts.contract import Criterion
+from fusion_contracts.gate import GateStatus
+from fusion_contracts.judging import Action, Side, Verdict
+from fusion_contracts.names import Isolation, RunState, Stage
+from fusion_contracts.requests import Origin, Shipment
+from fusion_contracts.usage import Usage
+
+
+class GateView(Struct, frozen=True, kw_only=True):
+    status: GateStatus
+    commit: str
+    evidence: str | None = None
+    problems: list[str] = []
+
+
+class SubmissionView(Struct, frozen=True, kw_only=True):
+    author: str
+    seat: int
+    view: View | None = None
+    reason: str = ""
+    dispositions: list[Disposition] = []
+    refuted: str | None = None
+    usage: Usage = Usage()
+
+
+class EntryView(Struct, frozen=True, kw_only=True):
+    id: str
+    role: Literal["candidate", "final"]
+    status: EntryStatus
+    authors: list[str] | None
+    commit: str | None
+    gate: GateView | None  # in its own round; a jury's `gates` has later ones
+    dispositions: list[Disposition] = []  # of the submission that stands, or else the first
+    round: int = 0
+    tree: str | None = None
+    changed_lines: int = 0
+    reason: str = ""  # why it failed or declined, or how its patch was repaired
+    refuted: str | None = None  # set when no submission of it stands
+    barred: str | None = None
+    submissions: list[SubmissionView] = []
+
+
+class BallotView(Struct, frozen=True, kw_only=True):
+    judge: str
+    labels: dict[str, str] | None
+    verdict: Verdict | None  # in the judge's own letters
+    translated: Verdict | None = None  # the same with entry ids for letters and real paths, once unsealed
+    abstention: str | None = None
+    packet: str | None = None
+    set_aside: list[str] = []
+    dissent: bool = False
+    usage: Usage = Usage()
+
+
+class JuryView(Struct, frozen=True, kw_only=True):
+    stage: Stage
+    winner: str | None
+    agreement: Literal["unanimous", "split", "tie-break"] | None
+    tally: str
+    ballots: list[BallotView]
+    round: int = 0
+    quorum: bool = True
+    criteria: list[Criterion] = []
+    entries: list[str] = []
+    eligible: list[str] = []  # best first
+    control: str | None = None
+    salvage: str | None = None
+    decided_by: str | None = None
+    votes: dict[str, dict[str, int]] = {}  # by entry and criterion, how many verdicts found it satisfied
+    gates: dict[str, GateView] = {}  # this round's own evidence, by entry
+    notes: list[str] = []  # signs of a weak jury, such as every judge preferring the entry that it saw first
+
+
+class GraftView(Struct, frozen=True, kw_only=True):
+    id: str
+    entry: str
+    path: str
+    line: int | None
+    text: str
+    side: Side = "new"
+    judges: list[str] = []
+    in_selected: bool | None = None  # as the pass-2 jury found; None if it was not asked
+
+
+class Cost(Struct, frozen=True):
+    """US dollars by role. None is unknown."""
+
+    candidates: float | None
+    jury: float | None
+    integrators: float | None
+    qa: float | None
+
+
+class Selected(Struct, frozen=True):
+    entry: str
+    commit: str
+
+
+class Advice(Struct, frozen=True):
+    """The way forward that the jury recommended."""
+
+    action: Action
+    entry: str
+    reasons: list[str]
+
+
+class Integration(Struct, frozen=True):
+    ran: bool
+    reason: str
+    notes: list[str] = []  # a lone integrator, or mixed views
+
+
+class Progress(Struct, frozen=True, kw_only=True):
+    """The latest round, as counts."""
+
+    stage: Stage
+    round: int
+    activity: Literal["producing", "gating", "judging", "done"]
+    seats: int
+    produced: int
+    entries: int
+    gated: int
+    judges: int
+    ballots: int
+    waiting: dict[str, int] = {}  # jobs that no worker has taken yet, by "ROLE/POOL"
+
+
+class Moment(Struct, frozen=True):
+    at: float
+    text: str
+
+
+class Approval(Struct, frozen=True):
+    commit: str
+    by: str
+    at: float
+
+
+class RunSummary(Struct, frozen=True, kw_only=True):
+    run: str
+    state: RunState
+    title: str
+    project: str
+    created: float
+    usd: float | None = None
+
+
+class RunPage(Struct, frozen=True):
+    runs: list[RunSummary]
+    next: str | None = None  # pass it as `after` for the following page
+
+
+class RunView(Struct, frozen=True, kw_only=True):
+    run: str
+    state: RunState
+    title: str
+    project: str
+    created: float
+    reason: str = ""  # why it ended as it did
+    contract: str
+    base: str
+    isolation: Isolation | None  # the weakest that any job ran under
+    unsealed: bool
+    selected: Selected | None
+    criteria: list[Criterion]
+    entries: list[EntryView]
+    juries: list[JuryView]
+    grafts: list[GraftView]
+    cost: Cost
+    usage: dict[str, Usage] = {}  # by the roles of `cost`
+    known_usd: float = 0.0  # the sum of every cost that was reported
+    budget: Budget = Budget()
+    overrun: str | None = None
+    elapsed: float = 0.0  # seconds, up to `updated`; time while stopped does not count
+    updated: float = 0.0
+    progress: Progress | None = None
+    base_gate: GateView | None = None
+    integration: Integration | None = None
+    recommendation: Advice | None = None
+    approvals: list[Approval] = []
+    shipments: list[Shipment] = []
+    warnings: list[str] = []
+    timeline: list[Moment] = []
+    origin: Origin = Origin()
+    trace_id: str | None = None
+    format: int = 1

@@ -1,0 +1,1 @@
+"""The candidate-runner: turns an agent or a patch into an entry."""

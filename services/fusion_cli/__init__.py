@@ -1,0 +1,1 @@
+"""The `fusion` command, and the one place that wires the services together."""

@@ -1,0 +1,5 @@
+import sys
+
+from fusion_cli.main import main
+
+sys.exit(main())

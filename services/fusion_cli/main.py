@@ -1,0 +1,90 @@
+"""The `fusion` command. It imports only the command that was asked for, so that it starts fast."""
+
+import argparse
+import os
+import sys
+from collections.abc import Coroutine, Sequence
+from importlib import import_module
+
+from fusion_contracts.errors import BadInput, FusionError
+
+COMMANDS = {
+    "demo": "watch a small tournament with scripted agents; needs no key",
+    "init": "write a fusion.toml and an example task for this repository",
+    "doctor": "check git, the sandbox, the agents, the judges and the gate",
+    "run": "run a tournament on a task",
+    "list": "list runs, newest first",
+    "show": "sum up a run",
+    "watch": "follow a run until it ends",
+    "log": "print a run's verdict.log, or what an entry's agent printed",
+    "diff": "print an entry's diff",
+    "resume": "go on with a run that was stopped",
+    "cancel": "end a run and its agents",
+    "ui": "review local runs in a browser",
+    "ship": "approve the selected commit and ship it",
+    "reject": "close a run without shipping it",
+    "export": "write a run's signed receipt and its evidence to a folder",
+    "verify": "check an export, offline",
+    "stats": "show what past runs say about agents, judges and integration",
+    "gc": "free the losing trees of closed runs",
+    "up": "start NATS, MinIO and the five services on this machine",
+    "serve": "run one service",
+    "provision": "create the streams, consumers, buckets and users",
+}
+EPILOG = """\
+example:
+  fusion init && fusion run task.md && fusion ship last
+
+exit status: 0 ready or shipped, 1 rejected, 2 bad input, 3 inconclusive or cancelled"""
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    raw = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(
+        prog="fusion",
+        description="Run coding agents in a gated, blind tournament, and ship the best of their work.",
+        epilog=EPILOG,
+        formatter_class=raw,
+    )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=purpose, formatter_class=raw, allow_abbrev=False)
+        if name in argv[:1]:
+            module = import_module(f"fusion_cli.commands.{name}")
+            module.add_arguments(command)
+            command.epilog = "example:\n  " + module.EXAMPLE.replace("\n", "\n  ")
+            command.set_defaults(handler=module.run)
+    args = parser.parse_args(argv)
+    if args.version:
+        from importlib.metadata import version
+
+        print("fusion", version("fusion-tournament"))
+        parser.exit()
+    if "handler" not in args:
+        parser.print_help(sys.stderr)
+        parser.exit(2)
+    return args
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        args = parse(sys.argv[1:] if argv is None else argv)
+        status = args.handler(args)
+        if isinstance(status, Coroutine):
+            import asyncio
+
+            status = asyncio.run(status)
+        sys.stdout.flush()
+        return int(status)
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (FusionError, OSError) as error:
+        from fusion_contracts.text import printable
+
+        print(f"fusion: {printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, BadInput) else 3
+    except KeyboardInterrupt:
+        return 130

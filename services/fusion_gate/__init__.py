@@ -1,0 +1,1 @@
+"""The gate: checks a commit against the contract in a sandbox."""

@@ -1,0 +1,1 @@
+"""The integrator: turns a brief and the winner's tree into a final."""

@@ -1,0 +1,1 @@
+"""The judge: turns a packet into a verdict."""

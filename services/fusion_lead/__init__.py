@@ -1,0 +1,1 @@
+"""The lead: runs the tournament, and alone knows who made what."""

@@ -1,0 +1,1 @@
+"""The tournament's rules, as pure functions over a run's log."""

@@ -1,0 +1,188 @@
+"""A run's state: the fold of its log. Applying an event decides nothing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from fusion_contracts import events as ev
+from fusion_contracts.ballots import Ballot, Graft, Tally
+from fusion_contracts.gate import CrossTest
+from fusion_contracts.names import RunState, Stage
+from fusion_contracts.requests import Shipment
+from fusion_contracts.trees import Snapshot
+from fusion_contracts.views import Approval
+
+
+@dataclass
+class Entry:
+    id: str
+    round: int
+    first: ev.Submission  # the tree, status and diff are the same in each of its submissions
+    seats: list[int] = field(default_factory=list)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        assert self.first.snapshot is not None, "only a produced entry has a commit"
+        return self.first.snapshot
+
+
+@dataclass
+class Round:
+    """One turn of produce, gate, judge. A QA round has no seats, one carried entry and one judge."""
+
+    number: int
+    stage: Stage
+    seats: list[ev.Seat]
+    judges: list[str]
+    carried: str | None
+    briefs: list[str] | None = None
+    submissions: dict[int, ev.Submission] = field(default_factory=dict)
+    skipped: set[int] = field(default_factory=set)
+    gates: dict[str, ev.GateOutcome] = field(default_factory=dict)
+    cross: dict[str, list[CrossTest]] = field(default_factory=dict)  # by the entry that wrote the tests
+    seated: list[str] | None = None  # the entries before the jury
+    labels: list[dict[str, str]] = field(default_factory=list)
+    packets: list[ev.SeatPacket] | None = None
+    blinding: ev.Blinding = field(default_factory=ev.Blinding)
+    ballots: dict[int, Ballot] = field(default_factory=dict)
+    closed: bool = False
+    tally: Tally | None = None
+    refuted: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def control(self) -> str | None:
+        return self.carried if self.stage == "pass2" else None
+
+
+@dataclass
+class Pending:
+    order: ev.Order
+    since: float  # the run's elapsed time when it was issued or last taken
+    started: bool = False
+
+
+@dataclass
+class Run:
+    spec: ev.RunSpec
+    secret: bytes
+    created: float
+    updated: float
+    elapsed: float = 0.0
+    state: RunState = "running"
+    reason: str = ""
+    selected: str | None = None
+    base_gate: ev.GateOutcome | None = None
+    rounds: list[Round] = field(default_factory=list)
+    entries: dict[str, Entry] = field(default_factory=dict)
+    pending: dict[str, Pending] = field(default_factory=dict)
+    issued: set[str] = field(default_factory=set)
+    failures: list[str] = field(default_factory=list)  # jobs that our infrastructure lost
+    integration: ev.IntegrationDecided | None = None
+    barred: dict[str, str] = field(default_factory=dict)  # why, by tree
+    overrun: str | None = None
+    approvals: list[Approval] = field(default_factory=list)
+    shipments: list[Shipment] = field(default_factory=list)
+    history: list[tuple[float, ev.Event]] = field(default_factory=list)
+
+    @property
+    def unsealed(self) -> bool:
+        return self.state != "running"
+
+    @property
+    def closed(self) -> bool:
+        """Whether no one has anything left to decide."""
+        return self.state not in ("running", "ready")
+
+    @property
+    def grafts(self) -> list[Graft]:
+        return self.integration.grafts if self.integration else []
+
+    @property
+    def foundation(self) -> str | None:
+        """The entry that integrators build on: pass 1's winner, or its salvage base."""
+        tally = self.rounds[0].tally if self.rounds else None
+        return (tally.winner or tally.salvage) if tally else None
+
+    def authors(self, entry: str) -> list[str]:
+        seats = self.rounds[self.entries[entry].round].seats
+        return [seats[seat].author for seat in sorted(self.entries[entry].seats)]
+
+
+def replay(secret: bytes, steps: Iterable[ev.Step]) -> Run:
+    first, *rest = steps
+    opened = first.events[0]
+    assert isinstance(opened, ev.RunOpened)
+    run = Run(opened.spec, secret, created=first.at, updated=first.at)
+    for step in (first, *rest):
+        apply_step(run, step)
+    return run
+
+
+def apply_step(run: Run, step: ev.Step) -> None:
+    for event in step.events:
+        apply(run, event, step.at)
+
+
+def apply(run: Run, event: ev.Event, at: float) -> None:
+    if run.state == "running" and not isinstance(event, ev.Resumed):
+        run.elapsed += max(0.0, at - run.updated)
+    run.updated = max(run.updated, at)
+    run.history.append((at, event))
+    match event:
+        case ev.RoundOpened():
+            run.rounds.append(Round(len(run.rounds), event.stage, event.seats, event.judges, event.carried))
+        case ev.JobIssued(order):
+            run.issued.add(order.job)
+            run.pending[order.job] = Pending(order, run.elapsed)
+        case ev.JobStarted(job):
+            run.pending[job] = Pending(run.pending[job].order, run.elapsed, started=True)
+        case ev.JobFailed(_, reason):
+            # The rules follow it with the job's own kind of result, or with the end of the run.
+            run.failures.append(reason)
+        case ev.BriefsWritten() | ev.EntrySubmitted() | ev.EntryGated() | ev.TestsCrossed():
+            _finish(run, event)
+        case ev.PacketsBuilt() | ev.BallotCast():
+            _finish(run, event)
+        case ev.SeatSkipped(seat):
+            run.rounds[-1].skipped.add(seat)
+        case ev.BudgetSpent(reason):
+            run.overrun = reason
+        case ev.JurySeated(entries, labels):
+            run.rounds[-1].seated, run.rounds[-1].labels = entries, labels
+        case ev.RoundClosed(tally, refuted, barred):
+            turn = run.rounds[-1]
+            turn.closed, turn.tally, turn.refuted = True, tally, refuted
+            run.barred |= {run.entries[entry].snapshot.tree: why for entry, why in barred.items()}
+        case ev.IntegrationDecided():
+            run.integration = event
+        case ev.RunEnded():
+            run.state, run.reason, run.selected = event.state, event.reason, event.selected
+            run.pending.clear()
+        case ev.Approved(commit, by):
+            run.approvals.append(Approval(commit, by, at))
+        case ev.Shipped(shipment):
+            run.state = "shipped"
+            run.shipments.append(shipment)
+        case ev.Rejected(reason, by):
+            run.state, run.reason = "rejected", f"rejected by {by}: {reason}"
+
+
+def _finish(run: Run, event: ev.JobEvent) -> None:
+    order = run.pending.pop(event.job).order
+    turn = run.rounds[order.round]
+    match event:
+        case ev.BriefsWritten(_, briefs):
+            turn.briefs = briefs
+        case ev.EntrySubmitted(_, submission):
+            turn.submissions[order.seat] = submission
+            entry = run.entries.setdefault(submission.entry, Entry(submission.entry, order.round, submission))
+            entry.seats.append(order.seat)
+        case ev.EntryGated(_, outcome) if order.entry:
+            turn.gates[order.entry] = outcome
+        case ev.EntryGated(_, outcome):
+            run.base_gate = outcome
+        case ev.TestsCrossed(_, tests) if order.entry:
+            turn.cross[order.entry] = tests
+        case ev.PacketsBuilt(_, packets, blinding):
+            turn.packets, turn.blinding = packets, blinding
+        case ev.BallotCast(_, ballot):
+            turn.ballots[order.seat] = ballot

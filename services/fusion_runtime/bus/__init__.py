@@ -1,0 +1,59 @@
+"""Queues, broadcasts and logs. `local` and `jetstream` carry the same bytes on the same subjects."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+
+class Delivery(Protocol):
+    """A queued message. It comes again unless it is acknowledged."""
+
+    @property
+    def subject(self) -> str: ...
+    @property
+    def data(self) -> bytes: ...
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+    @property
+    def attempt(self) -> int:
+        """1 on the first delivery."""
+
+    async def ack(self) -> None: ...
+    async def retry(self, delay: float) -> None: ...
+    async def keep(self) -> None:
+        """Still working: hold off redelivery."""
+
+
+@dataclass(frozen=True)
+class Logged:
+    position: int  # grows along a log, with gaps; 0 stands for an empty log
+    data: bytes
+
+
+class Bus(Protocol):
+    """Every method raises `Unavailable` when the broker cannot be reached."""
+
+    @property
+    def lease(self) -> float:
+        """Seconds after which a delivery that was neither kept nor acknowledged comes again."""
+
+    async def send(self, subject: str, data: bytes, *, key: str | None = None, headers: Mapping[str, str] = {}) -> None:
+        """Queue a message. A repeat of a recent `key` is dropped."""
+
+    async def take(self, subject: str, wait: float) -> Delivery | None:
+        """The next message on a work or result subject, or None after `wait` seconds."""
+
+    async def announce(self, subject: str, data: bytes) -> None:
+        """Tell whoever is listening now."""
+
+    async def listen(self, subject: str, hear: Callable[[bytes], None]) -> None: ...
+
+    async def append(self, subject: str, data: bytes, *, after: int) -> int | None:
+        """Compare and swap: the new position, or None if the log no longer ends at `after`."""
+
+    async def read(self, subject: str, *, after: int = 0) -> list[Logged]: ...
+
+    def changes(self, subject: str) -> AsyncIterator[None]:
+        """Yields at once, then soon after each append by any process. It may also yield for nothing."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,54 @@
+"""Where untrusted code runs. `choose.open_sandbox` picks one for this machine."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from fusion_contracts.gate import Network
+from fusion_contracts.names import Isolation
+
+
+class Stopped(Exception):
+    """The job was withdrawn, or its worker is going away. All its processes have ended."""
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    cwd: Path
+    home: Path  # private and writable; the sandbox creates it, and sets HOME and TMPDIR
+    timeout: float
+    network: Network
+    # The sandbox adds PATH, the locale, what toolchains need and, with the network, proxy and CA variables.
+    env: Mapping[str, str] = field(default_factory=dict)
+    path: Sequence[Path] = ()  # put before PATH
+    write: Sequence[Path] = ()  # besides `cwd` and `home`
+    read: Sequence[Path] = ()  # besides the system, the toolchains and the program itself
+    stdin: bytes = b""
+    merge_output: bool = False  # stderr goes to stdout
+    output_bytes: int = 1 << 20  # of each stream, the start and the end are kept
+    memory_mb: int = 8192
+    processes: int = 2048
+    # Given the stdout so far, whether the program has said its last word. If it then lingers, it is ended.
+    finished: Callable[[bytes], bool] | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int | None  # None if Fusion ended it; 127 if the program was not found
+    stdout: bytes
+    stderr: bytes
+    seconds: float
+    network: Network  # what was in force
+    exceeded: str | None = None  # the limit that ended it, as a phrase: "the time limit of 600 s"
+    truncated: bool = False
+
+
+class Sandbox(Protocol):
+    @property
+    def isolation(self) -> Isolation: ...
+
+    def run(self, command: Command, stop: threading.Event) -> Outcome:
+        """Run to the end, and leave no descendant behind. Raises `Stopped` once `stop` is set."""
