@@ -1,0 +1,91 @@
+"""Prompts are Jinja templates, `PACKAGE/prompts/NAME.md`, and a team may override each."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from fusion_contracts.config import PromptName
+from fusion_contracts.errors import BadInput
+from fusion_runtime.store import Store
+
+if TYPE_CHECKING:
+    from jinja2 import Environment, Template
+
+_EVERY_AGENT = ("contract", "title", "criteria", "rules", "checks", "shell", "minutes")
+_INTEGRATOR = (*_EVERY_AGENT, "brief", "view", "grafts", "context", "setup_log")
+VARIABLES: dict[str, tuple[str, ...]] = {"candidate": _EVERY_AGENT, "integrator": _INTEGRATOR, "repair": _INTEGRATOR}
+
+
+def fence(data: object, label: str = "") -> str:
+    """A Markdown code block that its content cannot close: the fence outnumbers any run of backticks inside."""
+    if isinstance(data, str):
+        text = data
+    else:
+        text, label = json.dumps(msgspec.to_builtins(data), indent=1, ensure_ascii=False), label or "json"
+    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    body = text.removesuffix("\n")
+    return f"{ticks}{re.sub(r'[^A-Za-z0-9_-]', '', label)}\n{body}\n{ticks}"
+
+
+def render(
+    name: PromptName, package: str, overrides: Mapping[PromptName, str], store: Store, /, **values: object
+) -> str:
+    """The built-in template, or the override that the run froze. Values are never themselves rendered."""
+    if name not in overrides:
+        return _environment(package).get_template(f"{name}.md").render(values)
+    text = store.get("contracts", overrides[name]).decode(errors="replace")
+    try:
+        return _compiled(package, text).render(values)
+    except Exception as error:  # a template can raise anything: it divides, indexes and recurses
+        raise BadInput(f"prompts.{name} cannot be rendered: {error}. Correct the template.") from error
+
+
+def check(name: PromptName, text: str) -> None:
+    """Refuse an override before a run spends anything on it."""
+    from jinja2 import TemplateSyntaxError, meta, nodes
+
+    if not text.strip():
+        raise BadInput(f"prompts.{name} is empty. Write a template, or remove the key to use the built-in one.")
+    environment = _environment(None)
+    try:
+        environment.compile(text)  # parsing alone lets an unknown filter through
+        tree = environment.parse(text)
+        used = meta.find_undeclared_variables(tree)
+    except TemplateSyntaxError as error:
+        raise BadInput(f"prompts.{name}, line {error.lineno}: {error.message}") from error
+    except (RecursionError, SyntaxError) as error:
+        raise BadInput(f"prompts.{name} is nested too deeply. Simplify the template.") from error
+    unknown = used - set(VARIABLES.get(name, used))
+    for node in tree.find_all(nodes.Name):
+        if node.name in unknown:
+            known = ", ".join(VARIABLES[name])
+            raise BadInput(f"prompts.{name}, line {node.lineno}: no variable `{node.name}`. Use one of: {known}.")
+
+
+@lru_cache(maxsize=32)
+def _compiled(package: str, text: str) -> "Template":
+    return _environment(package).from_string(text)
+
+
+@lru_cache
+def _environment(package: str | None) -> "Environment":
+    from jinja2 import FileSystemLoader, StrictUndefined
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    spec = find_spec(package) if package else None
+    folders = [Path(folder) / "prompts" for folder in (spec and spec.submodule_search_locations) or []]
+    environment = ImmutableSandboxedEnvironment(
+        loader=FileSystemLoader(folders),  # so that an override can include or extend the built-in template
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["fence"] = fence
+    return environment
