@@ -1,0 +1,37 @@
+"""Plain text that any terminal can show."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import TextIO
+
+from fusion_contracts.text import clip, one_line
+
+
+def quoted(text: str, size: int = 300) -> str:
+    """Someone else's words, on one line, so that they cannot pass for a line of ours."""
+    return clip(one_line(text), size)
+
+
+def encodable(text: str, stream: TextIO | None) -> str:
+    """The text with whatever the stream's encoding lacks spelled out."""
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    try:
+        text.encode(encoding)
+    except UnicodeEncodeError:
+        return text.replace("…", "...").encode(encoding, "backslashreplace").decode(encoding)
+    return text
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Rows with their cells aligned. A column that is empty in every row takes no room."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True) if width
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 0 if unicodedata.combining(c) else 1 for c in text)

@@ -1,0 +1,212 @@
+"""A run in words. The terminal and the page both use these, so that they tell one story."""
+
+from dataclasses import dataclass
+
+from fusion_contracts.text import counted
+from fusion_contracts.views import BallotView, EntryView, GraftView, JuryView, Progress, RunView
+
+DEGRADED = "No sandbox was in force: agents and checks could read and change whatever their user can."
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+
+
+def costs(view: RunView) -> dict[str, float | None]:
+    cost = view.cost
+    return {"candidates": cost.candidates, "jury": cost.jury, "integrators": cost.integrators, "qa": cost.qa}
+
+
+def spend(view: RunView) -> str:
+    """The total. With a cost unknown it is only a floor."""
+    if None not in costs(view).values():
+        return dollars(view.known_usd)
+    return f"at least {dollars(view.known_usd)}" if view.known_usd >= 0.005 else "unknown"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60:02} min"
+    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+
+
+def stopwatch(seconds: float) -> str:
+    minutes, rest = divmod(max(0, int(seconds)), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+
+
+def age(seconds: float) -> str:
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= size:
+            return f"{counted(int(seconds // size), unit)} ago"
+    return "just now"
+
+
+def round_name(stage: str, number: int) -> str:
+    """Round 0 is pass 1 and round 1 is pass 2, so a later round of finals is a repair."""
+    if stage == "pass2":
+        return "Pass 2" if number <= 1 else f"Repair {number - 1}"
+    return "QA" if stage == "qa" else "Pass 1"
+
+
+def steps(progress: Progress) -> list[tuple[str, int, int]]:
+    """The latest round's steps: each one's name, how many are done, and of how many."""
+    producers = [("candidates" if progress.stage == "pass1" else "integrators", progress.produced, progress.seats)]
+    rest = [("gate", progress.gated, progress.entries), ("verdicts", progress.ballots, progress.judges)]
+    return rest if progress.stage == "qa" else producers + rest
+
+
+def waiting(progress: Progress) -> str:
+    return ", ".join(f"{counted(count, 'job')} for {queue}" for queue, count in progress.waiting.items())
+
+
+def entry_of(view: RunView, entry_id: str | None) -> EntryView | None:
+    return next((entry for entry in view.entries if entry.id == entry_id), None)
+
+
+def authors(entry: EntryView) -> str:
+    """Empty until the run is unsealed."""
+    names = entry.authors or []
+    return ", ".join(
+        name + (f" x{names.count(name)}" if names.count(name) > 1 else "") for name in dict.fromkeys(names)
+    )
+
+
+def named(view: RunView, entry_id: str) -> str:
+    entry = entry_of(view, entry_id)
+    return f"{entry_id} ({authors(entry)})" if entry and entry.authors else entry_id
+
+
+def judge_name(jury: JuryView, seat: int) -> str:
+    """A judge that sits more than once is told apart by its seat."""
+    name = jury.ballots[seat].judge
+    return f"{name} #{seat + 1}" if sum(ballot.judge == name for ballot in jury.ballots) > 1 else name
+
+
+def gate_word(entry: EntryView) -> str:
+    if entry.status != "produced":
+        return entry.status
+    if entry.gate is None:
+        return "not gated"
+    return "tampered" if entry.gate.status == "tampered" else f"gate {entry.gate.status}"
+
+
+def unmet(jury: JuryView, entry_id: str) -> list[str]:
+    """The deciding criteria that no majority found satisfied."""
+    valid = sum(ballot.verdict is not None for ballot in jury.ballots)
+    votes = jury.votes.get(entry_id)
+    if votes is None or not jury.quorum:
+        return []
+    return [each.id for each in jury.criteria if decides(each.id) and 2 * votes.get(each.id, 0) <= valid]
+
+
+def decides(criterion: str) -> bool:
+    return criterion not in ("findings", "risk") and not criterion.startswith("G")
+
+
+def setback(view: RunView, entry: EntryView) -> str:
+    """Why the entry cannot ship, or nothing if it could have."""
+    if entry.status != "produced":
+        return entry.reason
+    if entry.gate and entry.gate.status != "passed":
+        return "; ".join(entry.gate.problems)
+    if entry.refuted:
+        return f"refuted: {entry.refuted}"
+    if entry.barred:
+        return f"barred: {entry.barred}"
+    missed = next((unmet(jury, entry.id) for jury in view.juries if entry.id in jury.entries), [])
+    return f"does not meet {', '.join(missed)}" if missed else ""
+
+
+def honours(view: RunView, entry: EntryView) -> list[str]:
+    titles = ["selected"] if view.selected and view.selected.entry == entry.id else []
+    for jury in view.juries:
+        if jury.stage != "qa" and jury.winner == entry.id:
+            titles.append(f"won {round_name(jury.stage, jury.round).lower()}")
+        elif jury.stage == "pass1" and jury.salvage == entry.id:
+            titles.append("salvage base")
+    return titles
+
+
+def ruling(view: RunView, jury: JuryView) -> str:
+    """What one jury found, in a line."""
+    if jury.stage == "qa":
+        subject = named(view, jury.entries[0]) if jury.entries else "the entry"
+        if jury.winner:
+            return f"{subject} passed"
+        failed_gate = any(gate.status in ("failed", "tampered") for gate in jury.gates.values())
+        return f"{subject} failed" if failed_gate or (jury.quorum and jury.ballots) else f"no verdict on {subject}"
+    if not jury.quorum:
+        valid = sum(ballot.verdict is not None for ballot in jury.ballots)
+        return f"no quorum: {valid} of {counted(len(jury.ballots), 'judge')} gave a valid verdict"
+    if jury.winner is None:
+        salvage = f"; {named(view, jury.salvage)} is the one to salvage" if jury.salvage else ""
+        return "no entry was eligible" + salvage
+    how = f"tie-break by {jury.decided_by}" if jury.agreement == "tie-break" and jury.decided_by else jury.agreement
+    control = ", the control," if jury.winner == jury.control else ""
+    return f"{named(view, jury.winner)}{control} won {jury.tally}, {how}"
+
+
+@dataclass(frozen=True)
+class Dissent:
+    seat: int
+    judge: str
+    preferred: str | None  # None while the judge's letters are sealed
+    reason: str
+
+
+def dissents(jury: JuryView) -> list[Dissent]:
+    return [
+        Dissent(seat, judge_name(jury, seat), _first_choice(jury, ballot), verdict.recommendation.reason)
+        for seat, ballot in enumerate(jury.ballots)
+        if ballot.dissent and (verdict := ballot.translated or ballot.verdict)
+    ]
+
+
+def _first_choice(jury: JuryView, ballot: BallotView) -> str | None:
+    ranking = ballot.translated.ranking if ballot.translated else []
+    return next((entry for entry in ranking if entry in jury.eligible), None)
+
+
+def place(path: str, line: int | None, side: str = "new") -> str:
+    if line is None:
+        return path
+    return f"{path}:{line}" + (" (deleted)" if side == "old" else "")
+
+
+def fate(view: RunView, graft: GraftView) -> str:
+    """What became of a graft in the selected entry."""
+    selected = entry_of(view, view.selected.entry if view.selected else None)
+    if selected is None:
+        return ""
+    if selected.id == graft.entry:
+        return "its own entry was selected"
+    claim = next((each for each in selected.dispositions if each.graft == graft.id), None)
+    if claim is None:
+        return "not in the selected entry" if not graft.in_selected else "already in the selected entry"
+    seen = {True: "; the jury found it present", False: "; the jury found it absent", None: ""}[graft.in_selected]
+    return claim.status + (f" ({claim.reason})" if claim.reason else "") + seen
+
+
+def approved(view: RunView) -> bool:
+    return view.selected is not None and any(each.commit == view.selected.commit for each in view.approvals)
+
+
+def next_commands(view: RunView) -> list[tuple[str, str]]:
+    """What to type now, and what each command does."""
+    run = view.run
+    if view.state == "running":
+        return [(f"fusion watch {run}", "follow it"), (f"fusion resume {run}", "go on, if it was stopped")]
+    if view.state == "ready":
+        ship = "ship it" if approved(view) else "approve and ship it"
+        return [(f"fusion diff {run}", "read the change"), (f"fusion ship {run}", ship)]
+    if view.state == "shipped":
+        return [(f"fusion export {run} receipt", "keep the signed receipt")]
+    log = (f"fusion log {run}", "read what happened")
+    advice = view.recommendation
+    return [log, (f"fusion diff {run} {advice.entry}", "read the recommended entry")] if advice else [log]
