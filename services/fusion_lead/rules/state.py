@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from fusion_contracts import events as ev
-from fusion_contracts.ballots import Ballot, Graft, Tally
+from fusion_contracts.ballots import Ballot, Graft, Tally, Vote
 from fusion_contracts.gate import CrossTest
 from fusion_contracts.names import RunState, Stage
 from fusion_contracts.requests import Shipment
 from fusion_contracts.trees import Snapshot
 from fusion_contracts.views import Approval
+
+TICK = 30.0
+"""A lead logs a step at least this often, in seconds, so a much longer silence means that the run was stopped."""
 
 
 @dataclass
@@ -49,6 +52,11 @@ class Round:
     refuted: dict[int, str] = field(default_factory=dict)
 
     @property
+    def votes(self) -> dict[int, Vote]:
+        """The valid verdicts, by seat."""
+        return {seat: ballot.vote for seat, ballot in sorted(self.ballots.items()) if ballot.vote}
+
+    @property
     def control(self) -> str | None:
         return self.carried if self.stage == "pass2" else None
 
@@ -74,7 +82,8 @@ class Run:
     rounds: list[Round] = field(default_factory=list)
     entries: dict[str, Entry] = field(default_factory=dict)
     pending: dict[str, Pending] = field(default_factory=dict)
-    issued: set[str] = field(default_factory=set)
+    issued: set[tuple[int, str, int, str | None]] = field(default_factory=set)  # round, kind, seat, entry
+    abandoned: list[ev.Order] = field(default_factory=list)  # under way when the run ended
     failures: list[str] = field(default_factory=list)  # jobs that our infrastructure lost
     integration: ev.IntegrationDecided | None = None
     barred: dict[str, str] = field(default_factory=dict)  # why, by tree
@@ -102,6 +111,10 @@ class Run:
         tally = self.rounds[0].tally if self.rounds else None
         return (tally.winner or tally.salvage) if tally else None
 
+    def elapsed_at(self, now: float) -> float:
+        silence = now - self.updated
+        return self.elapsed + (silence if self.state == "running" and 0 < silence <= 4 * TICK else 0.0)
+
     def authors(self, entry: str) -> list[str]:
         seats = self.rounds[self.entries[entry].round].seats
         return [seats[seat].author for seat in sorted(self.entries[entry].seats)]
@@ -123,15 +136,15 @@ def apply_step(run: Run, step: ev.Step) -> None:
 
 
 def apply(run: Run, event: ev.Event, at: float) -> None:
-    if run.state == "running" and not isinstance(event, ev.Resumed):
-        run.elapsed += max(0.0, at - run.updated)
+    if not isinstance(event, ev.Resumed):
+        run.elapsed = run.elapsed_at(at)
     run.updated = max(run.updated, at)
     run.history.append((at, event))
     match event:
         case ev.RoundOpened():
             run.rounds.append(Round(len(run.rounds), event.stage, event.seats, event.judges, event.carried))
         case ev.JobIssued(order):
-            run.issued.add(order.job)
+            run.issued.add((order.round, order.kind, order.seat, order.entry))
             run.pending[order.job] = Pending(order, run.elapsed)
         case ev.JobStarted(job):
             run.pending[job] = Pending(run.pending[job].order, run.elapsed, started=True)
@@ -156,6 +169,7 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             run.integration = event
         case ev.RunEnded():
             run.state, run.reason, run.selected = event.state, event.reason, event.selected
+            run.abandoned = [pending.order for pending in run.pending.values() if pending.started]
             run.pending.clear()
         case ev.Approved(commit, by):
             run.approvals.append(Approval(commit, by, at))

@@ -1,0 +1,101 @@
+"""An index of runs, so that listing and start-up read no log. The logs stay the truth.
+
+Notes in the `records` bucket, under `catalog/v1`:
+
+    runs/RUN                        the run's summary
+    all/SORTKEY                     every run, newest first
+    project/PROJECT/SORTKEY         the same, for one project
+    running/SORTKEY, ready/SORTKEY  the runs that are open
+    driving/RUN                     the runs that a lead must look after
+"""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import msgspec
+
+from fusion_contracts.names import RunState
+from fusion_contracts.views import RunPage, RunSummary
+from fusion_runtime.store import Store
+
+_ROOT = "catalog/v1/"
+_OPEN = ("running", "ready")
+_PAGE = 200
+
+
+def _sort_key(summary: RunSummary) -> str:
+    return f"{10**16 - round(summary.created * 1e6):016d}-{summary.run}"
+
+
+class Catalog:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def expect(self, run: str) -> None:
+        """Called before a run's first step, so that a lead which dies next leaves a trace for the others."""
+        self._store.write_note("records", f"{_ROOT}driving/{run}", b"")
+
+    def forget(self, run: str) -> None:
+        self._store.remove_note("records", f"{_ROOT}driving/{run}")
+
+    def driving(self) -> list[str]:
+        """The runs that may need a lead."""
+        return list(self._names("driving/"))
+
+    def update(self, summary: RunSummary) -> None:
+        """Safe to repeat. A run stops being driven last, so an update that is cut short is made again."""
+        key = _sort_key(summary)
+        known = self.summary(summary.run)
+        if not known:
+            self._store.write_note("records", f"{_ROOT}all/{key}", b"")
+            self._store.write_note("records", f"{_ROOT}project/{summary.project}/{key}", b"")
+        if summary.state in _OPEN:
+            self._store.write_note("records", f"{_ROOT}{summary.state}/{key}", b"")
+        if known != summary:
+            self._store.write_note("records", f"{_ROOT}runs/{summary.run}", msgspec.json.encode(summary))
+        if summary.state != "running":
+            for state in _OPEN:
+                if state != summary.state:
+                    self._store.remove_note("records", f"{_ROOT}{state}/{key}")
+            self.forget(summary.run)
+
+    def summary(self, run: str) -> RunSummary | None:
+        data = self._store.read_note("records", f"{_ROOT}runs/{run}")
+        return msgspec.json.decode(data, type=RunSummary) if data else None
+
+    def named(self, prefix: str, projects: Sequence[str] | None) -> list[str]:
+        """A few of the runs whose id starts with `prefix`."""
+        runs = (prefix + rest for rest in self._names(f"runs/{prefix}"))
+        return [summary.run for summary in islice(self._visible(runs, projects, None), 5)]
+
+    def newest(self, projects: Sequence[str] | None, state: RunState | None, after: str = "") -> Iterator[RunSummary]:
+        if state in _OPEN:
+            indexes = [f"{state}/"]
+        else:
+            indexes = ["all/"] if projects is None else [f"project/{project}/" for project in set(projects)]
+        keys = heapq.merge(*(self._names(index, after) for index in indexes))
+        return self._visible((key.partition("-")[2] for key in keys), projects, state)
+
+    def page(self, projects: Sequence[str] | None, state: RunState | None, after: str, limit: int) -> RunPage:
+        found = list(islice(self.newest(projects, state, after), limit + 1))
+        return RunPage(found[:limit], _sort_key(found[limit - 1]) if len(found) > limit else None)
+
+    def _visible(
+        self, runs: Iterator[str], projects: Sequence[str] | None, state: RunState | None
+    ) -> Iterator[RunSummary]:
+        for run in runs:
+            summary = self.summary(run)
+            if summary and (projects is None or summary.project in projects) and state in (None, summary.state):
+                yield summary
+
+    def _names(self, prefix: str, after: str = "") -> Iterator[str]:
+        """What follows `prefix` in each key, fetched a page at a time."""
+        prefix = _ROOT + prefix
+        last = prefix + after if after else ""
+        while True:
+            keys = self._store.note_keys("records", prefix, after=last, limit=_PAGE)
+            yield from (key.removeprefix(prefix) for key in keys)
+            if len(keys) < _PAGE:
+                return
+            last = keys[-1]

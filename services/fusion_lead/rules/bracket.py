@@ -1,0 +1,127 @@
+"""Between rounds: integrate, repair, try QA, or end."""
+
+from fusion_contracts import events as ev
+from fusion_contracts.text import counted
+from fusion_lead.rules import grafts
+from fusion_lead.rules.state import Round, Run
+
+
+def opening(spec: ev.RunSpec) -> ev.RoundOpened:
+    seats = [ev.Seat(agent) for agent in spec.tournament.candidates]
+    seats += [ev.Seat(given.author, patch=given.patch) for given in spec.given]
+    return ev.RoundOpened("pass1", seats, spec.tournament.jury)
+
+
+def broken_base(run: Run) -> ev.RunEnded | None:
+    match run.base_gate:
+        case ev.GateOutcome(broken=str(why)):
+            return ev.RunEnded("inconclusive", f"the gate's environment is broken on the base: {why}")
+        case ev.GateOutcome(status="error", problems=problems):
+            return ev.RunEnded("inconclusive", f"the base could not be checked: {'; '.join(problems)}")
+    return None
+
+
+def after(run: Run, turn: Round) -> ev.Decision:
+    match turn.stage:
+        case "pass1":
+            return _after_pass1(run, turn)
+        case "pass2":
+            survivors = [entry for entry in turn.tally.eligible if entry != turn.control] if turn.tally else []
+            return _integrate(run) if not survivors and _may_repair(run) else _try_qa(run)
+        case "qa":
+            return _after_qa(run, turn)
+
+
+def _after_pass1(run: Run, turn: Round) -> ev.Decision:
+    if not turn.tally:
+        errors = [submission.reason for submission in turn.submissions.values() if submission.status == "error"]
+        errors += [problem for gate in turn.gates.values() if gate.status == "error" for problem in gate.problems]
+        if errors:
+            return ev.RunEnded("inconclusive", f"no entry reached the jury: {min(errors)}")
+        return ev.RunEnded("rejected", "no candidate made an entry that a jury could judge")
+    if not turn.tally.quorum:
+        return ev.RunEnded("inconclusive", _no_quorum(turn))
+    if run.integration is None:
+        return grafts.decide_integration(run)
+    return _integrate(run) if run.integration.runs else _try_qa(run)
+
+
+def _after_qa(run: Run, turn: Round) -> ev.Decision:
+    assert turn.carried
+    if turn.tally and turn.tally.winner:
+        return ev.RunEnded("ready", _why_selected(run, turn.carried), turn.carried)
+    if not _barred(run, turn.carried):
+        causes = [ballot.abstention or "" for ballot in turn.ballots.values()] or turn.gates[turn.carried].problems
+        return ev.RunEnded("inconclusive", f"QA could not give a verdict: {'; '.join(causes)}")
+    if run.overrun:
+        return ev.RunEnded("rejected", "the first choice failed QA, and the budget allowed no second try")
+    return _try_qa(run)
+
+
+def _pass2(run: Run) -> list[Round]:
+    return [turn for turn in run.rounds if turn.stage == "pass2"]
+
+
+def _dropped(turn: Round) -> bool:
+    return turn.tally is not None and not turn.tally.quorum
+
+
+def _barred(run: Run, entry: str) -> bool:
+    return run.entries[entry].snapshot.tree in run.barred
+
+
+def _may_repair(run: Run) -> bool:
+    turns = _pass2(run)
+    return 0 < len(turns) <= run.spec.tournament.repairs and not _dropped(turns[-1]) and not run.overrun
+
+
+def _integrate(run: Run) -> ev.RoundOpened:
+    tournament, first = run.spec.tournament, run.rounds[0]
+    seats = [
+        ev.Seat(integrator.agent, view=integrator.view, start=_own_final(run, seat) or run.foundation)
+        for seat, integrator in enumerate(tournament.integrators)
+    ]
+    winner = first.tally.winner if first.tally else None
+    return ev.RoundOpened("pass2", seats, tournament.jury, winner if winner and not _barred(run, winner) else None)
+
+
+def _own_final(run: Run, seat: int) -> str | None:
+    for turn in reversed(_pass2(run)):
+        submission = turn.submissions.get(seat)
+        if submission and submission.entry in turn.gates and turn.gates[submission.entry].status != "tampered":
+            return submission.entry
+    return None
+
+
+def _try_qa(run: Run) -> ev.Decision:
+    turns = _pass2(run)
+    tallies = [turn.tally for turn in (*turns[-1:], run.rounds[0]) if turn.tally]
+    for entry in (entry for tally in tallies for entry in tally.eligible):
+        if not _barred(run, entry):
+            return ev.RoundOpened("qa", [], [run.spec.tournament.qa or run.spec.tournament.jury[0]], entry)
+    if _may_repair(run):
+        return _integrate(run)
+    if any(turn.stage == "qa" for turn in run.rounds):
+        return ev.RunEnded("rejected", "no eligible entry passed QA")
+    if turns and _dropped(turns[-1]):
+        return ev.RunEnded("inconclusive", _no_quorum(turns[-1]))
+    return ev.RunEnded("rejected", "no entry met the contract")
+
+
+def _no_quorum(turn: Round) -> str:
+    causes = sorted({ballot.abstention for ballot in turn.ballots.values() if ballot.abstention})
+    valid = counted(len(turn.votes), "valid verdict")
+    return f"no quorum, with {valid} from {counted(len(turn.judges), 'seat')}: {'; '.join(causes[:3])}"
+
+
+def _why_selected(run: Run, entry: str) -> str:
+    turns = _pass2(run)
+    tally = turns[-1].tally if turns else None
+    if tally and tally.winner == entry:
+        if entry == turns[-1].control:
+            return "no final beat the pass-1 winner, which passed QA"
+        beaten = " over the pass-1 winner" if turns[-1].control in tally.eligible else ""
+        return f"it won pass 2{beaten} and passed QA"
+    if entry == run.foundation and not (tally and tally.winner):
+        return "no final survived, and the pass-1 winner passed QA" if turns else "it won pass 1 and passed QA"
+    return "it passed QA after the entries ranked above it fell"

@@ -1,0 +1,44 @@
+"""What a run has spent."""
+
+from collections.abc import Iterator
+
+from fusion_contracts.usage import Usage, total
+from fusion_lead.rules.state import Round, Run
+
+COST_LINES = ("candidates", "jury", "integrators", "qa")
+
+
+def _line(turn: Round, kind: str) -> str:
+    if kind == "produce":
+        return "candidates" if turn.stage == "pass1" else "integrators"
+    return "qa" if turn.stage == "qa" else "jury"
+
+
+def charges(run: Run) -> Iterator[tuple[str, Usage]]:
+    for turn in run.rounds:
+        yield from ((_line(turn, "produce"), submission.usage) for submission in turn.submissions.values())
+        yield from ((_line(turn, "judge"), ballot.usage) for ballot in turn.ballots.values())
+    for order in run.abandoned:
+        if order.kind in ("produce", "judge"):
+            yield _line(run.rounds[order.round], order.kind), Usage()
+
+
+def by_line(run: Run) -> dict[str, Usage]:
+    spent = list(charges(run))
+    return {line: total(usage for charged, usage in spent if charged == line) for line in COST_LINES}
+
+
+def known_usd(run: Run) -> float:
+    return round(sum((usage.usd or 0.0 for _, usage in charges(run)), 0.0), 6)
+
+
+def exhausted(run: Run) -> str | None:
+    """Which limit has been reached, if any."""
+    budget = run.spec.budget
+    if budget.usd is not None and (usd := known_usd(run)) >= budget.usd:
+        return f"${usd:g} of a budget of ${budget.usd:g} was spent"
+    if budget.tokens is not None and (tokens := sum(usage.tokens for _, usage in charges(run))) >= budget.tokens:
+        return f"{tokens:,} of a budget of {budget.tokens:,} tokens were spent"
+    if budget.minutes is not None and run.elapsed >= 60 * budget.minutes:
+        return f"the budget of {budget.minutes:g} minutes was spent"
+    return None

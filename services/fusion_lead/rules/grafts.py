@@ -1,0 +1,64 @@
+"""From the jury's citations to grafts, and whether integrators run."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from fusion_contracts import limits
+from fusion_contracts.ballots import Citation, Graft, Quote, Vote
+from fusion_contracts.events import IntegrationDecided
+from fusion_contracts.text import clip, counted
+from fusion_lead.rules.state import Run
+
+_GRAFT_CHARS = 24_000  # shared by a graft's judges, so that all the grafts fit in one record of the log
+
+
+def cited(votes: Mapping[int, Vote], foundation: str) -> list[Graft]:
+    """Strengths of the other entries, one graft for each hunk, the most-cited first."""
+    hunks: dict[tuple[str, str, int | None], list[tuple[int, Citation]]] = defaultdict(list)
+    for seat, vote in sorted(votes.items()):
+        for citation in vote.strengths:
+            if citation.entry != foundation:
+                hunks[citation.entry, citation.path, citation.hunk].append((seat, citation))
+
+    def precedence(hunk: tuple[str, str, int | None]) -> tuple[int, int, str, str, int]:
+        entry, path, number = hunk
+        judges = len({seat for seat, _ in hunks[hunk]})
+        rank = sum(vote.ranking.index(entry) for vote in votes.values())
+        return -judges, rank, entry, path, -1 if number is None else number
+
+    kept = sorted(hunks, key=precedence)[: limits.GRAFTS]
+    return [_merge(f"G{number}", hunks[hunk]) for number, hunk in enumerate(kept, 1)]
+
+
+def _merge(name: str, citations: list[tuple[int, Citation]]) -> Graft:
+    top = min((citation for _, citation in citations), key=lambda citation: (citation.side, citation.line or 0))
+    said: dict[int, dict[str, None]] = defaultdict(dict)
+    for seat, citation in citations:
+        said[seat][citation.text] = None
+    quotes = [Quote(seat, clip(" ".join(texts), _GRAFT_CHARS // len(said))) for seat, texts in said.items()]
+    return Graft(id=name, entry=top.entry, path=top.path, shown=top.shown, line=top.line, side=top.side, quotes=quotes)
+
+
+def decide_integration(run: Run) -> IntegrationDecided:
+    first, foundation = run.rounds[0], run.foundation
+    assert first.tally and foundation
+    grafts = cited(first.votes, foundation)
+    return IntegrationDecided(*_verdict_on_integration(run, len(grafts), salvage=not first.tally.winner), grafts)
+
+
+def _verdict_on_integration(run: Run, grafts: int, *, salvage: bool) -> tuple[bool, str]:
+    tournament = run.spec.tournament
+    if tournament.integrate == "never":
+        return False, '`integrate` is "never"'
+    if tournament.integrate == "cited":
+        if run.spec.tier not in ("high", "critical"):
+            return False, f"the task's tier is {run.spec.tier}"
+        if not grafts and not salvage:
+            return False, "the jury cited nothing that another entry does better"
+    if not tournament.integrators:
+        return False, "no integrator is configured"
+    if run.overrun:
+        return False, "the budget is spent"
+    if salvage:
+        return True, "no candidate was eligible, so the best one is to be salvaged"
+    return True, f"the jury cited {counted(grafts, 'graft')}" if grafts else '`integrate` is "always"'

@@ -1,0 +1,83 @@
+"""Within a round: produce, gate, judge. Candidates, finals and QA all take this path."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from fusion_contracts import events as ev
+from fusion_lead.rules import draws, standing
+from fusion_lead.rules.state import Round, Run
+
+
+def decisions(run: Run, turn: Round) -> Iterator[ev.Decision]:
+    """What can happen now. Each decision is applied before the next is asked for."""
+    if turn.seated is None:
+        if turn.number == 0:
+            yield from _issue(run, turn, "gate")
+        yield from _produce(run, turn)
+        if run.base_gate or not run.spec.junit:
+            for entry in standing.entrants(run, turn):
+                yield from _issue(run, turn, "gate", entry=entry)
+        if run.pending:
+            return
+        yield from _cross_examine(run, turn)
+        if run.pending:
+            return
+        entries = standing.contestants(turn)
+        seats = range(len(turn.judges)) if entries else ()
+        yield ev.JurySeated(entries, [draws.labels(run.secret, entries, turn.number, seat) for seat in seats])
+    if turn.seated:
+        yield from _issue(run, turn, "packets")
+        for seat in range(len(turn.packets or ())):
+            yield from _issue(run, turn, "judge", seat=seat)
+    if not run.pending:
+        yield standing.close(run, turn)
+
+
+def _issue(run: Run, turn: Round, kind: Any, **details: Any) -> Iterator[ev.JobIssued]:
+    """The job, unless it was issued before."""
+    key = (turn.number, kind, details.get("seat", 0), details.get("entry"))
+    if key not in run.issued:
+        yield ev.JobIssued(ev.Order(draws.derive(run.secret, "job", *key)[:24], kind, turn.number, **details))
+
+
+def _produce(run: Run, turn: Round) -> Iterator[ev.Decision]:
+    if turn.stage == "pass2" and turn.briefs is None:
+        yield from _issue(run, turn, "briefs")
+        return
+    busy = [turn.seats[pending.order.seat] for pending in run.pending.values() if pending.order.kind == "produce"]
+    working = Counter(seat.author for seat in busy if not seat.patch)
+    for number, seat in enumerate(turn.seats):
+        if number in turn.skipped or (turn.number, "produce", number, None) in run.issued:
+            continue
+        if seat.patch:
+            yield from _issue(run, turn, "produce", seat=number)
+        elif run.overrun:
+            yield ev.SeatSkipped(number)
+        elif _has_room(working.total(), run.spec.jobs) and _has_room(
+            working[seat.author], run.spec.agents[seat.author].concurrency
+        ):
+            working[seat.author] += 1
+            yield from _issue(run, turn, "produce", seat=number)
+
+
+def _has_room(working: int, limit: int | None) -> bool:
+    return limit is None or working < limit
+
+
+def _cross_examine(run: Run, turn: Round) -> Iterator[ev.Decision]:
+    entries = standing.contestants(turn)
+    if not (run.spec.cross and entries):
+        return
+    tests: dict[str, list[str]] = {}
+    if turn.stage == "pass1":
+        tests = {entry: turn.gates[entry].changed_tests for entry in entries}
+    elif turn.stage == "pass2":
+        cited = {(graft.entry, graft.path) for graft in run.grafts}
+        tests = {
+            donor: [test.path for test in crossed if test.informative and (donor, test.path) in cited]
+            for donor, crossed in sorted(run.rounds[0].cross.items())
+        }
+    for writer, paths in tests.items():
+        if paths:
+            yield from _issue(run, turn, "cross", entry=writer, paths=paths)

@@ -1,0 +1,96 @@
+"""From votes to a winner. Nothing here knows an author, and the order of seats decides nothing."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
+from typing import Literal
+
+from fusion_contracts.ballots import Tally, Vote
+
+_TESTS: tuple[Literal["majorities", "summed rank", "control", "smaller diff", "draw"], ...]
+_TESTS = ("majorities", "summed rank", "control", "smaller diff", "draw")
+
+
+def has_quorum(valid: int, seats: int) -> bool:
+    return 2 * valid > seats
+
+
+def support(votes: Collection[Vote], entry: str, criterion: str) -> int:
+    return sum(criterion in vote.met[entry] for vote in votes)
+
+
+def unmet(votes: Collection[Vote], entry: str, criteria: Sequence[str]) -> list[str]:
+    """The criteria that no more than half of the votes find satisfied."""
+    return [criterion for criterion in criteria if 2 * support(votes, entry, criterion) <= len(votes)]
+
+
+def count(
+    votes: Mapping[int, Vote],
+    *,
+    seats: int,
+    draw: Sequence[str],
+    criteria: Sequence[str],
+    standing: Collection[str],
+    sizes: Mapping[str, int],
+    control: str | None = None,
+    salvage: bool = False,
+) -> Tally:
+    """`draw` is every entry before the jury, in a random order; `standing` those that passed the gate unrefuted."""
+    if not has_quorum(len(votes), seats):
+        return Tally(seats=seats, valid=len(votes), quorum=False)
+    cast = list(votes.values())
+    eligible = [entry for entry in draw if entry in standing and not unmet(cast, entry, criteria)]
+    if not eligible:
+        base = _salvage_base(cast, draw, sizes) if salvage else None
+        return Tally(seats=seats, valid=len(votes), quorum=True, salvage=base, draw=list(draw))
+
+    places = _places(cast, eligible)
+    points = _head_to_head(places)
+    # The control goes before the smaller diff: a final that only ties with it has not beaten it.
+    merit = {
+        entry: (-points[entry], sum(places[entry]), entry != control, sizes[entry], drawn)
+        for drawn, entry in enumerate(eligible)
+    }
+    winner, *others = sorted(eligible, key=merit.__getitem__)
+    gaps = zip(_TESTS, merit[winner], merit[others[0]], strict=True) if others else ()
+    decided_by = next((test for test, ours, theirs in gaps if ours != theirs), _TESTS[0])
+
+    firsts = {entry: places[entry].count(0) for entry in eligible}
+    rest = sorted((firsts[entry] for entry in others if firsts[entry]), reverse=True) or [0]
+    return Tally(
+        seats=seats,
+        valid=len(votes),
+        quorum=True,
+        eligible=[winner, *others],
+        count="-".join(map(str, [firsts[winner], *rest])),
+        agreement="tie-break" if decided_by != "majorities" else "unanimous" if firsts[winner] == seats else "split",
+        decided_by=decided_by,
+        draw=list(draw),
+        dissent=sorted(seat for seat, place in zip(votes, places[winner], strict=True) if place),
+    )
+
+
+def _places(votes: Sequence[Vote], entries: Sequence[str]) -> dict[str, list[int]]:
+    """Each entry's place in each vote, from 0, among these entries alone."""
+    places: dict[str, list[int]] = {entry: [] for entry in entries}
+    for vote in votes:
+        for place, entry in enumerate(entry for entry in vote.ranking if entry in places):
+            places[entry].append(place)
+    return places
+
+
+def _head_to_head(places: Mapping[str, Sequence[int]]) -> Counter[str]:
+    """Two points for a majority over a rival, and one for a tie."""
+    points = Counter[str]()
+    for one, other in combinations(places, 2):
+        lead = sum(1 if ours < theirs else -1 for ours, theirs in zip(places[one], places[other], strict=True))
+        won = 2 if lead > 0 else 0 if lead < 0 else 1
+        points[one] += won
+        points[other] += 2 - won
+    return points
+
+
+def _salvage_base(votes: Sequence[Vote], draw: Sequence[str], sizes: Mapping[str, int]) -> str:
+    recommended = Counter(vote.recommended for vote in votes)
+    places = _places(votes, draw)
+    return min(draw, key=lambda entry: (-recommended[entry], sum(places[entry]), sizes[entry]))

@@ -1,0 +1,108 @@
+"""One step of a run: a fact comes in, and the rules decide all that follows from it."""
+
+from msgspec import structs
+
+from fusion_contracts import events as ev
+from fusion_contracts.ballots import Ballot
+from fusion_contracts.errors import Conflict
+from fusion_contracts.usage import FREE
+from fusion_lead.rules import bracket, budget, orders, rounds, standing
+from fusion_lead.rules.state import Run, apply
+
+
+def open_run(spec: ev.RunSpec, secret: bytes, at: float) -> tuple[Run, ev.Step]:
+    run = Run(spec, secret, created=at, updated=at)
+    apply(run, ev.RunOpened(spec), at)
+    apply(run, bracket.opening(spec), at)
+    _advance(run, at)
+    return run, _step_since(run, 0, at)
+
+
+def step(run: Run, fact: ev.Fact, at: float) -> ev.Step | None:
+    """Bring `run` forward and return the step to log, or None for a fact that changes nothing.
+
+    An act that the run's state forbids raises `Conflict` and leaves `run` as it was.
+    """
+    if not _is_news(run, fact):
+        return None
+    before = len(run.history)
+    _record(run, fact, at)
+    _advance(run, at)
+    return _step_since(run, before, at)
+
+
+def _step_since(run: Run, index: int, at: float) -> ev.Step:
+    return ev.Step(at, [event for _, event in run.history[index:]])
+
+
+def _is_news(run: Run, fact: ev.Fact) -> bool:
+    match fact:
+        case ev.RunOpened():
+            return False
+        case ev.Ticked() | ev.Resumed():
+            return run.state == "running"
+        case ev.Cancelled():
+            _require(run, "be cancelled", "running", "cancelled")
+            return run.state == "running"
+        case ev.Approved(commit, by):
+            _require(run, "be approved", "ready", "shipped")
+            _require_selected(run, commit)
+            return all(approval.by != by for approval in run.approvals)
+        case ev.Shipped(shipment):
+            _require(run, "be shipped", "ready", "shipped")
+            if not run.approvals:
+                raise Conflict(f"run {run.spec.run} has no approval; approve its selected commit first")
+            return shipment not in run.shipments
+        case ev.Rejected(commit=commit):
+            _require(run, "be rejected", "ready", "rejected")
+            if commit:
+                _require_selected(run, commit)
+            return run.state == "ready"
+    # The first result for a job counts. Ending a run empties `pending`, so no verdict is taken once it is unsealed.
+    return fact.job in run.pending
+
+
+def _require(run: Run, act: str, *states: str) -> None:
+    if run.state not in states:
+        hint = {"running": "; wait for it, or use `fusion cancel`", "ready": "; use `fusion reject` to close it"}
+        raise Conflict(f"run {run.spec.run} is {run.state}, so it cannot {act}{hint.get(run.state, '')}")
+
+
+def _require_selected(run: Run, commit: str) -> None:
+    selected = run.entries[run.selected].snapshot.commit if run.selected else "nothing"
+    if commit != selected:
+        raise Conflict(f"run {run.spec.run} selected {selected}, not {commit}")
+
+
+def _record(run: Run, event: ev.Event, at: float) -> None:
+    if isinstance(event, ev.EntrySubmitted):
+        submission = standing.admitted(run, run.pending[event.job].order, event.submission)
+        event = structs.replace(event, submission=submission)
+    apply(run, event, at)
+    match event:
+        case ev.JobFailed(job, reason):
+            _record(run, orders.stand_in(run, run.pending[job], reason), at)
+        case ev.JobIssued(ev.Order(job, "judge", number, seat)):
+            packet = (run.rounds[number].packets or [])[seat]
+            if packet.packet is None:
+                apply(run, ev.BallotCast(job, Ballot(vote=None, abstention=packet.reason, usage=FREE)), at)
+        case ev.Cancelled(by):
+            apply(run, ev.RunEnded("cancelled", f"cancelled by {by}"), at)
+
+
+def _advance(run: Run, at: float) -> None:
+    while run.state == "running":
+        before, turn = len(run.history), run.rounds[-1]
+        if ending := bracket.broken_base(run):
+            apply(run, ending, at)
+        elif late := orders.overdue(run, run.elapsed):
+            _record(run, late, at)
+        elif not run.overrun and (spent := budget.exhausted(run)):
+            apply(run, ev.BudgetSpent(spent), at)
+        elif turn.closed:
+            apply(run, bracket.after(run, turn), at)
+        else:
+            for decision in rounds.decisions(run, turn):
+                _record(run, decision, at)
+        if len(run.history) == before:
+            return
