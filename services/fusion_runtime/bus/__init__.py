@@ -4,6 +4,9 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+LEASE = 30.0  # seconds, unless the operator provisions another
+REPEAT_WINDOW = 120.0  # seconds for which a message's key is remembered
+
 
 class Delivery(Protocol):
     """A queued message. It comes again unless it is acknowledged."""
@@ -14,6 +17,10 @@ class Delivery(Protocol):
     def data(self) -> bytes: ...
     @property
     def headers(self) -> Mapping[str, str]: ...
+    @property
+    def sent(self) -> float:
+        """When it was queued, in seconds since 1970."""
+
     @property
     def attempt(self) -> int:
         """1 on the first delivery."""

@@ -1,0 +1,55 @@
+"""A service's log: one JSON object a line, with the trace that it belongs to."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import UTC, datetime
+
+from fusion_runtime import telemetry
+
+_bound = ContextVar[Mapping[str, str]]("fields")
+
+
+@contextmanager
+def bound(**fields: str) -> Iterator[None]:
+    """Add these fields to every line logged inside."""
+    token = _bound.set({**_bound.get({}), **fields})
+    try:
+        yield
+    finally:
+        _bound.reset(token)
+
+
+class JsonLines(logging.Formatter):
+    def __init__(self, service: str) -> None:
+        super().__init__()
+        self._service = service
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "service": self._service,
+            "logger": record.name,
+            "message": record.getMessage(),
+            **_bound.get({}),
+            **getattr(record, "fields", {}),
+        }
+        parts = (telemetry.current() or "").split("-")
+        if len(parts) == 4:
+            line["trace_id"], line["span_id"] = parts[1:3]
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+def setup(service: str, level: str) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(JsonLines(service))
+    # Libraries stay at `warning` whatever the level: below it they log the addresses of models and artifacts.
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("fusion").setLevel(level.upper())
+    logging.captureWarnings(True)

@@ -1,0 +1,92 @@
+"""Programs that tests need: taken from PATH, or fetched once into `.tools/`. One that cannot be had is a failure."""
+
+import asyncio
+import fcntl
+import os
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TOOLS = Path(__file__).resolve().parents[2] / ".tools"
+
+
+def conda_tool(package, program):
+    """A program from conda-forge. No conda tool is needed."""
+    return _on_path(program) or _fetched("conda", package, program, ["bin"], _install_conda)
+
+
+def debian_tool(package, program):
+    """A program from Debian, unpacked without root. It must need no library that the machine lacks."""
+    folders = ["usr/bin", "usr/sbin", "bin", "sbin"]
+    return _on_path(program) or _fetched("debian", package, program, folders, _install_debian)
+
+
+def npm_tool(package_at_version, program):
+    """A program from npm. PATH is not searched, because the version matters."""
+    return _fetched("npm", package_at_version, program, ["node_modules/.bin"], _install_npm)
+
+
+def _on_path(program):
+    found = shutil.which(program, path=os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin"]))
+    return found and Path(found)
+
+
+def _fetched(source, package, program, folders, install):
+    name = "".join(character if character.isalnum() or character in ".-" else "_" for character in package)
+    prefix = TOOLS / f"{source}-{name}"
+    TOOLS.mkdir(exist_ok=True)
+    with (TOOLS / f"{prefix.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / ".complete").exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            prefix.mkdir()
+            try:
+                install(package, prefix)
+            except Exception as error:
+                advice = f"install {program} yourself and put it on PATH"
+                raise RuntimeError(f"cannot fetch {package} from {source}; {advice}\n{error}") from error
+            (prefix / ".complete").touch()
+    for folder in folders:
+        if (prefix / folder / program).exists():
+            return prefix / folder / program
+    raise RuntimeError(f"{package} from {source} has no program named {program}")
+
+
+def _run(*argv, cwd):
+    done = subprocess.run([str(word) for word in argv], cwd=cwd, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(f"{argv[0]} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+
+
+def _install_conda(package, prefix):
+    import rattler
+
+    async def install():
+        gateway = rattler.Gateway(cache_dir=TOOLS / "conda-index")
+        virtual = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [package], gateway=gateway, virtual_packages=virtual)
+        await rattler.install(records, prefix, cache_dir=TOOLS / "conda-packages", show_progress=False)
+
+    with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
+        thread.submit(asyncio.run, install()).result()
+
+
+def _install_debian(package, prefix):
+    try:
+        _run("apt-get", "download", package, cwd=prefix)
+    except RuntimeError:
+        # The machine's package lists are missing or stale, and only root may update those.
+        state = prefix / "apt"
+        (state / "lists/partial").mkdir(parents=True)
+        private = ["-o", f"Dir::State::Lists={state / 'lists'}", "-o", f"Dir::Cache={state}"]
+        _run("apt-get", *private, "update", cwd=prefix)
+        _run("apt-get", *private, "download", package, cwd=prefix)
+        shutil.rmtree(state)
+    for archive in prefix.glob("*.deb"):
+        _run("dpkg", "-x", archive, prefix, cwd=prefix)
+        archive.unlink()
+
+
+def _install_npm(package, prefix):
+    _run("npm", "install", "--prefix", prefix, "--no-audit", "--no-fund", package, cwd=prefix)
