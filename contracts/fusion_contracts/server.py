@@ -1,9 +1,60 @@
 """What an operator sets for a lead that others submit to: the `[server]` table."""
 
-from msgspec import Struct
+from typing import Annotated, Literal
 
-from fusion_contracts.names import Seconds
+from msgspec import Meta, Struct
+
+from fusion_contracts.names import Count, Seconds, Token, Variable
+
+ApiRole = Literal["submit", "read", "approve"]
+API_ROLES: tuple[ApiRole, ...] = ("submit", "read", "approve")
+EVERY_PROJECT = "*"
+
+_Project = Annotated[str, Meta(pattern=r"^(\*|[A-Za-z0-9][A-Za-z0-9_-]{0,62})$(?!\n)")]
+_Amount = Annotated[float, Meta(gt=0, le=1e9)]
+# Keys fetched in the clear could be anybody's, unless they never leave the machine.
+SafeUrl = Annotated[
+    str, Meta(pattern=r"^(https://[^\s/]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?)(/\S*)?$(?!\n)")
+]
+
+
+class StaticToken(Struct, frozen=True):
+    """A bearer token. The file holds the name of its variable or its hash, never the token."""
+
+    roles: Annotated[list[ApiRole], Meta(min_length=1)]
+    projects: Annotated[list[_Project], Meta(min_length=1)]
+    env: Variable | None = None
+    sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)")] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.env is None) == (self.sha256 is None):
+            raise ValueError("give either `env`, the variable that holds the token, or `sha256`, its hash")
+
+
+class OidcSettings(Struct, frozen=True):
+    """An issuer whose JWTs are accepted. A claim's name may be a dotted path."""
+
+    issuer: SafeUrl
+    audience: Annotated[str, Meta(min_length=1)]
+    jwks_url: SafeUrl | None = None  # None: as the issuer's discovery document says
+    name_claim: str = "sub"
+    roles_claim: str = "roles"
+    projects_claim: str = "projects"
+
+
+class Ceiling(Struct, frozen=True):
+    """The largest budget that one run of a project may have."""
+
+    usd: _Amount | None = None
+    tokens: Count | None = None
+    minutes: _Amount | None = None
 
 
 class ServerSettings(Struct, frozen=True):
     queue_timeout: Seconds = 3600  # how long a job may wait for a worker
+    upload_mb: Count = 2048
+    gate_env: list[Variable] = []  # what a submitter's `gate.env` may name, besides the operator's own
+    gate_read: list[str] = []  # likewise for `gate.read`, with all that lies inside
+    tokens: dict[str, StaticToken] = {}  # by the name that the record shows
+    oidc: OidcSettings | None = None
+    ceilings: dict[Token, Ceiling] = {}  # by project

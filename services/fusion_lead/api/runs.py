@@ -1,0 +1,140 @@
+"""The routes for runs. Each checks the caller, and leaves the rest to the desk."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from msgspec import structs
+
+from fusion_contracts.api import PAGE_RUNS, Approve, Export, Reject
+from fusion_contracts.names import RunState
+from fusion_contracts.reports import Freed, Stats
+from fusion_contracts.requests import RunRequest, Shipment
+from fusion_contracts.views import RunPage, RunView
+from fusion_lead.api import bodies, events
+from fusion_lead.api.bodies import BYTES, EVENTS, TEXT
+from fusion_lead.api.callers import Approver, OwnRun, Projects, Reader, Submitter, TheDesk
+from fusion_lead.api.openapi import operation
+from fusion_lead.api.uploads import Uploads
+
+router = APIRouter(prefix="/v1", default_response_class=Response)
+
+Key = Annotated[
+    str | None,
+    Header(
+        pattern=r"^[!-~]{1,200}$",
+        description="A repeat of the same request with the same key, in the same project, answers with the same run.",
+    ),
+]
+Entry = Annotated[str | None, Query(max_length=200, description="An entry's id, or a unique prefix of it.")]
+After = Annotated[str, Query(pattern=r"^[A-Za-z0-9_.-]{0,200}$", description="The `next` of the page before.")]
+
+
+@router.post("/runs", **operation(RunView, 409, body=RunRequest, status=201))
+async def submit(caller: Submitter, desk: TheDesk, request: Request, idempotency_key: Key = None) -> Response:
+    """Start a run, and answer at once. Upload the artifacts that it names first."""
+    asked = await bodies.read(request, RunRequest)
+    asked = structs.replace(asked, project=caller.submits_to(asked.project))
+    await Uploads(desk, caller).require(asked)
+    view = await desk.submit(asked, by=caller.name, key=idempotency_key)
+    return bodies.json(view, 201, Location=f"/v1/runs/{view.run}")
+
+
+@router.get("/runs", **operation(RunPage))
+async def list_runs(
+    _: Reader,
+    desk: TheDesk,
+    projects: Projects,
+    state: RunState | None = None,
+    after: After = "",
+    limit: Annotated[int, Query(ge=1, le=PAGE_RUNS)] = 50,
+) -> Response:
+    """The runs of the token's projects, newest first."""
+    return bodies.json(await desk.runs(projects=projects, state=state, after=after, limit=limit))
+
+
+@router.get("/runs/{run}", **operation(RunView, 404))
+async def get_run(view: OwnRun) -> Response:
+    """A run. Until it is unsealed, nothing in it joins an author to an entry."""
+    return bodies.json(view)
+
+
+@router.get("/runs/{run}/events", **operation(EVENTS, 404))
+async def follow(view: OwnRun, desk: TheDesk) -> Response:
+    """A `run` event now and after each change, until the run has ended. A failure is a `problem` event."""
+    headers = bodies.HEADERS | {"X-Accel-Buffering": "no"}
+    return StreamingResponse(events.stream(desk.follow(view.run)), headers=headers, media_type=EVENTS)
+
+
+@router.get("/runs/{run}/diff", **operation(BYTES, 404, 409))
+async def diff(view: OwnRun, desk: TheDesk, entry: Entry = None, against: Entry = None) -> Response:
+    """An entry, the selected one by default, against the base or another entry. It is blinded until unsealing."""
+    return bodies.raw(await desk.diff(view.run, entry, against=against), BYTES)
+
+
+@router.get("/runs/{run}/log", **operation(TEXT, 404, 409))
+async def verdict_log(view: OwnRun, desk: TheDesk) -> Response:
+    """The run as text: `verdict.log`."""
+    return bodies.raw(await desk.verdict_log(view.run), TEXT)
+
+
+@router.get("/runs/{run}/transcript", **operation(TEXT, 404, 409))
+async def transcript(view: OwnRun, desk: TheDesk, entry: Annotated[str, Query(max_length=200)]) -> Response:
+    """What an entry's agents printed, once the run is unsealed."""
+    return bodies.raw(await desk.transcript(view.run, entry), TEXT)
+
+
+@router.get("/runs/{run}/pack", **operation(BYTES, 404, 409))
+async def selected_pack(view: OwnRun, desk: TheDesk) -> Response:
+    """The git objects that the selected commit has and the base lacks."""
+    return bodies.raw(await desk.selected_pack(view.run), BYTES)
+
+
+@router.get("/runs/{run}/export", **operation(Export, 404, 409))
+async def export(view: OwnRun, desk: TheDesk) -> Response:
+    """The signed receipt and its evidence, once the run has ended."""
+    return bodies.json(Export(await desk.export(view.run)))
+
+
+@router.post("/runs/{run}/approve", **operation(RunView, 404, 409, body=Approve))
+async def approve(caller: Approver, view: OwnRun, desk: TheDesk, request: Request) -> Response:
+    """Approve the selected commit. The record names the token's identity."""
+    asked = await bodies.read(request, Approve)
+    return bodies.json(await desk.approve(view.run, asked.commit, by=caller.name))
+
+
+@router.post("/runs/{run}/shipments", **operation(RunView, 404, 409, body=Shipment))
+async def record_shipment(caller: Approver, view: OwnRun, desk: TheDesk, request: Request) -> Response:
+    """Record where an approved commit was shipped. The lead itself touches no repository."""
+    return bodies.json(await desk.shipped(view.run, await bodies.read(request, Shipment), by=caller.name))
+
+
+@router.post("/runs/{run}/reject", **operation(RunView, 404, 409, body=Reject))
+async def reject(caller: Approver, view: OwnRun, desk: TheDesk, request: Request) -> Response:
+    """Close a run without shipping it."""
+    asked = await bodies.read(request, Reject)
+    return bodies.json(await desk.reject(view.run, asked.reason, by=caller.name, commit=asked.commit))
+
+
+@router.post("/runs/{run}/cancel", **operation(RunView, 404, 409))
+async def cancel(caller: Submitter, view: OwnRun, desk: TheDesk) -> Response:
+    """End a run and its agents."""
+    return bodies.json(await desk.cancel(view.run, by=caller.name))
+
+
+@router.post("/runs/{run}/resume", **operation(RunView, 404, 409))
+async def resume(_: Submitter, view: OwnRun, desk: TheDesk) -> Response:
+    """Issue a run's outstanding jobs again. Finished jobs do not run again."""
+    return bodies.json(await desk.resume(view.run))
+
+
+@router.get("/stats", **operation(Stats))
+async def stats(_: Reader, desk: TheDesk, projects: Projects) -> Response:
+    """What the past runs of the token's projects say about agents, judges and integration."""
+    return bodies.json(await desk.stats(projects=projects))
+
+
+@router.post("/gc", **operation(Freed))
+async def gc(_: Approver, desk: TheDesk, projects: Projects) -> Response:
+    """Free the losing trees of the closed runs of the token's projects."""
+    return bodies.json(await desk.gc(projects=projects))

@@ -1,0 +1,86 @@
+"""Bases, patches and hidden tests, sent ahead of a run.
+
+The store is shared and addressed by content, and digests show up in receipts. So knowing a digest proves
+nothing: a caller can see and use an artifact only after a token with the same projects has sent all its bytes.
+"""
+
+import asyncio
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path as File
+from tempfile import NamedTemporaryFile
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+
+from fusion_contracts import limits
+from fusion_contracts.api import UploadBucket, Uploaded
+from fusion_contracts.errors import BadInput, Broken, NotFound
+from fusion_contracts.requests import RunRequest
+from fusion_lead.api import bodies
+from fusion_lead.api.callers import Submitter, TheDesk
+from fusion_lead.api.openapi import operation
+from fusion_lead.api.principal import Principal
+from fusion_lead.desk import Desk
+
+router = APIRouter(prefix="/v1/uploads", default_response_class=Response)
+
+Digest = Annotated[str, Path(pattern=r"^sha256:[0-9a-f]{64}$")]
+
+
+@dataclass(frozen=True)
+class Uploads:
+    """The artifacts that one caller has shown to hold."""
+
+    desk: Desk
+    caller: Principal
+
+    def _note(self, bucket: UploadBucket, digest: str) -> str:
+        projects = "*" if self.caller.projects is None else " ".join(sorted(self.caller.projects))
+        return f"uploads/{bucket}/{digest.removeprefix('sha256:')}/{hashlib.sha256(projects.encode()).hexdigest()}"
+
+    async def has(self, bucket: UploadBucket, digest: str) -> bool:
+        note = await asyncio.to_thread(self.desk.archive.store.read_note, "records", self._note(bucket, digest))
+        return note is not None and await self.desk.has_upload(bucket, digest)
+
+    async def add(self, bucket: UploadBucket, path: File) -> None:
+        note = self._note(bucket, await self.desk.upload(bucket, path))
+        await asyncio.to_thread(self.desk.archive.store.write_note, "records", note, b'{"format":1}')
+
+    async def require(self, request: RunRequest) -> None:
+        named: dict[tuple[UploadBucket, str | None], str] = {
+            ("trees", request.base.pack): "base.pack",
+            ("trees", request.base.extras): "base.extras",
+            ("hidden", request.hidden): "hidden",
+            **{("trees", given.patch): f"given[{at}].patch" for at, given in enumerate(request.given)},
+        }
+        for (bucket, digest), field in named.items():
+            if digest and not await self.has(bucket, digest):
+                raise BadInput(f"{field} has not been uploaded. First PUT it to /v1/uploads/{bucket}/{digest}.")
+
+
+@router.head("/{bucket}/{digest}", **operation(None, 404))
+async def has_upload(caller: Submitter, desk: TheDesk, bucket: UploadBucket, digest: Digest) -> Response:
+    """Whether a token with the same projects has uploaded this already."""
+    if not await Uploads(desk, caller).has(bucket, digest):
+        raise NotFound("It has not been uploaded.")
+    return Response(headers=bodies.HEADERS)
+
+
+@router.put("/{bucket}/{digest}", **operation(Uploaded, body=bodies.BYTES))
+async def upload(caller: Submitter, desk: TheDesk, request: Request, bucket: UploadBucket, digest: Digest) -> Response:
+    """Store a pack or a patch in `trees`, or a tar of hidden tests in `hidden`, under its SHA-256."""
+    most = request.app.state.settings.upload_mb * limits.MIB
+    hashed = hashlib.sha256()
+    try:
+        with NamedTemporaryFile(prefix="fusion-upload-") as file:
+            async for chunk in bodies.chunks(request, most, "Ask the operator to raise server.upload_mb."):
+                hashed.update(chunk)
+                await asyncio.to_thread(file.write, chunk)
+            file.flush()
+            if (found := f"sha256:{hashed.hexdigest()}") != digest:
+                raise BadInput(f"The body's digest is {found}, not {digest}. Nothing was stored; send it again.")
+            await Uploads(desk, caller).add(bucket, File(file.name))
+            return bodies.json(Uploaded(digest, file.tell()))
+    except OSError as error:
+        raise Broken(f"The lead cannot hold the upload: {error.strerror}. Tell the operator.") from error
