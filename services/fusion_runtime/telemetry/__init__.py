@@ -20,6 +20,7 @@ HEADER = "traceparent"
 Attributes = Mapping[str, str | int | float | bool]
 Kind = Literal["internal", "producer", "consumer", "server", "client"]
 
+_NONE: Attributes = {}
 _exporter: Exporter | None = None
 _current = ContextVar[str | None]("traceparent", default=None)
 
@@ -46,7 +47,7 @@ def shutdown() -> None:
 
 @contextmanager
 def span(
-    name: str, *, parent: str | None = None, kind: Kind = "internal", attributes: Attributes = {}
+    name: str, *, parent: str | None = None, kind: Kind = "internal", attributes: Attributes = _NONE
 ) -> Iterator[str | None]:
     """A span under `parent`, or else under the current one. Gives the `traceparent` to pass on."""
     parent = parent or _current.get()
@@ -63,6 +64,6 @@ def current() -> str | None:
     return _current.get()
 
 
-def measure(metric: str, value: float, attributes: Attributes = {}) -> None:
+def measure(metric: str, value: float, attributes: Attributes = _NONE) -> None:
     if _exporter:
         _exporter.measure(metric, value, attributes)
