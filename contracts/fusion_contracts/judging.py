@@ -9,6 +9,14 @@ from fusion_contracts.names import Count, Seconds, Stage, Token, Variable
 Side = Literal["old", "new"]
 Action = Literal["ship", "graft", "salvage"]
 
+# The wire formats of a `model` judge, and the variables that may hold the key for each.
+PROVIDER_KEYS = {
+    "openai": ("OPENAI_API_KEY",),
+    "openai-responses": ("OPENAI_API_KEY",),
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "google": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+}
+
 
 class JudgeSettings(Struct, frozen=True):
     kind: Literal["model", "claude-code", "codex", "command"]
@@ -16,6 +24,7 @@ class JudgeSettings(Struct, frozen=True):
     command: list[str] = []
     args: list[str] = []
     base_url: str | None = None
+    key: Variable | None = None  # the variable that holds its key, if not the usual one
     headers: dict[str, str] = {}  # ${NAME} in a value is read from the worker's environment
     env: list[Variable] = []
     vars: dict[Variable, str] = {}
@@ -23,6 +32,14 @@ class JudgeSettings(Struct, frozen=True):
     timeout: Seconds = 600  # for each of the two times that it may be asked
     packet_bytes: Count = 400_000
     pool: Token = "default"
+    max_tokens: Count | None = None  # of a `model` judge's reply, its reasoning included
+
+    def provider_and_model(self) -> tuple[str, str]:
+        """With `base_url`, a name without a known provider (`qwen3:8b`) belongs to an OpenAI-compatible server."""
+        provider, _, name = (self.model or "").partition(":")
+        if self.base_url and provider not in PROVIDER_KEYS:
+            return "openai", self.model or ""
+        return provider, name
 
 
 class PacketCriterion(Struct, frozen=True):

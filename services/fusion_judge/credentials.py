@@ -1,0 +1,33 @@
+"""Which key a judge uses."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from fusion_contracts.judging import PROVIDER_KEYS, JudgeSettings
+from fusion_judge.hearing import Hearing, as_agent
+from fusion_runtime.agents.access import grant, key_variables
+from fusion_runtime.agents.preset import Access, CannotStart, Preset
+from fusion_runtime.agents.presets import PRESETS
+
+
+def preset_of(judge: JudgeSettings) -> Preset:
+    if judge.kind != "model":
+        return PRESETS[judge.kind]
+    provider, name = judge.provider_and_model()
+    if provider not in PROVIDER_KEYS or not name:
+        raise CannotStart(f'it needs `model = "PROVIDER:NAME"`, with one of {", ".join(PROVIDER_KEYS)}')
+    return replace(PRESETS["command"], keys=PROVIDER_KEYS[provider])
+
+
+def access_of(judge: JudgeSettings, environ: Mapping[str, str]) -> Access:
+    """The judge's key, headers and `env`. Raises `CannotStart` if one that it needs is not set."""
+    return grant(preset_of(judge), as_agent(judge), environ)
+
+
+def credential(hearing: Hearing) -> str:
+    """What to look at when a server turns the judge away."""
+    if hearing.access.key:
+        return hearing.access.key.variable
+    if hearing.access.login:
+        return "its log-in"
+    return "none was sent; set " + " or ".join(key_variables(preset_of(hearing.judge), as_agent(hearing.judge)))

@@ -1,0 +1,1 @@
+"""One module for each kind of judge. Each has an `ask` function: see `fusion_judge.hearing.Ask`."""

@@ -1,0 +1,16 @@
+"""Any program: the packet is on its stdin, and the verdict on its stdout."""
+
+import msgspec
+
+from fusion_contracts.verdicts import reported_usage
+from fusion_judge.hearing import Answer, Hearing
+from fusion_judge.process import Room, crash
+
+
+def ask(hearing: Hearing, error: str | None) -> Answer:
+    packet = hearing.packet_json
+    if error is not None:
+        packet = msgspec.json.encode(msgspec.json.decode(packet) | {"error": error})
+    key = hearing.access.key
+    outcome = Room(hearing).run([], {key.variable: key.value} if key else {}, packet)
+    return Answer(outcome.stdout, reported_usage(outcome.stdout), failure=crash(outcome, hearing))

@@ -1,0 +1,71 @@
+"""The judge's worker: a packet goes in, and a verdict or a recorded abstention comes out."""
+
+from importlib import import_module
+
+import msgspec
+
+from fusion_contracts.errors import BadInput, Broken, CorruptArtifact
+from fusion_contracts.jobs import Job, Judged, JudgePacket, Result
+from fusion_contracts.judging import Packet
+from fusion_contracts.text import clip, one_line
+from fusion_contracts.usage import FREE, total
+from fusion_contracts.verdicts import BadVerdict, read_verdict
+from fusion_judge.credentials import access_of
+from fusion_judge.hearing import Answer, Ask, Hearing
+from fusion_runtime.agents.preset import CannotStart
+from fusion_runtime.agents.secrets import Secrets
+from fusion_runtime.bench import Bench
+
+ASKS = 2
+
+
+def handle(job: Job, bench: Bench) -> Result:
+    if not isinstance(job, JudgePacket):
+        raise Broken(f"a judge cannot do a {type(job).__name__} job")
+    stored = bench.store.get("packets", job.packet)
+    try:
+        packet = msgspec.json.decode(stored, type=Packet)
+    except msgspec.DecodeError as error:
+        raise CorruptArtifact(f"packet {job.packet} cannot be read: {error}") from error
+    try:
+        access = access_of(job.judge, bench.environ)
+        return _hear(Hearing(job, bench, packet, stored, access, Secrets(access.secrets)))
+    except (CannotStart, BadInput) as error:
+        reason = str(error).replace("where the agent runs", "where the judge runs")
+        return Judged(job.ticket, job.packet, [], clip(one_line(reason)), FREE)
+
+
+def _hear(hearing: Hearing) -> Judged:
+    job, bench = hearing.job, hearing.bench
+    # Only the kind in use is imported: the model clients take seconds to load.
+    ask: Ask = import_module(f"fusion_judge.kinds.{job.judge.kind.replace('-', '_')}").ask
+    answers: list[Answer] = []
+    replies: list[str] = []
+    error = None
+    for _ in range(ASKS):
+        answers.append(answer := ask(hearing, error))
+        reply = hearing.secrets.redact(answer.reply.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        if reply or not answer.failure:
+            replies.append(bench.store.put("verdicts", reply))
+        if answer.failure:
+            break
+        error = answer.flaw or _fault(reply, hearing.packet)
+        if error is None:
+            break
+    abstention = answers[-1].failure or (error and f"it gave no valid verdict when asked twice: {error}")
+    return Judged(
+        job.ticket,
+        job.packet,
+        replies,
+        abstention=abstention and clip(one_line(hearing.secrets.redact(abstention))),
+        usage=total(answer.usage for answer in answers),
+        isolation=None if job.judge.kind == "model" else bench.sandbox.isolation,
+    )
+
+
+def _fault(reply: bytes, packet: Packet) -> str | None:
+    try:
+        read_verdict(reply, packet)
+    except BadVerdict as error:
+        return str(error)
+    return None
