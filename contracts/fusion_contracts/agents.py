@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from fusion_contracts.contract import Criterion
 from fusion_contracts.names import Count, Seconds, Token, Variable
 from fusion_contracts.usage import Usage
 
@@ -27,6 +28,7 @@ class AgentSettings(Struct, frozen=True):
     timeout: Seconds = 1800
     concurrency: Count | None = None
     pool: Token = "default"
+    key: Variable | None = None  # the variable that holds its key, in place of its kind's own
 
 
 class Disposition(Struct, frozen=True):
@@ -41,6 +43,17 @@ class Report(Struct, frozen=True):
     dispositions: list[Disposition] = []
     declined: str | None = None
     usage: Usage | None = None
+
+
+class CandidateBrief(Struct, frozen=True):
+    """A candidate's orders, in the file `FUSION_BRIEF`."""
+
+    contract: str  # the text of dod.lock.md
+    title: str
+    criteria: list[Criterion]
+    checks: dict[str, str]  # each check's command, by name
+    rules: list[str]
+    format: int = 1
 
 
 class BriefGraft(Struct, frozen=True):

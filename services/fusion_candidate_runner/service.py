@@ -1,0 +1,44 @@
+"""Makes a candidate: by running an agent on the base, or by applying a patch to it."""
+
+import msgspec
+
+from fusion_contracts.agents import CandidateBrief
+from fusion_contracts.errors import Broken
+from fusion_contracts.jobs import ApplyPatch, Job, Produced, RunCandidate
+from fusion_contracts.text import clip
+from fusion_contracts.usage import FREE
+from fusion_runtime import prompts
+from fusion_runtime.agents.runner import Assignment, run_agent
+from fusion_runtime.agents.terms import prompt_values
+from fusion_runtime.bench import Bench
+from fusion_runtime.git.errors import BadEntry
+from fusion_runtime.git.workspace import Workspace
+
+
+def handle(job: Job, bench: Bench) -> Produced:
+    if isinstance(job, RunCandidate):
+        return _run_candidate(job, bench)
+    if isinstance(job, ApplyPatch):
+        return _apply_patch(job, bench)
+    raise Broken(f"a candidate-runner cannot do a {type(job).__name__} job")
+
+
+def _run_candidate(job: RunCandidate, bench: Bench) -> Produced:
+    contract = bench.contract(job.ticket)
+    values = prompt_values(contract, job.agent)
+    brief = msgspec.json.encode(msgspec.convert(values, CandidateBrief))
+
+    def prompt(_setup_log: str) -> str:
+        return prompts.render("candidate", "fusion_candidate_runner", job.prompts, bench.store, **values)
+
+    return run_agent(Assignment(job, contract, brief, prompt), bench)
+
+
+def _apply_patch(job: ApplyPatch, bench: Bench) -> Produced:
+    contract = bench.contract(job.ticket)
+    workspace = Workspace(bench.store, bench.cache, job.base, bench.scratch)
+    try:
+        tree, repair = workspace.apply_patch(bench.store.get("trees", job.patch), discard=contract.gate.discard)
+    except BadEntry as fault:
+        return Produced(job.ticket, "failed", reason=clip(str(fault)), usage=FREE)
+    return Produced(job.ticket, "produced", workspace.commit(tree, contract.title), clip(repair), usage=FREE)

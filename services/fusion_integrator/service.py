@@ -1,0 +1,35 @@
+"""Makes a final: by running an agent on the winner's tree, or on its own refuted final, with the lead's brief."""
+
+import msgspec
+
+from fusion_contracts.agents import Brief
+from fusion_contracts.config import PromptName
+from fusion_contracts.errors import Broken, CorruptArtifact
+from fusion_contracts.jobs import Job, Produced, RunIntegrator
+from fusion_runtime import prompts
+from fusion_runtime.agents.runner import Assignment, run_agent
+from fusion_runtime.agents.terms import prompt_values
+from fusion_runtime.bench import Bench
+
+
+def handle(job: Job, bench: Bench) -> Produced:
+    if not isinstance(job, RunIntegrator):
+        raise Broken(f"an integrator cannot do a {type(job).__name__} job")
+    contract = bench.contract(job.ticket)
+    stored = bench.store.get("briefs", job.brief)
+    try:
+        brief = msgspec.json.decode(stored, type=Brief)
+    except msgspec.DecodeError as error:
+        raise CorruptArtifact(f"brief {job.brief} cannot be read: {error}") from error
+    name: PromptName = "repair" if job.repair else "integrator"
+    values = prompt_values(contract, job.agent) | {
+        "brief": brief,
+        "view": brief.view,
+        "grafts": brief.grafts,
+        "context": brief.context_payload,
+    }
+
+    def prompt(setup_log: str) -> str:
+        return prompts.render(name, "fusion_integrator", job.prompts, bench.store, setup_log=setup_log, **values)
+
+    return run_agent(Assignment(job, contract, stored, prompt), bench)

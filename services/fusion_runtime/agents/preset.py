@@ -1,0 +1,85 @@
+"""What differs between kinds of agent: how one is started, and how its output is read."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fusion_contracts.agents import AgentSettings
+from fusion_contracts.usage import Usage
+from fusion_runtime.sandbox import Outcome
+
+
+@dataclass(frozen=True)
+class Key:
+    """A credential, and the variable of the service's environment that it came from."""
+
+    variable: str
+    value: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Access:
+    """How an agent reaches its model."""
+
+    key: Key | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    passed: Mapping[str, str] = field(default_factory=dict, repr=False)  # the variables that `env` names
+    login: bytes | None = field(default=None, repr=False)  # a subscription log-in, in the tool's own format
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # what each secret value is called
+
+
+@dataclass(frozen=True)
+class Session:
+    """One run of one agent."""
+
+    settings: AgentSettings
+    access: Access
+    prompt: str
+    checkout: Path
+    folder: Path  # for the tool's configuration and logs; made after `setup`, which therefore planted nothing in it
+
+    def write(self, name: str, content: str | bytes) -> str:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        return str(path)
+
+
+@dataclass(frozen=True)
+class Launch:
+    args: Sequence[str] = ()  # between the program and the user's own `args`
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    prompt_on_stdin: bool = True
+
+
+@dataclass(frozen=True)
+class ApiError:
+    """What the model's server last answered, where that ended the tool's work."""
+
+    text: str
+    status: int | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    message: str = ""  # the agent's last words
+    usage: Usage = field(default_factory=Usage)
+    error: ApiError | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    program: str
+    install: str  # the command that installs the program
+    keys: tuple[str, ...]  # the variables that may hold its credential, in order of preference
+    launch: Callable[[Session], Launch]
+    read: Callable[[Session, Outcome], Reading]
+    finished: Callable[[bytes], bool] | None = None  # given its output so far, whether it has no more to do
+    keys_for: Callable[[AgentSettings], tuple[str, ...]] | None = None  # where the model decides among `keys`
+    login: Callable[[AgentSettings, Mapping[str, str], Access], Access] | None = None  # adds a log-in kept on disk
+    shell: bool = True  # whether the model can run commands
+    litter: tuple[str, ...] = ()  # what the tool leaves in a checkout, as .gitignore patterns
+
+
+class CannotStart(Exception):
+    """The agent lacks its program, its key or a setting. The message says which, and what to do."""

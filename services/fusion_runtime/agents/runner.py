@@ -1,0 +1,176 @@
+"""Checkout, `setup`, the agent, and the tree that it leaves: the path of every candidate and integrator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fusion_contracts import limits
+from fusion_contracts.agents import AgentSettings
+from fusion_contracts.contract import Contract
+from fusion_contracts.errors import BadInput
+from fusion_contracts.jobs import Produced, RunCandidate, RunIntegrator
+from fusion_contracts.text import clip, one_line
+from fusion_contracts.usage import FREE
+from fusion_runtime.agents import ending
+from fusion_runtime.agents.access import find_program, grant, key_variables, not_installed
+from fusion_runtime.agents.ending import Ending
+from fusion_runtime.agents.preset import Access, ApiError, CannotStart, Session
+from fusion_runtime.agents.presets import PRESETS
+from fusion_runtime.agents.report import Filed, read_report
+from fusion_runtime.agents.secrets import Secrets, named_secrets
+from fusion_runtime.bench import Bench
+from fusion_runtime.git.errors import BadEntry
+from fusion_runtime.git.workspace import Workspace
+from fusion_runtime.sandbox import Command, Outcome
+from fusion_runtime.setup import project_path, run_setup
+
+OUTPUT_BYTES = 4 * limits.MIB  # of each stream
+_SETUP_LOG_CHARS = 8_000
+
+# An agent may commit, as many are trained to. Fusion keeps the tree and drops the commits.
+_GIT_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "Fusion"), ("EMAIL", "fusion@localhost"))
+}
+
+
+@dataclass(frozen=True)
+class Assignment:
+    job: RunCandidate | RunIntegrator
+    contract: Contract
+    brief: bytes
+    prompt: Callable[[str], str]  # given the log of a `setup` that failed, or ""
+
+
+def run_agent(assignment: Assignment, bench: Bench) -> Produced:
+    try:
+        return _Attempt(assignment, bench).run()
+    except (CannotStart, BadInput) as error:
+        reason = clip(f"the agent was not started: {error}")
+        return Produced(assignment.job.ticket, "error", reason=reason, usage=FREE)
+
+
+class _Attempt:
+    def __init__(self, assignment: Assignment, bench: Bench) -> None:
+        self.assignment, self.bench = assignment, bench
+        self.job, self.contract = assignment.job, assignment.contract
+        self.settings: AgentSettings = self.job.agent
+        self.start = self.job.start if isinstance(self.job, RunIntegrator) else None
+        self.preset = PRESETS[self.settings.kind]
+        self.program = find_program(self.preset, self.settings, bench.environ)
+        self.access: Access = grant(self.preset, self.settings, bench.environ)
+        given_to_setup = [(name, bench.environ.get(name, "")) for name in self.contract.gate.env]
+        self.secrets = Secrets({**named_secrets(given_to_setup), **self.access.secrets})
+        self.checkout, self.home, self.folder = (bench.scratch / name for name in ("checkout", "home", "agent"))
+        self.workspace = Workspace(bench.store, bench.cache, self.job.base, bench.scratch / "git")
+
+    def run(self) -> Produced:
+        self.workspace.checkout(self.checkout, self.start)
+        prompt = self.assignment.prompt(self._set_up())
+        mark = self.workspace.mark(self.checkout)
+        session = Session(self.settings, self.access, prompt, self.checkout, self.folder)
+        outcome = self.bench.sandbox.run(self._command(session), self.bench.stop)
+        reading = self.preset.read(session, outcome)
+        filed = read_report(self.folder / "report.json", reading.message)
+        log = _transcript(outcome, filed)
+        error = reading.error and replace(reading.error, text=self.secrets.redact(reading.error.text))
+
+        tree = None
+        end = self._without_entry(outcome, error, filed, log)
+        if end is None:
+            try:
+                discard = [*self.contract.gate.discard, *self.preset.litter]
+                tree = self.workspace.capture(
+                    self.checkout, self.start, mark, discard=discard, secrets=self.secrets.values
+                )
+                end = self._with_tree(tree, outcome, error)
+            except BadEntry as fault:
+                end = Ending("failed", str(fault))
+
+        snapshot = self.workspace.commit(tree, self.contract.title) if tree and end.status == "produced" else None
+        return Produced(
+            self.job.ticket,
+            end.status,
+            snapshot,
+            reason=clip(one_line(self.secrets.redact("; ".join(filter(None, [end.reason, filed.note()]))))),
+            dispositions=filed.clipped_dispositions() if snapshot and self.start else [],
+            # A tool's own count is better than what its model wrote in a report.
+            usage=filed.usage if filed.usage and self.settings.kind == "command" else reading.usage,
+            transcript=self.bench.store.put("transcripts", self.secrets.redact(log).encode()),
+            isolation=self.bench.sandbox.isolation,
+        )
+
+    def _set_up(self) -> str:
+        """The log of a `setup` that failed. An integrator goes on, since that may be what it is to salvage."""
+        outcome = run_setup(self.bench, self.contract, self.checkout, self.home, on_base=self.start is None)
+        if outcome is None or outcome.exit_code == 0:
+            return ""
+        how = f"exceeded {outcome.exceeded}" if outcome.exceeded else f"exited with status {outcome.exit_code}"
+        log = self.secrets.redact((outcome.stdout + outcome.stderr).decode(errors="replace"))
+        if self.start is None:
+            raise CannotStart(f"`setup` {how}: {one_line(log[-2000:])[-600:]}")
+        return f"{log[-_SETUP_LOG_CHARS:]}\n`setup` {how}".strip()
+
+    def _command(self, session: Session) -> Command:
+        launch = self.preset.launch(session)
+        protocol = {
+            "FUSION_ROLE": "integrator" if self.start else "candidate",
+            "FUSION_BRIEF": session.write("brief.json", self.assignment.brief),
+            "FUSION_REPORT": str(self.folder / "report.json"),
+        }
+        return Command(
+            argv=[*self.program, *launch.args, *self.settings.args],
+            cwd=self.checkout,
+            home=self.home,
+            timeout=self.settings.timeout,
+            network="host",
+            env={**_GIT_IDENTITY, **self.access.passed, **launch.env, **self.settings.vars, **protocol},
+            path=project_path(self.checkout),
+            write=[self.folder],
+            read=[Path(path).expanduser() for path in (*self.settings.read, *self.contract.gate.read)],
+            stdin=session.prompt.encode(errors="replace") if launch.prompt_on_stdin else b"",
+            output_bytes=OUTPUT_BYTES,
+            memory_mb=self.contract.gate.memory_mb,
+            processes=self.contract.gate.processes,
+            finished=self.preset.finished,
+        )
+
+    def _without_entry(self, outcome: Outcome, error: ApiError | None, filed: Filed, log: str) -> Ending | None:
+        """An ending that the tree cannot change."""
+        if refusal := ending.turned_away(error, self._credential()):
+            return refusal
+        if name := self.secrets.found_in(log, *filed.texts):
+            return Ending("failed", f"a secret ({name}) is in its output or its report, and was not stored")
+        if cut := ending.cut_short(outcome, error):
+            return cut
+        return Ending("declined", filed.declined) if filed.declined else None
+
+    def _with_tree(self, tree: str, outcome: Outcome, error: ApiError | None) -> Ending:
+        changed = tree != (self.start or self.job.base).tree
+        said = self.secrets.redact((outcome.stderr.strip() or outcome.stdout).decode(errors="replace"))
+        end = ending.completed(outcome, error, changed=changed, last_words=said)
+        if end.status != "failed" or error:
+            return end
+        if outcome.exit_code in (126, 127):
+            return Ending("error", f"{not_installed(self.preset, self.program[0])} ({end.reason})")
+        if unset := [name for name in self.settings.env if name not in self.bench.environ]:
+            return Ending("error", f"`env` names {', '.join(unset)}, not set where the agent runs; {end.reason}")
+        return end
+
+    def _credential(self) -> str:
+        if self.access.login:
+            return f"the log-in of `{self.preset.program}`"
+        if self.access.key:
+            return self.access.key.variable
+        return f"none was given; set {' or '.join(key_variables(self.preset, self.settings)) or '`key`'}"
+
+
+def _transcript(outcome: Outcome, filed: Filed) -> str:
+    parts = {
+        "stdout": outcome.stdout.decode(errors="replace"),
+        "stderr": outcome.stderr.decode(errors="replace"),
+        "report": filed.text,
+    }
+    heading = f"fusion transcript 1: {outcome.seconds:.1f} s, exit status {outcome.exit_code}\n"
+    return heading + "".join(f"\n--- {name}\n{text}" for name, text in parts.items() if text)

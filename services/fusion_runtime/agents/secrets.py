@@ -1,0 +1,70 @@
+"""Which values are secrets, and keeping them out of everything that is stored."""
+
+import json
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote
+
+REDACTED = "[redacted]"
+
+_SHORTEST = 8  # a shorter value turns up in honest work by chance
+_FRAGMENT = 20  # so much of a secret's start or end, left where a log was cut, goes too
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH(?!OR(?!IZ))|COOKIE|(^|_)(PAT|PASS|PWD)$")
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:([^/@\s]*)@)?[^\s?]*(?:\?(\S*))?", re.IGNORECASE)
+_PATH = re.compile(r"(~|\.\.?)?(/[\w.@ -]+)+/?")
+_SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
+_RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20,}")
+
+
+def secrets_of(name: str, value: str) -> list[str]:
+    """The parts of a variable's or header's value that must not be stored: none, for a plain value."""
+    value = _SCHEME.sub("", value.strip())
+    if urls := list(_URL.finditer(value)):
+        return [secret for url in urls for secret in _in_url(url[1] or "", url[2] or "")]
+    if _PATH.fullmatch(value) and not _RANDOM.search(value):
+        return []
+    named = _SECRET_NAME.search(name.upper().replace("-", "_"))
+    opaque = _RANDOM.search(value) and not _PATH.fullmatch(value)
+    return [value] if len(value) >= _SHORTEST and (named or opaque) else []
+
+
+def _in_url(user_info: str, query: str) -> list[str]:
+    user, colon, password = user_info.partition(":")
+    pairs = [pair.partition("=") for pair in query.split("&")]
+    found = [*secrets_of("PASSWORD", password), *secrets_of("user" if colon else "TOKEN", user)]
+    return found + [secret for name, _, value in pairs for secret in secrets_of(name, value)]
+
+
+def named_secrets(values: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {secret: name for name, value in values for secret in secrets_of(name, value)}
+
+
+class Secrets:
+    """Secret values, each with the name by which a message may speak of it."""
+
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self.values = list(names)
+        self._names = {form: name for value, name in names.items() for form in _forms(value)}
+
+    def found_in(self, *texts: str) -> str | None:
+        return next((name for form, name in self._names.items() if any(form in text for text in texts)), None)
+
+    def redact(self, text: str) -> str:
+        for form in sorted(self._names, key=len, reverse=True):
+            text = text.replace(form, REDACTED)
+        for value in self.values:
+            for size in range(min(len(value) - 1, 256), _FRAGMENT - 1, -1) if _has_fragment(value, text) else ():
+                text = text.replace(value[:size], REDACTED).replace(value[-size:], REDACTED)
+        return text
+
+
+def _has_fragment(value: str, text: str) -> bool:
+    return value[:_FRAGMENT] in text or value[-_FRAGMENT:] in text
+
+
+def _forms(value: str) -> set[str]:
+    """The value as it is, and as JSON, a URL or base64 would spell it."""
+    data = value.encode(errors="surrogateescape")
+    whole_groups = data[: len(data) // 3 * 3]  # the rest depends on what follows
+    return {value, json.dumps(value)[1:-1], quote(data, safe=""), b64encode(whole_groups).decode()}

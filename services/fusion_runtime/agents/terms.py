@@ -1,0 +1,55 @@
+"""The contract and the gate's rules, in the words that an agent is given."""
+
+from fusion_contracts.agents import AgentSettings
+from fusion_contracts.contract import Contract
+from fusion_runtime.agents.presets import PRESETS
+
+
+def _listed(patterns: list[str]) -> str:
+    return ", ".join(f"`{pattern}`" for pattern in patterns)
+
+
+def gate_rules(contract: Contract) -> list[str]:
+    gate = contract.gate
+    checks = gate.named_checks().values()
+    rules = [
+        "The gate takes a fresh checkout of your files"
+        + (", runs `setup`" if gate.setup else "")
+        + " and runs every check. Nothing that you installed or left running is there, and neither is a new file"
+        " that git ignores."
+    ]
+    if gate.protected:
+        rules.append(
+            f"Adding, changing or deleting a protected path disqualifies the entry: {_listed(gate.protected)}."
+        )
+    if contract.scope:
+        rules.append(f"A change outside the task's scope fails the gate. The scope is {_listed(contract.scope)}.")
+    if gate.tests:
+        rules.append(
+            f"The checks run with the test paths exactly as the base commit has them: {_listed(gate.tests)}."
+            " If you change or add any, the checks run again with yours, and the jury is told."
+        )
+    if contract.unlock:
+        rules.append(f"These tests are meant to change, and run as you leave them: {_listed(contract.unlock)}.")
+    if any(check.junit for check in checks):
+        rules.append("A test that ran on the base commit and is now gone or skipped fails the gate.")
+    if any(check.network != "host" for check in checks):
+        rules.append("A check cannot reach the internet unless its `network` is `host`.")
+    if contract.hidden:
+        rules.append("Hidden tests, which you cannot see, must pass as well. They test the contract as it is written.")
+    if gate.discard:
+        rules.append(f"What you leave at these paths is dropped: {_listed(gate.discard)}.")
+    return rules
+
+
+def prompt_values(contract: Contract, settings: AgentSettings) -> dict[str, object]:
+    """The variables of every agent's prompt."""
+    return {
+        "contract": contract.render().decode(),
+        "title": contract.title,
+        "criteria": contract.criteria,
+        "rules": gate_rules(contract),
+        "checks": {name: check.run for name, check in contract.gate.named_checks().items()},
+        "shell": PRESETS[settings.kind].shell,
+        "minutes": max(1, int(settings.timeout // 60)),
+    }

@@ -1,0 +1,91 @@
+"""Reads what an agent wrote, which may be of any size and any shape."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fusion_contracts.usage import Usage
+
+Json = dict[str, Any]
+
+
+class Unreadable(Exception):
+    """The message completes "the file ..."."""
+
+
+def read_file(path: Path, limit: int) -> bytes | None:
+    """None if there is no such file. Follows no link, waits on no pipe, and reads no more than `limit`."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Unreadable("is not a plain, readable file") from error
+    try:
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise Unreadable("is not a plain, readable file")
+        with open(descriptor, "rb", closefd=False) as file:
+            data = file.read(limit + 1)
+    finally:
+        os.close(descriptor)
+    if len(data) > limit:
+        raise Unreadable(f"is larger than {limit} bytes")
+    return data
+
+
+def read_log(path: Path) -> bytes:
+    """A tool's own record of its run, or nothing."""
+    with suppress(Unreadable):
+        return read_file(path, 64 << 20) or b""
+    return b""
+
+
+def json_object(data: bytes | str) -> Json:
+    """The object, or an empty one."""
+    with suppress(ValueError, RecursionError):
+        return msgspec.json.decode(data, type=Json)
+    return {}
+
+
+def events(output: bytes) -> Iterator[Json]:
+    """The lines that are JSON objects. A cut log has others."""
+    return filter(None, (json_object(line) for line in output.splitlines() if line.startswith(b"{")))
+
+
+def last_event(output: bytes) -> Json:
+    end = len(output) - output.endswith(b"\n")
+    return json_object(output[output.rfind(b"\n", 0, end) + 1 : end])
+
+
+def at(value: object, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_at(value: object, *keys: str) -> str:
+    found = at(value, *keys)
+    return found if isinstance(found, str) else ""
+
+
+def objects_at(value: object, *keys: str) -> list[Json]:
+    """The objects in a list, or among the values of an object."""
+    found = at(value, *keys)
+    items = found.values() if isinstance(found, dict) else found if isinstance(found, list) else ()
+    return [item for item in items if isinstance(item, dict)]
+
+
+def count(value: object, *keys: str) -> int:
+    """The sum of these fields, each of them a plausible count or else taken for 0."""
+    return sum(found for key in keys if type(found := at(value, key)) is int and 0 <= found < 1 << 40)
+
+
+def priced(input_tokens: int, output_tokens: int, usd: object = None) -> Usage:
+    """Tools report 0 for a model whose price they do not know, so tokens that cost nothing have an unknown cost."""
+    known = isinstance(usd, int | float) and 0 < usd <= 1e6
+    return Usage(input_tokens, output_tokens, float(usd) if known and isinstance(usd, int | float) else None)
