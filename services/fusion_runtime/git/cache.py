@@ -1,0 +1,93 @@
+"""Packs that many jobs need, downloaded and indexed once for each machine.
+
+A pack's folder is built under another name and renamed when whole, so a reader needs no lock and a crash leaves
+nothing half made. No file of it is ever linked into a checkout.
+"""
+
+import fcntl
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fusion_contracts.errors import CorruptArtifact
+from fusion_runtime.git.database import Database
+from fusion_runtime.git.errors import GitFailed
+from fusion_runtime.git.objects import Commit, Listing, leading_commit, parse_listing
+from fusion_runtime.store import Store
+
+_LAYOUT = "bases-v1"
+
+
+@dataclass(frozen=True)
+class CachedPack:
+    """One commit with its whole tree."""
+
+    folder: Path
+    commit: Commit
+
+    @property
+    def objects(self) -> Path:
+        return self.folder / "objects"
+
+    @property
+    def pack(self) -> Path:
+        return _pack_in(self.folder)
+
+    @property
+    def index(self) -> Path:
+        return self.folder / "index"
+
+    @cached_property
+    def listing(self) -> Listing:
+        return parse_listing((self.folder / "listing").read_bytes())
+
+
+def cached_pack(store: Store, cache: Path, digest: str, algorithm: str) -> CachedPack:
+    folder = cache.absolute() / _LAYOUT / digest.removeprefix("sha256:")
+    try:
+        make_once(folder, lambda draft: _unpack(store, digest, algorithm, draft))
+        return CachedPack(folder, leading_commit(_pack_in(folder), algorithm))
+    except (CorruptArtifact, GitFailed) as error:
+        raise CorruptArtifact(f"the base's pack {digest} cannot be used: {error}") from error
+
+
+def make_once(path: Path, make: Callable[[Path], object]) -> None:
+    """Have `make` write a draft and move it to `path`, unless that exists or another thread or process is at it."""
+    if path.exists():
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with locked(path.with_name(path.name + ".lock")):
+        if path.exists():
+            return
+        # The git of a process that was killed may still be writing its draft, so each draft has its own name.
+        for stale in path.parent.glob(path.name + ".draft-*"):
+            shutil.rmtree(stale, ignore_errors=True)
+        with TemporaryDirectory(prefix=path.name + ".draft-", dir=path.parent) as drafts:
+            make(Path(drafts, "draft"))
+            Path(drafts, "draft").rename(path)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Excludes other threads and processes. The kernel lets go if this one dies."""
+    with path.open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _pack_in(folder: Path) -> Path:
+    return folder / "objects/pack/pack-base.pack"
+
+
+def _unpack(store: Store, digest: str, algorithm: str, folder: Path) -> None:
+    git = Database(folder, algorithm).git
+    pack = _pack_in(folder)
+    store.get_file("trees", digest, pack)
+    tree = leading_commit(pack, algorithm).tree
+    git.run("index-pack", pack)
+    git.run("read-tree", tree)  # which also refuses `..` and `.git`
+    (folder / "listing").write_bytes(git.run("ls-tree", "-r", "-z", tree))

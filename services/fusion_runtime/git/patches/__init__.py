@@ -1,0 +1,1 @@
+"""Patches as tools really write them."""

@@ -1,0 +1,102 @@
+"""Runs the `git` program."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from fusion_contracts.errors import Broken
+from fusion_contracts.text import clip, one_line
+from fusion_runtime.git.errors import GitFailed
+
+
+@cache
+def program() -> str:
+    found = shutil.which("git")
+    if not found:
+        raise Broken("git is not on PATH. Install git 2.30 or later.")
+    return found
+
+
+def clean_environment() -> dict[str, str]:
+    """No credentials, and no HOME, so that git finds no config, attributes or ignore file but ours."""
+    return {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "LC_ALL": "C",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_ATTR_NOSYSTEM": "1",
+    }
+
+
+def reason_in(stderr: bytes) -> str:
+    """What git complained of, on one line."""
+    lines = (line.strip() for line in stderr.decode(errors="backslashreplace").splitlines())
+    said = [line.removeprefix("fatal: ").removeprefix("error: ") for line in lines if not line.startswith("hint:")]
+    return clip(one_line("; ".join(filter(None, said))), 1000)
+
+
+@dataclass(frozen=True)
+class Git:
+    """git, in one folder and with exactly these variables."""
+
+    cwd: Path
+    env: Mapping[str, str]
+
+    def using(self, **variables: str | Path) -> "Git":
+        return replace(self, env={**self.env, **{name: str(value) for name, value in variables.items()}})
+
+    def attempt(
+        self, *args: str | Path, stdin: bytes = b"", stdout: IO[bytes] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run(
+            [program(), *args],
+            cwd=self.cwd,
+            env=self.env,
+            input=stdin,
+            stdout=stdout or subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
+    def run(
+        self, *args: str | Path, stdin: bytes = b"", stdout: IO[bytes] | None = None, ok: Container[int] = (0,)
+    ) -> bytes:
+        done = self.attempt(*args, stdin=stdin, stdout=stdout)
+        if done.returncode not in ok:
+            raise GitFailed(str(args[0]), reason_in(done.stderr) or f"exit status {done.returncode}")
+        return done.stdout or b""
+
+    def line(self, *args: str | Path, stdin: bytes = b"", ok: Container[int] = (0,)) -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin, ok=ok)).removesuffix("\n")
+
+    def blobs(self, ids: Iterable[str]) -> Iterator[bytes]:
+        """The content of each, in order, from one process and one at a time."""
+        wanted = list(ids)
+        if not wanted:
+            return
+        with TemporaryFile() as names:
+            names.write("".join(f"{name}\n" for name in wanted).encode())
+            names.seek(0)
+            argv = [program(), "cat-file", "--batch", "--buffer"]
+            with subprocess.Popen(
+                argv, cwd=self.cwd, env=self.env, stdin=names, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            ) as batch:
+                assert batch.stdout
+                for name in wanted:
+                    header = batch.stdout.readline().split()
+                    if len(header) != 3:
+                        raise GitFailed("cat-file", f"object {name} is missing")
+                    yield batch.stdout.read(int(header[2]))
+                    batch.stdout.read(1)
+
+    def sizes(self, ids: Iterable[str]) -> list[int]:
+        names = "".join(f"{name}\n" for name in ids).encode()
+        if not names:
+            return []
+        answers = self.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=names).splitlines()
+        return [int(answer) if answer.isdigit() else 0 for answer in answers]

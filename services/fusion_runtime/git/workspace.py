@@ -1,0 +1,271 @@
+"""One job's view of a run's commits."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from fusion_contracts.errors import CorruptArtifact
+from fusion_contracts.trees import Base, Snapshot
+from fusion_runtime.git import bounds, checkout, objects, vocabulary
+from fusion_runtime.git.cache import CachedPack, cached_pack
+from fusion_runtime.git.capture import Mark, Scene, Secrets
+from fusion_runtime.git.database import PACK_OBJECTS, Database, working_in
+from fusion_runtime.git.droppings import Droppings, discarding
+from fusion_runtime.git.errors import BadEntry, GitFailed
+from fusion_runtime.git.extras import Extras
+from fusion_runtime.git.objects import Edits, Leaf, Listing
+from fusion_runtime.git.paths import is_plain, joined, parents, shown
+from fusion_runtime.git.process import Git, reason_in
+from fusion_runtime.store import Store
+
+__all__ = ["Change", "Mark", "Workspace"]
+
+
+class Change(NamedTuple):
+    path: str
+    status: Literal["A", "M", "D", "T"]
+
+
+class Workspace:
+    """A private object database over the cached base. It holds the snapshots that it was given, and no others."""
+
+    def __init__(self, store: Store, cache: Path, base: Base, scratch: Path) -> None:
+        self.base = base
+        self._store = store
+        self._cache = cache
+        self._scratch = scratch.absolute()
+        self._algorithm = objects.algorithm_of(base.commit)
+        self._packs: dict[Snapshot, Path] = {}
+        self._edits: dict[str, Edits] = {}
+        self._checkouts: dict[Path, tuple[Snapshot | None, int]] = {}
+
+    def add(self, snapshot: Snapshot) -> None:
+        """Fetch a snapshot, and check that it is one sound commit on the base that needs no other snapshot."""
+        if snapshot in self._packs:
+            return
+        pack = self._database.spare("incoming") / "pack" / f"pack-{snapshot.commit}.pack"
+        pack.parent.mkdir(parents=True)
+        self._store.get_file("trees", snapshot.pack, pack)
+        try:
+            commit = objects.leading_commit(pack, self._algorithm)
+            if (commit.id, commit.tree, commit.parents) != (snapshot.commit, snapshot.tree, [self.base.commit]):
+                raise CorruptArtifact("it holds another commit or tree, or its parent is not the base")
+            self._fsck(pack)
+        except (CorruptArtifact, GitFailed) as error:
+            raise CorruptArtifact(
+                f"the pack {snapshot.pack} of commit {snapshot.commit} is refused: {error}"
+            ) from error
+        kept = self._database.folder / "objects/pack" / pack.name
+        pack.replace(kept)
+        pack.with_suffix(".idx").replace(kept.with_suffix(".idx"))
+        self._packs[snapshot] = kept
+
+    def checkout(self, dest: Path, snapshot: Snapshot | None = None) -> None:
+        """Make `dest` a repository of its own, whose history is the base and then this snapshot."""
+        dest = dest.absolute()
+        tree = self._tree(snapshot)
+        packs = [self._base.pack, *([self._packs[snapshot]] if snapshot else [])]
+        checkout.write_git_dir(dest / ".git", self._base.commit, (snapshot or self.base).commit, self.base.tag, packs)
+        index = dest / ".git/index"
+        git = working_in(self._git, dest).using(GIT_INDEX_FILE=index)
+        git.run("read-tree", "--reset", "-u", tree)
+        if self.base.extras:
+            listing = self._listing(snapshot)
+            filling = self._extras.filling(listing)
+            checkout.write_filling(self._database, self._extras, filling, dest)
+            # Or `git status` would show each LFS file as changed from its pointer.
+            git.run(
+                "update-index", "--assume-unchanged", "-z", "--stdin", stdin=joined(filling.keys() & listing.keys())
+            )
+        self._checkouts[dest] = snapshot, index.stat().st_ctime_ns
+
+    def changes(self, snapshot: Snapshot) -> list[Change]:
+        """How a snapshot differs from the base. A rename is a deletion and an addition."""
+        edits = self._edits_of(self._tree(snapshot))
+        return [Change(path, _status(self._base.listing.get(path), leaf)) for path, leaf in edits.items()]
+
+    def restore(self, dest: Path, paths: Iterable[str]) -> None:
+        """Make these files or folders as the base has them, which removes those that it lacks."""
+        dest, named = dest.absolute(), set(paths)
+        if not named:
+            return
+        for path in named:
+            if not is_plain(path):
+                raise ValueError(f"{shown(path)} is not a path inside a checkout")
+            checkout.remove(dest, path)
+
+        def chosen(listing: Listing) -> dict[str, Leaf]:
+            return {path: leaf for path, leaf in listing.items() if not named.isdisjoint([path, *parents(path)])}
+
+        tracked, filling = chosen(self._base.listing), chosen(self._extras.filling(self._base.listing))
+        for path in tracked | filling:
+            checkout.clear_way(dest, path)
+        if tracked:
+            checkout.write_from_index(self._database, self._base.index, tracked, dest)
+        checkout.write_filling(self._database, self._extras, filling, dest)
+
+    def base_paths(self) -> list[str]:
+        return list(self._base.listing)
+
+    def read(self, path: str, snapshot: Snapshot | None = None) -> bytes | None:
+        """A file as it is committed, or a link's target."""
+        edits = self._edits_of(self._tree(snapshot))
+        leaf = edits[path] if path in edits else self._base.listing.get(path)
+        return self._git.run("cat-file", "blob", leaf.id) if leaf and leaf.mode != objects.GITLINK else None
+
+    def base_contains(self, words: Iterable[str]) -> set[str]:
+        """The words that occur in the base's paths or text, in any letter case."""
+        return vocabulary.occurring(self._git, self._base, words)
+
+    def diff(self, new: Snapshot, old: Snapshot | None = None, *, context: int = 3, binary: bool = False) -> bytes:
+        """A unified diff, from the base by default. No .gitattributes can hide a file from it."""
+        options = [f"--unified={context}", *(["--binary"] if binary else [])]
+        return self._git.run("diff-tree", "-r", "-p", "--no-renames", *options, self._tree(old), self._tree(new))
+
+    def mark(self, dest: Path) -> Mark:
+        """Note a checkout as it stands after `setup`. What is there by now is not the agent's work."""
+        snapshot, checked_out = self._checkouts[dest.absolute()]
+        return self._scene(dest, snapshot).mark(checked_out)
+
+    def capture(
+        self,
+        dest: Path,
+        start: Snapshot | None,
+        mark: Mark,
+        *,
+        discard: Iterable[str] = (),
+        secrets: Iterable[str] = (),
+    ) -> str:
+        """The tree that an agent left: `start`, with what changed on disk since the mark."""
+        guard = Secrets(secrets, lambda value: vocabulary.holds(self._git, self._base, value))
+        work = self._scene(dest, start).work_since(mark, discarding(discard), guard)
+        if not work.written and not work.edits:
+            return self._tree(start)
+        git = self._staging(start)
+        self._edit(git, work.edits)
+        if work.written:
+            add = ("update-index", "--add", "--replace", "-z", "--stdin")
+            done = working_in(git, dest.absolute()).attempt(*add, stdin=joined(work.written))
+            # git skips a name that it forbids, such as `.GIT`, and still reports success.
+            if done.returncode or b"Ignoring path" in done.stderr:
+                raise _refusal("git cannot add the entry's files", done.stderr)
+        return self._vetted(git.line("write-tree"), work.written)
+
+    def apply_patch(self, patch: bytes, *, discard: Iterable[str] = ()) -> tuple[str, str]:
+        """The tree that a patch makes of the base, and how it had to be repaired, if at all."""
+        from fusion_runtime.git.patches.apply import apply
+
+        git = self._staging(None)
+        note = apply(git, self._base.listing, patch)
+        tree = git.line("write-tree")
+        edits, base = self._edits_of(tree), self._base.listing
+        droppings, discarded = Droppings(base), discarding(discard)
+        if unwanted := {path: base.get(path) for path in edits if droppings.cover(path) or discarded(path)}:
+            self._edit(git, unwanted)
+            tree = git.line("write-tree")
+            edits = self._edits_of(tree)
+        written = {path: leaf for path, leaf in edits.items() if leaf}
+        for path, leaf in written.items():
+            if leaf.mode == objects.GITLINK:
+                raise bounds.submodule_changed(path)
+        bounds.check_count(edits)
+        bounds.check_lengths(written)
+        bounds.check_size(dict(zip(written, git.sizes(leaf.id for leaf in written.values()), strict=True)))
+        return self._vetted(tree, written), note
+
+    def commit(self, tree: str, title: str) -> Snapshot:
+        """Commit a tree on the base and store its pack. Equal trees give equal commits, whoever made them."""
+        commit, pack = self._pack(tree, title)
+        return Snapshot(commit, tree, self._store.put_file("trees", pack))
+
+    @cached_property
+    def _base(self) -> CachedPack:
+        base = cached_pack(self._store, self._cache, self.base.pack, self._algorithm)
+        if (base.commit.id, base.commit.tree) != (self.base.commit, self.base.tree):
+            raise CorruptArtifact(f"the pack {self.base.pack} does not hold the base {self.base.commit}")
+        return base
+
+    @cached_property
+    def _extras(self) -> Extras:
+        pack = cached_pack(self._store, self._cache, self.base.extras, self._algorithm) if self.base.extras else None
+        return Extras(self._base.listing, pack)
+
+    @cached_property
+    def _database(self) -> Database:
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix="git-", dir=self._scratch))
+        return Database(folder, self._algorithm, over=[self._base.objects], shallow=self.base.commit)
+
+    @property
+    def _git(self) -> Git:
+        return self._database.git
+
+    def _tree(self, snapshot: Snapshot | None) -> str:
+        if snapshot:
+            self.add(snapshot)
+        return (snapshot or self.base).tree
+
+    def _edits_of(self, tree: str) -> Edits:
+        if tree == self.base.tree:
+            return {}
+        if tree not in self._edits:
+            output = self._git.run("diff-tree", "-r", "-z", "--no-renames", self.base.tree, tree)
+            self._edits[tree] = objects.parse_edits(output)
+        return self._edits[tree]
+
+    def _listing(self, snapshot: Snapshot | None) -> Listing:
+        merged = {**self._base.listing, **self._edits_of(self._tree(snapshot))}
+        return {path: leaf for path, leaf in merged.items() if leaf}
+
+    def _scene(self, dest: Path, start: Snapshot | None) -> Scene:
+        return Scene(self._database, dest.absolute(), self._listing(start), self._extras)
+
+    def _staging(self, start: Snapshot | None) -> Git:
+        """git, with a fresh index that holds this tree."""
+        index = self._database.spare("index")
+        git = self._git.using(GIT_INDEX_FILE=index)
+        if start:
+            git.run("read-tree", self._tree(start))
+        else:
+            shutil.copyfile(self._base.index, index)
+        return git
+
+    def _edit(self, git: Git, edits: Edits) -> None:
+        if edits:
+            git.run("update-index", "-z", "--index-info", stdin=objects.index_info(edits, self._algorithm))
+
+    def _pack(self, tree: str, title: str) -> tuple[str, Path]:
+        body = objects.commit_body(tree, self.base.commit, self._base.commit.date, title)
+        commit = objects.write_loose(self._database.folder, "commit", body, self._algorithm)
+        pack = self._database.spare("outgoing") / "pack" / "pack-entry.pack"
+        pack.parent.mkdir(parents=True)
+        with pack.open("wb") as file:
+            self._git.run(*PACK_OBJECTS, stdin=f"{commit}\n^{self.base.commit}\n".encode(), stdout=file)
+        return commit, pack
+
+    def _fsck(self, pack: Path) -> None:
+        """Index a pack that lies alone in an object folder, where only the base can fill its gaps."""
+        self._git.using(GIT_OBJECT_DIRECTORY=pack.parent.parent).run("index-pack", "--strict", pack)
+
+    def _vetted(self, tree: str, written: Iterable[str]) -> str:
+        """Refuse now, as the entry's fault, what `add` would refuse later. git inspects only its own files."""
+        if any("git" in path.rpartition("/")[2].lower() for path in written):
+            try:
+                self._fsck(self._pack(tree, "Entry")[1])
+            except GitFailed as error:
+                raise BadEntry(f"git refuses the entry's tree: {error.reason}") from error
+        return tree
+
+
+def _status(old: Leaf | None, new: Leaf | None) -> Literal["A", "M", "D", "T"]:
+    if not old or not new:
+        return "A" if new else "D"
+    return "M" if old.mode[:2] == new.mode[:2] else "T"
+
+
+def _refusal(what: str, stderr: bytes) -> Exception:
+    reason = reason_in(stderr)
+    return GitFailed("update-index", reason) if "No space left" in reason else BadEntry(f"{what}: {reason}")
