@@ -29,10 +29,12 @@ class Command:
     stdin: bytes = b""
     merge_output: bool = False  # stderr goes to stdout
     output_bytes: int = 1 << 20  # of each stream, the start and the end are kept
+    flood_bytes: int = 1 << 30  # a program that prints more than this in all is ended
     memory_mb: int = 8192
     processes: int = 2048
     # Given the stdout so far, whether the program has said its last word. If it then lingers, it is ended.
     finished: Callable[[bytes], bool] | None = None
+    linger: float = 3.0  # seconds of silence after its last word
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class Outcome:
 class Sandbox(Protocol):
     @property
     def isolation(self) -> Isolation: ...
+
+    @property
+    def limitations(self) -> Sequence[str]:
+        """Where it falls short on this machine, as sentences."""
 
     def run(self, command: Command, stop: threading.Event) -> Outcome:
         """Run to the end, and leave no descendant behind. Raises `Stopped` once `stop` is set."""

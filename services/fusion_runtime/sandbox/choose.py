@@ -1,0 +1,49 @@
+"""Picks the best sandbox that works on this machine."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fusion_contracts.errors import BadInput
+from fusion_runtime.sandbox import Sandbox
+from fusion_runtime.sandbox.host import Host
+
+_FIXES = {
+    "bubblewrap": "Install bubblewrap and allow it user namespaces",
+    "landlock": "Use Linux 5.13 or later with `landlock` in the kernel's `lsm=` list",
+}
+
+
+def open_sandbox(environ: Mapping[str, str], *, hidden: Sequence[Path]) -> Sandbox:
+    """The one that FUSION_SANDBOX names, or else the first that works. Nothing inside can read `hidden`."""
+    forced = environ.get("FUSION_SANDBOX", "")
+    if forced not in ("", "degraded", *_FIXES):
+        raise BadInput(f"FUSION_SANDBOX is {forced!r}. Set it to bubblewrap, landlock or degraded, or unset it.")
+    host = Host(environ, hidden)
+    refusals = []
+    for name in _FIXES:
+        if forced in ("", name):
+            opened = _open(name, host)
+            if not isinstance(opened, str):
+                return opened
+            if forced:
+                raise BadInput(f"FUSION_SANDBOX is {name}, but {opened}. {_FIXES[name]}, or unset FUSION_SANDBOX.")
+            refusals.append(f"No {name}: {opened}.")
+
+    from fusion_runtime.sandbox.degraded import Degraded
+
+    return Degraded(host, refusals)
+
+
+def _open(name: str, host: Host) -> Sandbox | str:
+    """The sandbox, or why it does not work here."""
+    if sys.platform != "linux":
+        return "it needs Linux"
+    if name == "bubblewrap":
+        from fusion_runtime.sandbox.bubblewrap import Bubblewrap
+
+        return Bubblewrap.probe(host)
+
+    from fusion_runtime.sandbox.landlock import Landlock
+
+    return Landlock.probe(host)
