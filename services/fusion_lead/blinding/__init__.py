@@ -1,0 +1,1 @@
+"""Taking out of an entry whatever says who made it."""

@@ -1,0 +1,37 @@
+"""What blinding needs to know of the base. Git is started only when a question comes up."""
+
+from collections.abc import Collection
+from contextlib import ExitStack
+from functools import cached_property
+
+from fusion_contracts.trees import Base
+from fusion_lead import diffs
+from fusion_lead.archive import Archive
+from fusion_lead.blinding.names import Name
+from fusion_runtime.git.workspace import Workspace
+
+
+class BaseReader:
+    def __init__(self, archive: Archive, base: Base, stack: ExitStack) -> None:
+        self._archive = archive
+        self._base = base
+        self._stack = stack
+        self._texts: dict[str, str | None] = {}
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        return self._stack.enter_context(self._archive.workspace(self._base))
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(self._workspace.base_paths())
+
+    def uses(self, names: Collection[Name]) -> set[Name]:
+        found = self._workspace.base_contains([name.spelling for name in names])
+        return {name for name in names if name.spelling in found}
+
+    def text(self, path: str) -> str | None:
+        if path not in self._texts:
+            data = self._workspace.read(path)
+            self._texts[path] = None if data is None else diffs.decode(data)
+        return self._texts[path]

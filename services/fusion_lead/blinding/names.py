@@ -1,0 +1,126 @@
+"""The names that could give an author away, and how much each of them tells."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from fusion_contracts.events import RunSpec
+from fusion_lead.blinding.plain import PLAIN_WORDS
+
+Reach = Literal["anywhere", "word", "spelling", "prose", "attribution"]
+"""Where a name is stripped, widest first.
+
+anywhere     even in the middle of a word: `myclaudefix`
+word         as a word, or a part of an identifier: `aider_fix`, but not `raider`
+spelling     only as written, hyphens and all: the branch `fix-refunds`, but not the function `fix_refunds`
+prose        only capitalised, in a comment or a document: `# Cursor did this`, but not `conn.cursor()`
+attribution  only where someone is credited: `written by good`
+"""
+_REACHES: tuple[Reach, ...] = ("anywhere", "word", "spelling", "prose", "attribution")
+
+_VENDORS = {
+    "anthropic": "anthropic claude sonnet opus haiku",
+    "openai": "openai chatgpt gpt codex o1 o3 o4",
+    "google": "google gemini gemma deepmind bard jules antigravity",
+    "meta": "meta llama codellama",
+    "mistral": "mistral mixtral codestral devstral",
+    "deepseek": "deepseek",
+    "alibaba": "alibaba qwen",
+    "xai": "xai grok",
+    "moonshot": "moonshot kimi",
+    "zhipu": "zhipu glm",
+    "minimax": "minimax",
+    "cohere": "cohere",
+    "amazon": "amazon kiro codewhisperer",
+    "microsoft": "microsoft copilot",
+}
+_AGENTS = (
+    "aider opencode mini-swe-agent swe-agent openhands opendevin devin windsurf codeium cline roo-code kilo-code "
+    "tabnine replit junie moatless agentless ollama openrouter cursor cursor-agent cursor-ai cursorrules anysphere "
+    "meta-ai google-ai amazon-q amp ampcode goose droid augment augment-code perplexity cognition"
+)
+_ANYWHERE = "claude anthropic chatgpt openai deepseek gemini copilot"
+_EVERYDAY = "cursor meta google amazon microsoft alibaba minimax amp goose droid augment perplexity cognition bard"
+_TOO_SHORT = "o1 o3 o4"
+_MODELS = "o1-mini o1-preview o1-pro o3-mini o3-pro o4-mini glm-4 glm-5"
+
+INNOCENT = ("philanthropic", "misanthropic", "openair", "geminid")
+"""Words that hold a name by chance."""
+
+
+@dataclass(frozen=True)
+class Name:
+    spelling: str  # in lower case
+    reach: Reach
+
+    @cached_property
+    def parts(self) -> list[str]:
+        return parts_of(self.spelling)
+
+
+def parts_of(name: str) -> list[str]:
+    """Its runs of letters and of digits: `gpt-4o` is gpt, 4, o."""
+    return re.findall(r"[^\W\d_]+|\d+", name.lower())
+
+
+def vendor_of(*words: str | None) -> str | None:
+    """Whose model it is, from an agent's or a judge's kind and model. The last word that says anything decides."""
+    for word in reversed([word for word in words if word]):
+        # In `openai:qwen3` the prefix is only the wire format.
+        for part in reversed(re.findall(r"\bo[134]\b|[a-z]+", word.lower())):
+            for vendor, names in _VENDORS.items():
+                if part in names.split():
+                    return vendor
+    return None
+
+
+def names_of(spec: RunSpec, task: str) -> list[Name]:
+    """Every name to strip in this run. It is one list for all entries, so that what is left says nothing either."""
+    told = set(parts_of(task))
+    names = list(_built_in())
+    chosen = [given.author for given in spec.given]
+    for profile, agent in spec.agents.items():
+        chosen += [profile, *_model_names(agent.model)]
+        names += (Name(name.lower().strip(), _declared_reach(name)) for name in agent.names)
+    chosen += [name.rpartition("/")[2] for name in chosen]
+    names += (Name(name.lower().strip(), _chosen_reach(name, told)) for name in chosen)
+    return _widest(name for name in names if name.parts)
+
+
+def _built_in() -> Iterator[Name]:
+    anywhere, everyday, short = _ANYWHERE.split(), _EVERYDAY.split(), [*_TOO_SHORT.split(), "glm"]
+    for name in " ".join([*_VENDORS.values(), _AGENTS, _MODELS]).split():
+        if name in short:
+            yield Name(name, "attribution")
+        else:
+            yield Name(name, "anywhere" if name in anywhere else "prose" if name in everyday else "word")
+
+
+def _model_names(model: str | None) -> list[str]:
+    """`gateway:lab/acme-coder:7b` is also known as `acme-coder` and as `acme`."""
+    if not model:
+        return []
+    own = max(model.rpartition("/")[2].split(":"), key=len)
+    return [model, own, *parts_of(own)[:1]]
+
+
+def _declared_reach(name: str) -> Reach:
+    """The user has said that this word gives an agent away, so only its length can argue otherwise."""
+    return "word" if len(name.strip()) > 2 and any(map(str.isalpha, name)) else "attribution"
+
+
+def _chosen_reach(name: str, told: set[str]) -> Reach:
+    """Judges are not told what seats are called, so `fix` in a diff is no hint of the profile `fix`."""
+    parts = parts_of(name)
+    if any(len(part) > 2 and part.isalpha() and part not in PLAIN_WORDS and part not in told for part in parts):
+        return "word"
+    if len(parts) > 1 and len(name) > 4 and any(map(str.isalpha, name)) and not name.isidentifier():
+        return "spelling"
+    return "attribution"
+
+
+def _widest(names: Iterable[Name]) -> list[Name]:
+    by_width = sorted(names, key=lambda name: _REACHES.index(name.reach), reverse=True)
+    return sorted({name.spelling: name for name in by_width}.values(), key=lambda name: name.spelling)

@@ -1,0 +1,99 @@
+"""Replacing the names in one entry's texts. No line is ever added, removed or moved."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from fusion_lead.blinding import attribution, finder
+from fusion_lead.blinding.finder import Found
+from fusion_lead.blinding.names import Name, parts_of
+from fusion_lead.blinding.traces import Traces
+
+STAND_IN = "redacted"
+NO_CREDIT = "[attribution removed]"
+_COMMENT = r"(?:^|\s)(?:#|//|/\*|--|<!--)|^\s*\*\s|\"\"\""
+
+
+class Vocabulary:
+    """A run's names, and which of them its task or its base already uses."""
+
+    def __init__(self, names: Sequence[Name], task: str, in_base: Callable[[Collection[Name]], set[Name]]) -> None:
+        self.names = names
+        self._task = task
+        self._in_base = in_base
+        self._known: dict[Name, bool] = {}
+
+    def familiar(self, name: Name) -> bool:
+        self.look_up([name])
+        return self._known[name]
+
+    def look_up(self, names: Iterable[Name]) -> None:
+        """Searching the base is the slow part, so it is done once for a name, and for many names at a time."""
+        if new := set(names) - self._known.keys():
+            used = {place.name for place in finder.find(new, self._task)}
+            used |= self._in_base(new - used) if new - used else set()
+            self._known |= {name: name in used for name in new}
+
+
+class Stripper:
+    """Different names get different stand-ins, numbered as they appear, so that the code still means what it did."""
+
+    def __init__(self, vocabulary: Vocabulary, traces: Traces, counts: Counter[str]) -> None:
+        self._vocabulary = vocabulary
+        self._traces = traces
+        self._counts = counts
+        self._numbers: dict[str, int] = {}
+
+    def strip(self, text: str, *, prose: bool = False) -> str:
+        """`prose` says that the whole text is a document, and not code with comments."""
+        text = self._traces.strip(text, self._counts)
+        names = finder.candidates(self._vocabulary.names, text)
+        pieces: list[str] = []
+        done = 0
+        credited = False
+        for credit in attribution.credits(text, names, self._vocabulary.familiar):
+            pieces.append(self._without_names(text[done : credit.start], names, prose, credited))
+            pieces.append(NO_CREDIT if credit.whole else self._stand_in(text, credit.start, credit.end))
+            self._counts["attributions"] += 1
+            done, credited = credit.end, True
+        return "".join(pieces) + self._without_names(text[done:], names, prose, credited)
+
+    def _without_names(self, text: str, names: list[Name], prose: bool, credited: bool) -> str:
+        """If the text goes on from an attribution, no name is spared until that sentence ends."""
+        places = finder.find((name for name in names if name.reach != "attribution"), text)
+        places = [place for place in places if place.name.reach != "prose" or _is_proper_noun(text, place, prose)]
+        if not places:
+            return text
+        self._vocabulary.look_up(place.name for place in places)
+        sentence = len(re.split(r"[\n\"`;*]|'(?!s\b)|\. ", text[:200], maxsplit=1)[0]) if credited else 0
+        telling = (
+            place
+            for place in places
+            if not self._vocabulary.familiar(place.name)
+            or place.end <= sentence
+            or attribution.is_boast(text, place.end)
+        )
+        pieces: list[str] = []
+        done = 0
+        for start, end in finder.runs(telling, text):
+            pieces += [text[done:start], self._stand_in(text, start, end)]
+            self._counts["names"] += 1
+            done = end
+        return "".join(pieces) + text[done:]
+
+    def _stand_in(self, text: str, start: int, end: int) -> str:
+        name = "".join(parts_of(text[start:end]))
+        number = self._numbers.setdefault(name, len(self._numbers) + 1)
+        word = STAND_IN + (str(number) if number > 1 else "")
+        if not text[start].isupper():
+            return word
+        # Only the identifier around it can ask for capitals. The name's own would tell GPT from Claude.
+        around = re.findall(r"\w*$", text[max(0, start - 20) : start])[0] + re.findall(r"^\w*", text[end : end + 20])[0]
+        return word.upper() if around.isupper() else word.capitalize()
+
+
+def _is_proper_noun(text: str, place: Found, prose: bool) -> bool:
+    if not text[place.start].isupper() or re.match(r"\w|\.\w|[(`]", text[place.end : place.end + 2]):
+        return False
+    before = text[max(0, place.start - 200) : place.start].rpartition("\n")[2]
+    return not re.search(r"[\w.`]$", before[-1:]) and (prose or bool(re.search(_COMMENT, before)))

@@ -1,0 +1,149 @@
+"""Git's unified diffs, as files, hunks and numbered lines."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from fusion_contracts.judging import Side
+
+_HUNK = re.compile(r"@@ -(\d{1,18})(?:,(\d{1,18}))? \+(\d{1,18})(?:,(\d{1,18}))? @@ ?(.*)")
+_ESCAPES = {7: "a", 8: "b", 9: "t", 10: "n", 11: "v", 12: "f", 13: "r", 34: '"', 92: "\\"}
+_QUOTING = {code: f"\\{code:03o}" for code in (*range(32), 127)} | {code: "\\" + to for code, to in _ESCAPES.items()}
+_MODES = ("old mode ", "new mode ", "new file mode ", "deleted file mode ")
+
+
+class Line(NamedTuple):
+    kind: str  # " " unchanged, "+" added, "-" deleted
+    text: str  # without the mark and the newline
+    old: int | None  # its number in the base
+    new: int | None  # its number in the entry
+    no_newline: bool = False
+
+    def number(self, side: Side) -> int | None:
+        return self.old if side == "old" else self.new
+
+
+@dataclass(frozen=True)
+class Hunk:
+    old_start: int  # the number of its first line on each side, or of the line that follows if it has none there
+    new_start: int
+    heading: str = ""
+    lines: list[Line] = field(default_factory=list)
+
+    @property
+    def header(self) -> str:
+        old = _span(self.old_start, sum(line.kind != "+" for line in self.lines))
+        new = _span(self.new_start, sum(line.kind != "-" for line in self.lines))
+        return f"@@ -{old} +{new} @@" + (f" {self.heading}" if self.heading else "")
+
+
+@dataclass
+class FileDiff:
+    path: str  # valid UTF-8 whatever the name's bytes
+    status: Literal["A", "M", "D"] = "M"
+    modes: list[str] = field(default_factory=list)  # git's header lines about the file's mode
+    binary: bool = False
+    blobs: str = ""  # as git's `index` line gave them; never rendered
+    hunks: list[Hunk] = field(default_factory=list)
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for hunk in self.hunks for line in hunk.lines]
+
+
+def decode(data: bytes) -> str:
+    """Bytes that are not UTF-8 are spelled out, so that two different ones never look alike."""
+    return data.decode(errors="backslashreplace")
+
+
+def parse(diff: str) -> list[FileDiff]:
+    """Read what `git diff` wrote. A file that changes type appears twice, deleted and added."""
+    files: list[FileDiff] = []
+    rows = diff.removesuffix("\n").split("\n")  # splitlines would also break at form feeds and carriage returns
+    at = 0
+    while at < len(rows):
+        row = rows[at]
+        at += 1
+        if row.startswith("diff --git "):
+            files.append(FileDiff(_header_path(row.removeprefix("diff --git "))))
+        elif files and (header := _HUNK.match(row)):
+            hunk, at = _read_hunk(header, rows, at)
+            files[-1].hunks.append(hunk)
+        elif files:
+            _read_header(files[-1], row)
+    return files
+
+
+def render(files: Iterable[FileDiff]) -> str:
+    """A plain unified diff, with no blob hashes."""
+    rows: list[str] = []
+    for file in files:
+        old, new = _quote("a/" + file.path), _quote("b/" + file.path)
+        rows += [f"diff --git {old} {new}", *file.modes]
+        old, new = "/dev/null" if file.status == "A" else old, "/dev/null" if file.status == "D" else new
+        if file.binary:
+            rows.append(f"Binary files {old} and {new} differ")
+        elif file.hunks:
+            rows += [f"--- {old}", f"+++ {new}"]
+        for hunk in file.hunks:
+            rows.append(hunk.header)
+            for line in hunk.lines:
+                rows.append(line.kind + line.text)
+                if line.no_newline:
+                    rows.append("\\ No newline at end of file")
+    return "".join(row + "\n" for row in rows)
+
+
+def _read_header(file: FileDiff, row: str) -> None:
+    if row.startswith(_MODES):
+        file.modes.append(row)
+        file.status = "A" if row.startswith("new file") else "D" if row.startswith("deleted") else file.status
+    elif row.startswith(("Binary files ", "GIT binary patch")):
+        file.binary = True
+    elif row.startswith("index "):
+        file.blobs = row.removeprefix("index ")
+    elif row.startswith("rename to "):
+        file.path = unquote(row.removeprefix("rename to "))
+
+
+def _read_hunk(header: re.Match[str], rows: list[str], at: int) -> tuple[Hunk, int]:
+    """The counts say where a hunk ends: a deleted line may well start with `-- a/`."""
+    old_count, new_count = int(header[2] or 1), int(header[4] or 1)
+    old, new = int(header[1]) + (old_count == 0), int(header[3]) + (new_count == 0)
+    old_end, new_end = old + old_count, new + new_count
+    hunk = Hunk(old, new, header[5])
+    while at < len(rows):
+        kind, text = rows[at][:1] or " ", rows[at][1:]
+        if kind == "\\" and hunk.lines:
+            hunk.lines[-1] = hunk.lines[-1]._replace(no_newline=True)
+        elif kind in " +-" and (old < old_end or new < new_end):
+            hunk.lines.append(Line(kind, text, None if kind == "+" else old, None if kind == "-" else new))
+            old, new = old + (kind != "+"), new + (kind != "-")
+        else:
+            break
+        at += 1
+    return hunk, at
+
+
+def _span(start: int, count: int) -> str:
+    return str(start) if count == 1 else f"{start - (count == 0)},{count}"
+
+
+def _header_path(both: str) -> str:
+    # Without a rename the two names are equal, so the middle is the one place to split whatever they hold.
+    return unquote(both[len(both) // 2 + 1 :]).removeprefix("b/")
+
+
+def _quote(path: str) -> str:
+    escaped = path.translate(_QUOTING)
+    return path if escaped == path else f'"{escaped}"'
+
+
+def unquote(name: str) -> str:
+    if len(name) < 2 or name[0] != '"' or name[-1] != '"':
+        return name
+    try:
+        return decode(name[1:-1].encode().decode("unicode_escape").encode("latin-1"))
+    except UnicodeError:
+        return name

@@ -1,0 +1,140 @@
+"""One packet for each judge: the contract, each entry's diff and evidence, and nothing else."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+import msgspec
+from msgspec import structs
+
+from fusion_contracts.contract import Contract, Criterion
+from fusion_contracts.events import Blinding, SeatPacket
+from fusion_contracts.judging import Packet, PacketCriterion, PacketCross, PacketEntry, PacketGate
+from fusion_contracts.names import Stage
+from fusion_contracts.text import counted
+from fusion_lead import agreement, diffs, questions
+from fusion_lead.archive import Archive
+from fusion_lead.blinding.blinder import Blinder, Exhibit, Exhibitor, exhibitor
+from fusion_lead.blinding.fitting import FITS, Fit
+from fusion_lead.blinding.scan import MASK, Scan
+from fusion_lead.rules import criteria
+from fusion_lead.rules.state import Round, Run
+
+
+def build_packets(run: Run, turn: Round, archive: Archive) -> tuple[list[SeatPacket], Blinding]:
+    with exhibitor(run, archive) as reader:
+        case = _Case(run, turn, reader)
+        packets = []
+        for judge, labels in zip(turn.judges, turn.labels, strict=True):
+            budget = run.spec.judges[judge].packet_bytes
+            for fit in FITS:
+                data = msgspec.json.encode(case.packet(labels, fit))
+                if len(data) <= budget:
+                    packets.append(SeatPacket(archive.store.put("packets", data)))
+                    break
+            else:
+                packets.append(SeatPacket(None, _too_large(judge, len(data), budget)))
+        return packets, reader.record
+
+
+def criteria_of(run: Run, stage: Stage, contract: Contract) -> list[Criterion]:
+    """What a jury at that stage is asked. The base is not consulted, so only the task's words spare a name."""
+    words = Blinder(run, contract, lambda names: set()).words if stage == "pass2" else str
+    return questions.asked(run, stage, contract, words)
+
+
+def blinded_diff(run: Run, entry: str, archive: Archive) -> str:
+    """An entry's whole diff, as anyone may read it before the run is unsealed."""
+    with exhibitor(run, archive) as reader:
+        files = sorted(reader.files(entry), key=lambda file: file.path)
+        return reader.blinder.scan.text(diffs.render(files), is_diff=True)
+
+
+def fitted(exhibit: Exhibit, fit: Fit, scan: Scan) -> PacketEntry:
+    """An entry as it is shown, but for its letter."""
+    entry = scan.sweep(PacketEntry("", fit.diff(exhibit.files), fit.gate(exhibit.gate)))
+    if hidden := entry.diff.count(MASK):
+        # Otherwise a name would be a way to keep a line from the jury.
+        note = f"Blinding masked {counted(hidden, 'added line')} of this entry, which no judge can read."
+        return structs.replace(entry, gate=structs.replace(entry.gate, notes=[*entry.gate.notes, note]))
+    return entry
+
+
+def crossed(run: Run, turn: Round, exhibits: Mapping[str, Exhibit], letter: Mapping[str, str]) -> list[PacketCross]:
+    """The informative tests that were run in this round, and who passed them."""
+    rows = list(_cross_rows(run, turn, exhibits, letter))
+    return sorted(rows, key=lambda row: (_in_order(row.label or row.graft or ""), row.path))
+
+
+class _Case:
+    """What all of a round's judges are shown. Their packets differ only in letters, order and fit."""
+
+    def __init__(self, run: Run, turn: Round, reader: Exhibitor) -> None:
+        self._run, self._turn = run, turn
+        self._scan = reader.blinder.scan
+        self._contract = reader.contract.render().decode()
+        self._exhibits = reader.exhibits({entry: turn.gates[entry] for entry in turn.seated or ()})
+        self._agreement = agreement.agreeing(
+            {entry: exhibit.files for entry, exhibit in self._exhibits.items()},
+            {entry: set(exhibit.gate.changed_tests) for entry, exhibit in self._exhibits.items()},
+        )
+        deciding = criteria.deciding(run, turn.stage)
+        self._criteria = [
+            PacketCriterion(criterion.id, criterion.text, criterion.id in deciding)
+            for criterion in questions.asked(run, turn.stage, reader.contract, reader.blinder.words)
+        ]
+        self._base_gate: PacketGate | None = None
+        if run.base_gate and run.base_gate.evidence:
+            self._base_gate = reader.gate(run.base_gate, reader.blinder.stripper(), {})
+        self._fitted: Callable[[str, Fit], PacketEntry] = cache(
+            lambda entry, fit: fitted(self._exhibits[entry], fit, self._scan)
+        )
+
+    def packet(self, labels: Mapping[str, str], fit: Fit) -> Packet:
+        letter = {entry: label for label, entry in labels.items()}
+        files = [file for exhibit in self._exhibits.values() for file in exhibit.files]
+        gates = [exhibit.gate for exhibit in self._exhibits.values()] + ([self._base_gate] if self._base_gate else [])
+        groups = [sorted((letter[entry] for entry in group), key=_in_order) for group in self._agreement]
+        return Packet(
+            stage=self._turn.stage,
+            contract=self._contract,
+            criteria=self._criteria,
+            entries=[
+                structs.replace(self._fitted(labels[label], fit), label=label)
+                for label in sorted(labels, key=_in_order)
+            ],
+            base_gate=self._scan.sweep(fit.gate(self._base_gate)) if self._base_gate else None,
+            cross=[self._scan.sweep(row) for row in crossed(self._run, self._turn, self._exhibits, letter)],
+            agreement=sorted(groups, key=lambda group: _in_order(group[0])),
+            cuts=list(fit.cuts(files, gates)),
+        )
+
+
+def _cross_rows(
+    run: Run, turn: Round, exhibits: Mapping[str, Exhibit], letter: Mapping[str, str]
+) -> Iterator[PacketCross]:
+    in_order = sorted(letter, key=lambda entry: _in_order(letter[entry]))
+    commits = {letter[entry]: run.entries[entry].snapshot.commit for entry in in_order}
+    for writer, tests in turn.cross.items():
+        for test in (test for test in tests if test.informative):
+            passes = {run.entries[writer].snapshot.commit: True, **test.passes}
+            passed = [label for label, commit in commits.items() if passes.get(commit) is True]
+            failed = [label for label, commit in commits.items() if passes.get(commit) is False]
+            if turn.stage == "pass1" and writer in letter:
+                yield PacketCross(
+                    exhibits[writer].shown.get(test.path, test.path), passed, failed, label=letter[writer]
+                )
+            for graft in run.grafts if turn.stage == "pass2" else ():
+                if (graft.entry, graft.path) == (writer, test.path):
+                    yield PacketCross(graft.shown, passed, failed, graft=graft.id)
+
+
+def _in_order(label: str) -> tuple[int, str]:
+    """Z comes before AA, and G9 before G10."""
+    return len(label), label
+
+
+def _too_large(judge: str, size: int, budget: int) -> str:
+    return (
+        f"the code does not fit: with logs and generated files cut, the packet is still {size} bytes, over this "
+        f"judge's budget of {budget}; raise `packet_bytes` under [judges.{judge}], or split the task"
+    )
