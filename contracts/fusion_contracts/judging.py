@@ -33,6 +33,7 @@ class JudgeSettings(Struct, frozen=True):
     packet_bytes: Count = 400_000
     pool: Token = "default"
     max_tokens: Count | None = None  # of a `model` judge's reply, its reasoning included
+    schema: Literal["portable", "exact", "none"] = "portable"  # how tightly the server constrains a model's reply
 
     def provider_and_model(self) -> tuple[str, str]:
         """With `base_url`, a name without a known provider (`qwen3:8b`) belongs to an OpenAI-compatible server."""

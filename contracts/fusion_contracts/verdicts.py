@@ -48,7 +48,7 @@ def _verdict_objects(reply: bytes) -> list[dict[str, Any]]:
     if len(reply) > limits.VERDICT_BYTES:
         raise BadVerdict(f"the reply is larger than {limits.VERDICT_BYTES // limits.MIB} MiB")
     text = reply.decode(errors="replace")
-    decoder = json.JSONDecoder(strict=False)
+    decoder = json.JSONDecoder()
     found: list[dict[str, Any]] = []
     position = 0
     for _ in range(_MOST_OBJECTS):
@@ -57,7 +57,7 @@ def _verdict_objects(reply: bytes) -> list[dict[str, Any]]:
         try:
             value, position = decoder.raw_decode(text, opening.start())
             if "assessments" in value:
-                found.append(json.loads(text[opening.start() : position], strict=False, object_pairs_hook=_once))
+                found.append(json.loads(text[opening.start() : position], object_pairs_hook=_once))
         except json.JSONDecodeError as error:
             position = max(error.pos, opening.end())
             # A broken verdict must not give way to a whole one that the judge merely quoted.

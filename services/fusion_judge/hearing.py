@@ -13,6 +13,8 @@ from fusion_runtime.agents.preset import Access
 from fusion_runtime.agents.secrets import Secrets
 from fusion_runtime.bench import Bench
 
+CUT_OFF = "the reply was cut off at the token limit; write shorter reasons, and fewer findings and grafts"
+
 
 @dataclass(frozen=True)
 class Hearing:
@@ -24,6 +26,7 @@ class Hearing:
     packet_json: bytes  # as stored, with any fields that a newer lead has added
     access: Access
     secrets: Secrets
+    deadline: float  # on the monotonic clock, for every ask and retry together
 
     @property
     def judge(self) -> JudgeSettings:

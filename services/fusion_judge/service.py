@@ -1,5 +1,6 @@
 """The judge's worker: a packet goes in, and a verdict or a recorded abstention comes out."""
 
+import time
 from importlib import import_module
 
 import msgspec
@@ -12,6 +13,7 @@ from fusion_contracts.usage import FREE, total
 from fusion_contracts.verdicts import BadVerdict, read_verdict
 from fusion_judge.credentials import access_of
 from fusion_judge.hearing import Answer, Ask, Hearing
+from fusion_judge.spans import traced
 from fusion_runtime.agents.preset import CannotStart
 from fusion_runtime.agents.secrets import Secrets
 from fusion_runtime.bench import Bench
@@ -29,7 +31,8 @@ def handle(job: Job, bench: Bench) -> Result:
         raise CorruptArtifact(f"packet {job.packet} cannot be read: {error}") from error
     try:
         access = access_of(job.judge, bench.environ)
-        return _hear(Hearing(job, bench, packet, stored, access, Secrets(access.secrets)))
+        deadline = time.monotonic() + ASKS * job.judge.timeout
+        return _hear(Hearing(job, bench, packet, stored, access, Secrets(access.secrets), deadline))
     except (CannotStart, BadInput) as error:
         reason = str(error).replace("where the agent runs", "where the judge runs")
         return Judged(job.ticket, job.packet, [], clip(one_line(reason)), FREE)
@@ -43,7 +46,7 @@ def _hear(hearing: Hearing) -> Judged:
     replies: list[str] = []
     error = None
     for _ in range(ASKS):
-        answers.append(answer := ask(hearing, error))
+        answers.append(answer := traced(ask, hearing, error))
         reply = hearing.secrets.redact(answer.reply.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         if reply or not answer.failure:
             replies.append(bench.store.put("verdicts", reply))

@@ -121,9 +121,8 @@ def _anchored(settings: Settings, folder: Path) -> Settings:
         if index and command[index - 1] in ("-c", "-lc", "-ec", "-m"):  # code or a module's name, never a path
             continue
         spelled_as_path = item.startswith("~/") or (item.startswith(("./", "../")) and item != "./")
-        if spelled_as_path and (index == 0 or os.path.lexists(_absolute(item, folder))):
-            command[index] = _absolute(item, folder)
-        elif index in (0, script) and _is_script(folder / item):
+        is_path = spelled_as_path and (index == 0 or os.path.lexists(_absolute(item, folder)))
+        if is_path or (index in (0, script) and _is_script(folder / item)):
             command[index] = _absolute(item, folder)
     return structs.replace(settings, command=command, read=[_absolute(item, folder) for item in settings.read])
 

@@ -1,7 +1,7 @@
 """What each line of a task is: a heading, a list item, code or prose.
 
 This is not a CommonMark parser. It also reads what people mean as structure and CommonMark does not (a bold line for
-a heading, a pasted bullet), and every run starts here, where importing a full parser would take longer than all the rest.
+a heading, a pasted bullet), and importing a full parser would slow the start of every run.
 """
 
 import re
@@ -20,6 +20,7 @@ _BOX = r"(?:\[[ xX✓✔]?\](?:\s+|$)|[☐☑☒✅]\ufe0f?\s*)"
 _BULLET = r"[-*+\u2013\u2014](?:\s+|$|(?=\[))|[•◦▪‣●○·・\uf0b7]\s*"
 _NUMBER = r"\(?(?P<number>\d{1,3})(?:[.)](?:\s+|$)|[、\uff0e\uff09]\s*)|\(?[a-z][.)]\s+"
 _ITEM = re.compile(rf"(?:{_BULLET}|{_NUMBER}){_BOX}?|{_BOX}")
+_MOST_RESCANS = 8
 _INVISIBLE = "\u200b\ufeff"
 
 
@@ -35,7 +36,19 @@ class Line:
 
 
 def scan(text: str, first: int = 1) -> list[Line]:
-    """Every line but those that are only an HTML comment. `first` is the number of the first."""
+    """Every line but those that are only an HTML comment. `first` is the number of the first.
+
+    A fence that is never closed opens nothing: pasted reports often end inside one, and the criteria come after.
+    """
+    unclosed: set[int] = set()
+    while True:
+        lines, fence = _scan(text, first, unclosed)
+        if fence is None or len(unclosed) == _MOST_RESCANS:
+            return lines
+        unclosed.add(fence.number)
+
+
+def _scan(text: str, first: int, unclosed: set[int]) -> tuple[list[Line], Line | None]:
     lines: list[Line] = []
     fence: Line | None = None
     closer = ""
@@ -53,7 +66,7 @@ def scan(text: str, first: int = 1) -> list[Line]:
         if visible != raw and not visible.strip():
             continue
         line = _classified(visible, number)
-        if line.kind in ("prose", "item") and (opening := _FENCE.match(line.text)):
+        if line.kind in ("prose", "item") and number not in unclosed and (opening := _FENCE.match(line.text)):
             fence, closer = line, opening[1] or opening[2]
             line.fence = number
             line.kind = "code" if line.kind == "prose" else "item"
@@ -61,7 +74,7 @@ def scan(text: str, first: int = 1) -> list[Line]:
             lines[-1].kind, lines[-1].level = "heading", 1 if "=" in visible else 2
             continue
         lines.append(line)
-    return lines
+    return lines, fence
 
 
 def _closes(line: Line, closer: str, fence: Line) -> bool:

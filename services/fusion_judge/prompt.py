@@ -1,0 +1,35 @@
+"""A packet as the text that a model reads."""
+
+from fusion_contracts.config import PromptName
+from fusion_judge.hearing import Hearing
+from fusion_judge.numbering import numbered
+from fusion_runtime.prompts import fence, render
+
+_AGAIN = """
+# Your last reply was not accepted
+
+{error}
+
+Give the whole verdict again, with that corrected. This is the last time that you are asked.
+"""
+
+
+def prompt_for(hearing: Hearing, error: str | None) -> str:
+    packet = hearing.packet
+    name: PromptName = "qa" if packet.stage == "qa" else "judge"
+    text = render(
+        name,
+        "fusion_judge",
+        hearing.job.prompts,
+        hearing.bench.store,
+        stage=packet.stage,
+        contract=packet.contract,
+        criteria=packet.criteria,
+        entries=[{"label": entry.label, "diff": numbered(entry.diff), "gate": entry.gate} for entry in packet.entries],
+        base_gate=packet.base_gate,
+        cross=packet.cross,
+        agreement=packet.agreement,
+        cuts=packet.cuts,
+    )
+    # The correction is not part of the template, so that no override can lose it.
+    return text + _AGAIN.format(error=fence(error)) if error else text
