@@ -95,9 +95,8 @@ def nats_accounts() -> str:
     provisioner = _user(
         PROVISIONER,
         publish=[
-            "$JS.API.INFO",
             *(f"$JS.API.STREAM.{verb}.*" for verb in ("CREATE", "UPDATE", "INFO")),
-            *(f"$JS.API.CONSUMER.{verb}.>" for verb in ("CREATE", "DURABLE.CREATE", "INFO")),
+            *(f"$JS.API.CONSUMER.{verb}.>" for verb in ("DURABLE.CREATE", "INFO")),
         ],
         subscribe=[],
     )
@@ -125,14 +124,15 @@ def _worker_account(role: Role) -> list[str]:
 
 
 def _requests(role: Role) -> list[str]:
-    """All that a worker may send: a request for a job, acknowledgements and its own role's results."""
+    """All that a worker may send: requests to its own queues, acknowledgements and its own role's results."""
     return [*_consuming(streams.work_stream(role)), subjects.result(role)]
 
 
 def _consuming(stream: str) -> list[str]:
     # Servers from 2.14 may use the longer acknowledgement. Its length is spelled out so that it matches no other
     # stream's short one.
-    return [streams.pull_subject(stream, "*"), f"$JS.ACK.{stream}.*.*.*.*.*.*", f"$JS.ACK.*.*.{stream}.*.*.*.*.*.>"]
+    acknowledgements = [f"$JS.ACK.{stream}.*.*.*.*.*.*", f"$JS.ACK.*.*.{stream}.*.*.*.*.*.>"]
+    return [streams.pull_subject(stream, "*"), streams.info_subject(stream, "*"), *acknowledgements]
 
 
 def _user(name: str, *, publish: list[str], subscribe: list[str]) -> str:

@@ -29,6 +29,10 @@ def pull_subject(stream: str, consumer: str) -> str:
     return f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}"
 
 
+def info_subject(stream: str, consumer: str) -> str:
+    return f"$JS.API.CONSUMER.INFO.{stream}.{consumer}"
+
+
 def changed(log: str) -> str:
     """Where the server says that a record has been stored in that log."""
     return "fusion.v1.changed." + log.removeprefix(subjects.run_log(""))

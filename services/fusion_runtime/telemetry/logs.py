@@ -51,5 +51,6 @@ def setup(service: str, level: str) -> None:
     handler.setFormatter(JsonLines(service))
     # Libraries stay at `warning` whatever the level: below it they log the addresses of models and artifacts.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("fusion").setLevel(level.upper())
+    for ours in ("fusion", "fusion_lead", "fusion_runtime", f"fusion_{service.replace('-', '_')}"):
+        logging.getLogger(ours).setLevel(level.upper())
     logging.captureWarnings(True)
