@@ -1,8 +1,6 @@
 """Makes a candidate: by running an agent on the base, or by applying a patch to it."""
 
 import msgspec
-from fusion_runtime.git.errors import BadEntry
-from fusion_runtime.git.workspace import Workspace
 
 from fusion_contracts.agents import CandidateBrief
 from fusion_contracts.errors import Broken
@@ -13,6 +11,8 @@ from fusion_runtime import prompts
 from fusion_runtime.agents.runner import Assignment, run_agent
 from fusion_runtime.agents.terms import prompt_values
 from fusion_runtime.bench import Bench
+from fusion_runtime.git.errors import BadEntry
+from fusion_runtime.git.workspace import Workspace
 
 
 def handle(job: Job, bench: Bench) -> Produced:

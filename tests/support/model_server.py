@@ -99,6 +99,9 @@ class ModelServer(ThreadingHTTPServer):
         self.requests: list[Request] = []
         self.faults: list[Exception] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
+        # A client given these variables reaches no other host: the server refuses, and lists it in `elsewhere`.
+        self.as_proxy = {"HTTPS_PROXY": self.url, "https_proxy": self.url, "NO_PROXY": "127.0.0.1,localhost"}
+        self.elsewhere: list[str] = []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
@@ -145,6 +148,10 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(404, json.dumps({"error": {"message": "the scripted model has no such route"}}))
 
     do_HEAD = do_GET
+
+    def do_CONNECT(self):
+        self.server.elsewhere.append(self.path)
+        self._send(403, "{}")
 
     def _send(self, status, text, headers=()):
         data = text.encode()

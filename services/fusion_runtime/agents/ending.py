@@ -10,7 +10,7 @@ from fusion_runtime.agents.preset import ApiError
 from fusion_runtime.sandbox import Outcome
 
 _QUOTA = re.compile(
-    r"usage.limit|hit your \w* ?limit|limit reached.{0,40}resets|out of (extra usage|credits)|credit balance"
+    r"usage.limit|hit your .{0,30}limit|limit reached.{0,40}resets|out of (extra usage|credits)|credit balance"
     r"|insufficient.(quota|credits|balance)|exceeded your current quota|quota exceeded|exhausted your|billing.error",
     re.IGNORECASE,
 )

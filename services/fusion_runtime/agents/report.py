@@ -1,6 +1,8 @@
 """What an agent says of its own work. The valid parts are kept, and the rest is named."""
 
+import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,14 +13,16 @@ from fusion_contracts import limits
 from fusion_contracts.agents import Disposition
 from fusion_contracts.text import clip, counted
 from fusion_contracts.usage import Usage
-from fusion_runtime.agents.untrusted import Unreadable, json_object, read_file
+from fusion_runtime.agents.untrusted import Unreadable, read_file
 
 REPORT_BYTES = 4 * limits.MIB
 DISPOSITIONS = 2 * limits.GRAFTS
 
 _PROBLEMS = 3
 _GRAFT_ID_CHARS = 40
-_BLOCK = re.compile(r"^ {0,3}```+(?:json)?[ \t]*\n(\{.*?)^ {0,3}```", re.MULTILINE | re.DOTALL)
+_MESSAGE_CHARS = 256_000
+_TRIES = 8
+_OPENING = re.compile(r"^[ *`]*FUSION_REPORT[*:`\s]*(?:json\s*)?(\{)", re.MULTILINE)
 
 
 @dataclass
@@ -48,17 +52,18 @@ class Filed:
 
 
 def read_report(path: Path, last_message: str = "") -> Filed:
-    """The file `FUSION_REPORT` or, failing that, a JSON block in the agent's last message."""
+    """The file `FUSION_REPORT` or, failing that, the JSON after a line `FUSION_REPORT:` in the agent's last message."""
     try:
         data = read_file(path, REPORT_BYTES)
     except Unreadable as error:
         return Filed(problems=[f"the file {error}"])
     if data and data.strip():
         return _parse(data.decode("utf-8-sig", errors="replace"))
-    for block in reversed(_BLOCK.findall(last_message[-64_000:])):
-        fields = json_object(block)
-        if fields and fields.keys() <= {"dispositions", "declined"}:
-            return _parse(block)
+    tail = last_message[-_MESSAGE_CHARS:]
+    for opening in reversed([*_OPENING.finditer(tail)][-_TRIES:]):
+        with suppress(ValueError, RecursionError):
+            _, end = json.JSONDecoder().raw_decode(tail, opening.start(1))
+            return _parse(tail[opening.start(1) : end])
     return Filed()
 
 

@@ -26,6 +26,7 @@ from fusion_runtime.setup import project_path, run_setup
 
 OUTPUT_BYTES = 4 * limits.MIB  # of each stream
 _SETUP_LOG_CHARS = 8_000
+_LINGER_SECONDS = 1.0
 
 # An agent may commit, as many are trained to. Fusion keeps the tree and drops the commits.
 _GIT_IDENTITY = {
@@ -82,7 +83,7 @@ class _Attempt:
             try:
                 discard = [*self.contract.gate.discard, *self.preset.litter]
                 tree = self.workspace.capture(
-                    self.checkout, self.start, mark, discard=discard, secrets=self.secrets.values
+                    self.checkout, self.start, mark, discard=discard, secrets=self.secrets.forms()
                 )
                 end = self._with_tree(tree, outcome, error)
             except BadEntry as fault:
@@ -134,13 +135,14 @@ class _Attempt:
             memory_mb=self.contract.gate.memory_mb,
             processes=self.contract.gate.processes,
             finished=self.preset.finished,
+            linger=_LINGER_SECONDS,
         )
 
     def _without_entry(self, outcome: Outcome, error: ApiError | None, filed: Filed, log: str) -> Ending | None:
         """An ending that the tree cannot change."""
         if refusal := ending.turned_away(error, self._credential()):
             return refusal
-        if name := self.secrets.found_in(log, *filed.texts):
+        if name := self.secrets.leaked([log, *filed.texts], self._is_public):
             return Ending("failed", f"a secret ({name}) is in its output or its report, and was not stored")
         if cut := ending.cut_short(outcome, error):
             return cut
@@ -157,6 +159,9 @@ class _Attempt:
         if unset := [name for name in self.settings.env if name not in self.bench.environ]:
             return Ending("error", f"`env` names {', '.join(unset)}, not set where the agent runs; {end.reason}")
         return end
+
+    def _is_public(self, value: str) -> bool:
+        return value in self.contract.body or bool(self.workspace.base_contains([value]))
 
     def _credential(self) -> str:
         if self.access.login:

@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import quote
 
 REDACTED = "[redacted]"
@@ -49,6 +49,14 @@ class Secrets:
 
     def found_in(self, *texts: str) -> str | None:
         return next((name for form, name in self._names.items() if any(form in text for text in texts)), None)
+
+    def forms(self) -> list[str]:
+        return list(self._names)
+
+    def leaked(self, texts: Iterable[str], public: Callable[[str], bool]) -> str | None:
+        """Like `found_in`, but a value that the agent could have read elsewhere is not a leak."""
+        whole = "\n".join(texts)
+        return next((name for form, name in self._names.items() if form in whole and not public(form)), None)
 
     def redact(self, text: str) -> str:
         for form in sorted(self._names, key=len, reverse=True):

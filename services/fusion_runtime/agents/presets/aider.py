@@ -1,0 +1,65 @@
+"""aider, with one message. Its model has no shell: it answers with edits."""
+
+import json
+import re
+
+from fusion_runtime.agents import providers
+from fusion_runtime.agents.preset import ApiError, Launch, Preset, Reading, Session
+from fusion_runtime.agents.untrusted import at, count, events, priced, read_log
+from fusion_runtime.sandbox import Outcome
+
+# Flags outrank the repository's .aider.conf.yml.
+_OFF = (
+    "auto-commits dirty-commits attribute-author attribute-committer attribute-co-authored-by gitignore analytics"
+    " check-update show-release-notes show-model-warnings detect-urls suggest-shell-commands pretty stream fancy-input"
+)
+_API_ERROR = re.compile(r"^litellm\.\w*(?:Error|Timeout)\b.*", re.MULTILINE | re.DOTALL)
+_ANSWER = re.compile(r"^ASSISTANT ?(.*)", re.MULTILINE)
+
+
+def launch(session: Session) -> Launch:
+    settings, folder = session.settings, session.folder
+    env = {**providers.key_env(session), **providers.LITELLM_ENV, "BROWSER": "true"}  # it opens links in error messages
+    args = [
+        f"--message-file={session.write('prompt.md', session.prompt)}",
+        "--yes-always",
+        *(f"--no-{flag}" for flag in _OFF.split()),
+        f"--analytics-log={folder / 'events.jsonl'}",
+        f"--llm-history-file={folder / 'exchange.log'}",
+        f"--chat-history-file={folder / 'chat.md'}",
+        f"--input-history-file={folder / 'input.log'}",
+        *([f"--model={settings.model}"] if settings.model else []),
+    ]
+    if arguments := providers.litellm_arguments(session):
+        overrides = json.dumps([{"name": "aider/extra_params", "extra_params": arguments}])
+        args.append(f"--model-settings-file={session.write('models.yml', overrides)}")
+    return Launch(args, env, prompt_on_stdin=False)
+
+
+def read(session: Session, outcome: Outcome) -> Reading:
+    log = events(read_log(session.folder / "events.jsonl"))
+    sent = [event.get("properties") for event in log if event.get("event") == "message_send"]
+    usage = priced(
+        sum(count(message, "prompt_tokens") for message in sent),
+        sum(count(message, "completion_tokens") for message in sent),
+        at(sent[-1], "total_cost") if sent else None,
+    )
+    # It exits with 0 after an API error. One that it got past is followed by a count of tokens.
+    unanswered = outcome.stdout.decode(errors="replace").rpartition("\nTokens: ")[2]
+    failure = _API_ERROR.search(unanswered)
+    exchange = read_log(session.folder / "exchange.log").decode(errors="replace")
+    answers = [part.partition("\nTO LLM ")[0] for part in exchange.split("\nLLM RESPONSE ")[1:]]
+    message = "\n".join(line for answer in answers for line in _ANSWER.findall(answer))
+    return Reading(message, usage, ApiError(failure[0]) if failure else None)
+
+
+PRESET = Preset(
+    program="aider",
+    install="uv tool install --python 3.12 aider-chat",
+    keys=providers.KEYS,
+    keys_for=providers.keys_for,
+    launch=launch,
+    read=read,
+    shell=False,
+    litter=("/.aider.tags.cache.v*/",),
+)

@@ -1,0 +1,96 @@
+"""Claude Code, in print mode."""
+
+import json
+
+from fusion_runtime.agents.preset import ApiError, Launch, Preset, Reading, Session
+from fusion_runtime.agents.providers import NO_KEY
+from fusion_runtime.agents.untrusted import Json, at, count, events, last_event, objects_at, priced, text_at
+from fusion_runtime.sandbox import Outcome
+
+KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+
+_QUIET = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "DISABLE_AUTOUPDATER": "1",
+    "CLAUDE_CODE_ENABLE_TELEMETRY": "0",
+}
+_UNSIGNED = {"attribution": {"commit": "", "pr": ""}, "includeCoAuthoredBy": False}
+
+
+def launch(session: Session) -> Launch:
+    settings, key = session.settings, session.access.key
+    fixed = _QUIET | ({"ANTHROPIC_BASE_URL": settings.base_url} if settings.base_url else {})
+    # Settings named on the command line outrank the repository's, and so does their `env`.
+    ours = session.write("settings.json", json.dumps({**_UNSIGNED, "env": fixed}))
+    env = {
+        **fixed,
+        "CLAUDE_CONFIG_DIR": str(session.folder / "claude"),
+        "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # so that its first result is its last
+        # Its shell reads this first, so a careless `env` shows no key.
+        "CLAUDE_ENV_FILE": session.write("shell.sh", f"unset {' '.join(KEYS)} ANTHROPIC_CUSTOM_HEADERS\n"),
+    }
+    if key:
+        env[key.variable if key.variable in KEYS else KEYS[0]] = key.value
+    elif settings.base_url:
+        env[KEYS[0]] = NO_KEY
+    if session.access.headers:
+        env["ANTHROPIC_CUSTOM_HEADERS"] = "\n".join(map(": ".join, session.access.headers.items()))
+    args = [
+        "--print",
+        "--output-format=stream-json",  # so that a run which is cut short has still told its usage
+        "--verbose",
+        "--no-session-persistence",
+        "--permission-mode=acceptEdits",  # with the next, this works as root, where skipping permissions does not
+        "--allowedTools=Bash",
+        "--disallowedTools=EnterWorktree,ScheduleWakeup,CronCreate",  # work done elsewhere or later would be lost
+        f"--add-dir={session.folder}",
+        f"--settings={ours}",
+        *([f"--model={settings.model}"] if settings.model else []),
+    ]
+    return Launch(args, env)
+
+
+def finished(output: bytes) -> bool:
+    event = last_event(output)
+    refused = event.get("error_status") == 401 and count(event, "attempt") > 1  # it would retry for minutes
+    return event.get("type") == "result" or refused
+
+
+def read(session: Session, outcome: Outcome) -> Reading:
+    said = list(events(outcome.stdout))
+    result = next((event for event in reversed(said) if event.get("type") == "result"), None)
+    if result is None:
+        messages = {text_at(event, "message", "id"): at(event, "message", "usage") for event in said}
+        inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+        usage = priced(
+            sum(count(used, *inputs) for used in messages.values()),
+            sum(count(used, "output_tokens") for used in messages.values()),
+        )
+        return Reading(usage=usage, error=_retried(said[-1]) if said else None)
+    models = objects_at(result, "modelUsage")  # unlike `usage`, it counts subagents
+    usage = priced(
+        sum(count(model, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens") for model in models),
+        sum(count(model, "outputTokens") for model in models),
+        None if any(model.get("costBasis") == "unknown" for model in models) else result.get("total_cost_usd"),
+    )
+    message = text_at(result, "result")
+    if result.get("is_error") and message:
+        return Reading(usage=usage, error=ApiError(message, count(result, "api_error_status") or None))
+    return Reading(message, usage)
+
+
+def _retried(event: Json) -> ApiError | None:
+    if event.get("subtype") != "api_retry":
+        return None
+    status = count(event, "error_status")
+    return ApiError(f"HTTP {status}: {text_at(event, 'error')}" if status else "no connection", status or None)
+
+
+PRESET = Preset(
+    program="claude",
+    install="npm install -g @anthropic-ai/claude-code",
+    keys=KEYS,
+    launch=launch,
+    read=read,
+    finished=finished,
+)

@@ -1,0 +1,67 @@
+"""Gemini CLI, headless."""
+
+import json
+import re
+
+from fusion_runtime.agents.preset import ApiError, Launch, Preset, Reading, Session
+from fusion_runtime.agents.providers import NO_KEY
+from fusion_runtime.agents.untrusted import at, count, events, last_event, priced, text_at
+from fusion_runtime.sandbox import Outcome
+
+_STATUS = re.compile(rb"^ *(?:status|code): ([45]\d\d)\b", re.MULTILINE)
+_SETTINGS = {
+    "privacy": {"usageStatisticsEnabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+}
+
+
+def launch(session: Session) -> Launch:
+    settings, access = session.settings, session.access
+    env = {"GEMINI_CLI_HOME": str(session.folder), "GEMINI_TELEMETRY_ENABLED": "false"}
+    shown = {"enabled": True, "allowed": [*access.passed, *settings.vars]}  # its shell sees no key but these
+    security: dict[str, object] = {"environmentVariableRedaction": shown}
+    if access.key or settings.base_url:
+        env["GEMINI_API_KEY"] = access.key.value if access.key else NO_KEY
+        security["auth"] = {"selectedType": "gemini-api-key"}
+    if settings.base_url:
+        env["GOOGLE_GEMINI_BASE_URL"] = settings.base_url
+    if access.headers:
+        env["GEMINI_CLI_CUSTOM_HEADERS"] = ",".join(map(":".join, access.headers.items()))
+    session.write(".gemini/settings.json", json.dumps({**_SETTINGS, "security": security}))
+    args = [
+        "--approval-mode=yolo",
+        "--skip-trust",
+        "--output-format=stream-json",
+        f"--include-directories={session.folder}",
+        *([f"--model={settings.model}"] if settings.model else []),
+    ]
+    return Launch(args, env)
+
+
+def read(session: Session, outcome: Outcome) -> Reading:
+    message, result = "", {}
+    for event in events(outcome.stdout):
+        if event.get("type") == "result":
+            result = event
+        elif event.get("type") == "tool_use":
+            message = ""
+        elif event.get("role") == "assistant":
+            message += text_at(event, "content")
+    stats = at(result, "stats")
+    prompt = count(stats, "input_tokens")
+    # The total includes the model's thoughts, which are billed as output.
+    usage = priced(prompt, max(count(stats, "output_tokens"), count(stats, "total_tokens") - prompt))
+    failure = text_at(result, "error", "message")
+    statuses = _STATUS.findall(outcome.stderr)  # which the message leaves out
+    error = ApiError(failure, int(statuses[-1]) if statuses else None)
+    return Reading(message, usage, error if "API Error" in failure else None)
+
+
+PRESET = Preset(
+    program="gemini",
+    install="npm install -g @google/gemini-cli",
+    keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    launch=launch,
+    read=read,
+    finished=lambda output: last_event(output).get("type") == "result",
+)

@@ -1,0 +1,64 @@
+"""mini-swe-agent, through `mini`."""
+
+from fusion_runtime.agents import providers
+from fusion_runtime.agents.preset import ApiError, Launch, Preset, Reading, Session
+from fusion_runtime.agents.untrusted import at, count, json_object, objects_at, priced, read_log, text_at
+from fusion_runtime.sandbox import Outcome
+
+_COMMAND_SECONDS = 600  # its own 30 are too few for a test suite
+
+
+def launch(session: Session) -> Launch:
+    key_env = providers.key_env(session)
+    config = {
+        "run": {"task": session.prompt},  # `--task` would put it on the command line, which has a limit
+        "model": {"model_kwargs": providers.litellm_arguments(session), "cost_tracking": "ignore_errors"},
+        "environment": {"timeout": _COMMAND_SECONDS, "env": {**dict.fromkeys(key_env, ""), "COLUMNS": "120"}},
+    }
+    args = [
+        f"--model={providers.model_of(session.settings)}",
+        "--yolo",
+        "--exit-immediately",
+        "--cost-limit=0",  # at its limit it asks for a new one, and no one is there
+        "--config=mini.yaml",
+        f"--config={session.write('task.yaml', _yaml(config))}",
+        f"--output={session.folder / 'trajectory.json'}",
+    ]
+    env = {
+        **key_env,
+        **providers.LITELLM_ENV,
+        "MSWEA_CONFIGURED": "true",
+        "MSWEA_SILENT_STARTUP": "1",
+        "MSWEA_GLOBAL_CONFIG_DIR": str(session.folder),
+        "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "6",
+    }
+    return Launch(args, env, prompt_on_stdin=False)
+
+
+def _yaml(config: object) -> str:
+    import yaml  # JSON is not quite YAML: they spell characters beyond U+FFFF differently
+
+    return yaml.safe_dump(config)
+
+
+def read(session: Session, outcome: Outcome) -> Reading:
+    trajectory = json_object(read_log(session.folder / "trajectory.json"))
+    messages = objects_at(trajectory, "messages")
+    used = [at(message, "extra", "response", "usage") for message in messages]
+    usage = priced(
+        sum(count(usage, "prompt_tokens") for usage in used),
+        sum(count(usage, "completion_tokens") for usage in used),
+        at(trajectory, "info", "model_stats", "instance_cost"),
+    )
+    failure = text_at(messages[-1], "extra", "exception_str") if messages else ""
+    return Reading(usage=usage, error=ApiError(failure) if failure.startswith("litellm.") else None)
+
+
+PRESET = Preset(
+    program="mini",
+    install="uv tool install mini-swe-agent --with litellm==1.81.10",
+    keys=providers.KEYS,
+    keys_for=providers.keys_for,
+    launch=launch,
+    read=read,
+)
