@@ -27,6 +27,7 @@ class Origin(Struct, frozen=True):
 
     path: Short | None = None
     branch: Short | None = None
+    hidden: Short | None = None  # the hidden tests' folder, which an embedded run keeps out of the sandbox
 
 
 class RunRequest(Struct, frozen=True):
@@ -34,7 +35,7 @@ class RunRequest(Struct, frozen=True):
 
     task: Task
     base: Base
-    gate: GateSettings = GateSettings()
+    gate: GateSettings = GateSettings()  # left empty: the operator's
     tournament: Tournament | None = None  # None: the operator's
     budget: Budget = Budget()
     hidden: Digest | None = None

@@ -1,5 +1,7 @@
 """The lead's typed, blocking access to a run's artifacts."""
 
+import threading
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -11,29 +13,41 @@ import msgspec
 from fusion_contracts.contract import Contract
 from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.gate import Evidence
-from fusion_contracts.judging import Packet
+from fusion_contracts.judging import Packet, Verdict
 from fusion_contracts.subjects import Bucket
 from fusion_contracts.trees import Base
+from fusion_contracts.verdicts import read_verdict
 from fusion_runtime.git.workspace import Workspace
 from fusion_runtime.store import Store
 
-_SMALL = 128 * 1024
+_REMEMBERED_BYTES = 16 << 20
+_REMEMBERED_VERDICTS = 256
 
 
 class Archive:
+    """Recent artifacts are remembered, because each view of a run reads the same ones."""
+
     def __init__(self, store: Store, cache: Path) -> None:
         self.store = store
         self.cache = cache
-        self._slot = lru_cache(maxsize=512)(lambda bucket, digest: list[bytes]())
+        self.verdict = lru_cache(_REMEMBERED_VERDICTS)(self._verdict)
+        self._recent: OrderedDict[tuple[Bucket, str], bytes] = OrderedDict()
+        self._size = 0
+        self._lock = threading.Lock()
 
     def get(self, bucket: Bucket, digest: str) -> bytes:
-        """Small artifacts are remembered, because each view of a run reads the same ones."""
-        slot = self._slot(bucket, digest)
-        if slot:
-            return slot[0]
+        key = bucket, digest
+        with self._lock:
+            if key in self._recent:
+                self._recent.move_to_end(key)
+                return self._recent[key]
         data = self.store.get(bucket, digest)
-        if len(data) <= _SMALL:
-            slot.append(data)
+        with self._lock:
+            if key not in self._recent:
+                self._recent[key] = data
+                self._size += len(data)
+            while self._size > _REMEMBERED_BYTES:
+                self._size -= len(self._recent.popitem(last=False)[1])
         return data
 
     def contract(self, digest: str) -> Contract:
@@ -47,6 +61,9 @@ class Archive:
 
     def packet(self, digest: str) -> Packet:
         return msgspec.json.decode(self.get("packets", digest), type=Packet)
+
+    def _verdict(self, reply: str, packet: str) -> Verdict:
+        return read_verdict(self.get("verdicts", reply), self.packet(packet))
 
     @contextmanager
     def workspace(self, base: Base) -> Iterator[Workspace]:

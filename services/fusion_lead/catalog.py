@@ -16,12 +16,23 @@ from itertools import islice
 import msgspec
 
 from fusion_contracts.names import RunState
+from fusion_contracts.usage import total
 from fusion_contracts.views import RunPage, RunSummary
+from fusion_lead.rules import budget
+from fusion_lead.rules.state import Run
 from fusion_runtime.store import Store
 
 _ROOT = "catalog/v1/"
 _OPEN = ("running", "ready")
 _PAGE = 200
+
+
+def summary_of(run: Run) -> RunSummary:
+    spec = run.spec
+    usd = total(usage for _, usage in budget.charges(run)).usd if run.unsealed else None
+    return RunSummary(
+        run=spec.run, state=run.state, title=spec.title, project=spec.project, created=run.created, usd=usd
+    )
 
 
 def _sort_key(summary: RunSummary) -> str:

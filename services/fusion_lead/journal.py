@@ -5,7 +5,7 @@ import os
 import time
 
 from fusion_contracts import subjects
-from fusion_contracts.errors import NotFound
+from fusion_contracts.errors import CorruptArtifact, NotFound
 from fusion_contracts.events import Fact, RunSpec, Step
 from fusion_lead import seal
 from fusion_lead.rules import tournament
@@ -63,7 +63,10 @@ class Journal:
                     return None
                 if await self._append(run, step):
                     return step
+                known = len(self.steps)
                 await self._catch_up()
+                if len(self.steps) == known:
+                    raise CorruptArtifact(f"the log of run {self.name} has lost its last records")
 
     async def _append(self, run: Run, step: Step) -> bool:
         data = seal.seal_step(step, run=self.name, index=len(self.steps), secret=self._secret, keys=self._keys)

@@ -1,0 +1,42 @@
+import argparse
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+from fusion_cli import client, embedded, outcome, request
+from fusion_cli.demo.project import lay_out
+from fusion_cli.inputs.config import read_config
+from fusion_cli.inputs.task import read_task
+from fusion_cli.repository import Repository
+from fusion_runtime.home import fusion_home
+
+EXAMPLE = "fusion demo && fusion ui"
+NOTICE = """\
+A demo: the agents and judges are scripted, and no model is called. All else is real: git, the
+sandbox, the gate, the blinding and the tally. Each judge decides from the packet that it is given.
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    outcome.add_json(parser)
+
+
+async def run(args: argparse.Namespace) -> int:
+    print(NOTICE, file=sys.stderr)
+    demos = fusion_home() / "demo"
+    demos.mkdir(exist_ok=True)
+    folder = Path(mkdtemp(prefix="refunds-", dir=demos))
+    lay_out(folder)
+    config = read_config(folder / "fusion.toml")
+    with TemporaryDirectory(prefix="fusion-request-") as scratch:
+        prepared = request.prepare(*read_task(folder / "task.md"), config, Repository.open(folder), Path(scratch))
+        async with embedded.local_desk(config) as desk:
+            await prepared.upload(desk)
+            view = await desk.submit(prepared.request, by=client.local_user())
+            # Nothing here is the user's own code, so there is nothing to ask about a missing sandbox.
+            view = await embedded.drive(desk, view.run, embedded.sandbox_for(view.origin, ask=False))
+    print(file=sys.stderr)
+    status = outcome.report(view, as_json=args.json)
+    if not args.json:
+        outcome.print_text(f"\nThe agents and judges were scripted. The repository, task and config are in\n{folder}")
+    return status

@@ -1,0 +1,29 @@
+import argparse
+
+from fusion_cli import client, outcome
+
+EXAMPLE = "fusion resume last"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    client.add_run(parser)
+    outcome.add_json(parser)
+
+
+async def run(args: argparse.Namespace) -> int:
+    if args.server:
+        from fusion_cli.terminal.live import watch
+
+        async with client.connect(args.server) as lead:
+            view = await lead.resume(await lead.resolve(args.run))
+            return outcome.report(await watch(lead.follow(view.run)), as_json=args.json)
+
+    from fusion_cli import embedded
+
+    async with embedded.local_desk() as desk:
+        view = await desk.view(await desk.resolve(args.run))
+        if view.state == "running":
+            view = await embedded.drive(desk, view.run, embedded.sandbox_for(view.origin), resume=True)
+        else:
+            view = await desk.resume(view.run)
+    return outcome.report(view, as_json=args.json)

@@ -1,0 +1,1 @@
+"""A small repository with scripted agents and judges."""

@@ -1,0 +1,59 @@
+"""How a command ends on a run: the result on stdout, and the exit status."""
+
+import argparse
+import sys
+
+import msgspec
+
+from fusion_contracts.names import RunState
+from fusion_contracts.views import RunView
+
+EXIT_STATUS: dict[RunState, int] = {
+    "running": 0,
+    "ready": 0,
+    "shipped": 0,
+    "rejected": 1,
+    "inconclusive": 3,
+    "cancelled": 3,
+}
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def print_json(value: object) -> None:
+    import json
+
+    # ASCII alone, so that no encoding trips on it and no terminal acts on it.
+    print(json.dumps(msgspec.to_builtins(value), indent=2).replace("\x7f", "\\u007f"))
+
+
+def print_text(text: str) -> None:
+    """Text that holds other people's words."""
+    from fusion_cli.terminal.layout import encodable
+    from fusion_contracts.text import printable
+
+    print(encodable(printable(text.rstrip("\n")), sys.stdout))
+
+
+def report(view: RunView, *, as_json: bool = False) -> int:
+    if as_json:
+        print_json(view)
+    else:
+        from fusion_cli.terminal.summary import summary
+
+        print(summary(view))
+    return EXIT_STATUS[view.state]
+
+
+def warn(text: str) -> None:
+    from fusion_contracts.text import printable
+
+    print(f"warning: {printable(text)}", file=sys.stderr)

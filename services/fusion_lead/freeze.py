@@ -1,0 +1,97 @@
+"""From a request to a frozen contract and the run's first event. Whatever is wrong is refused before anything is spent."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+import msgspec
+
+from fusion_contracts import limits
+from fusion_contracts.config import Config
+from fusion_contracts.contract import Contract
+from fusion_contracts.errors import BadInput
+from fusion_contracts.events import RunSpec
+from fusion_contracts.gate import GateSettings
+from fusion_contracts.names import digest_of
+from fusion_contracts.requests import RunRequest
+from fusion_contracts.subjects import Bucket
+from fusion_runtime.store import Store
+
+T = TypeVar("T")
+_GATE_PASSES = 3  # with the base's tests, the entry's own, and the hidden ones
+
+
+def request_digest(request: RunRequest) -> str:
+    return digest_of(msgspec.json.encode(request))
+
+
+def freeze(run: str, request: RunRequest, config: Config, store: Store, *, by: str, traceparent: str | None) -> RunSpec:
+    tournament = request.tournament or config.tournament
+    if not tournament.jury:
+        raise BadInput('there is no jury; add `jury = ["NAME"]` under [tournament], with a judge from [judges]')
+    seats = len(tournament.candidates) + len(request.given)
+    if not seats:
+        raise BadInput(
+            "there is no candidate; list agents in `candidates` under [tournament], or pass --patch or --ref"
+        )
+    if seats > limits.CANDIDATES:
+        raise BadInput(f"{seats} candidates are more than the limit of {limits.CANDIDATES}")
+    agents = _chosen("agent", [*tournament.candidates, *(seat.agent for seat in tournament.integrators)], config.agents)
+    judges = _chosen("judge", [*tournament.jury, tournament.qa or tournament.jury[0]], config.judges)
+    _require_uploads(request, store)
+
+    gate = config.gate if request.gate == GateSettings() else request.gate
+    contract = Contract.freeze(request.task, gate, request.base.commit, request.hidden)
+    return RunSpec(
+        run=run,
+        title=contract.title,
+        contract=store.put("contracts", contract.render()),
+        criteria=[criterion.id for criterion in contract.criteria],
+        tier=contract.tier,
+        base=request.base,
+        agents=agents,
+        judges=judges,
+        tournament=tournament,
+        given=request.given,
+        budget=request.budget,
+        prompts={name: store.put("contracts", text.encode()) for name, text in config.prompts.items()},
+        jobs=request.jobs,
+        junit=any(check.junit for check in contract.gate.named_checks().values()),
+        cross=contract.gate.cross is not None,
+        gate_pool=contract.gate.pool,
+        gate_seconds=_gate_seconds(contract.gate),
+        queue_timeout=config.server.queue_timeout,
+        project=request.project,
+        submitter=by,
+        origin=request.origin,
+        request=request_digest(request),
+        traceparent=traceparent,
+    )
+
+
+def _chosen(kind: str, names: Iterable[str], known: Mapping[str, T]) -> dict[str, T]:
+    chosen = {}
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, list(known), 1)
+            fix = f'did you mean "{close[0]}"?' if close else f"the lead has: {', '.join(known) or 'none'}"
+            raise BadInput(f'[tournament] names the {kind} "{name}", which is not defined; {fix}')
+        chosen[name] = known[name]
+    return chosen
+
+
+def _require_uploads(request: RunRequest, store: Store) -> None:
+    named: list[tuple[str, Bucket, str | None]] = [
+        ("the base", "trees", request.base.pack),
+        ("the base's submodules and LFS files", "trees", request.base.extras),
+        ("the hidden tests", "hidden", request.hidden),
+    ]
+    named += [(f'the patch "{given.author}"', "trees", given.patch) for given in request.given]
+    for what, bucket, digest in named:
+        if digest and not store.has(bucket, digest):
+            raise BadInput(f"{digest}, {what}, must be uploaded before the run is submitted")
+
+
+def _gate_seconds(gate: GateSettings) -> float:
+    checks = sum(check.timeout for check in gate.named_checks().values())
+    return _GATE_PASSES * (gate.setup_timeout + checks) + gate.cross_timeout

@@ -1,0 +1,69 @@
+"""A run's history in sentences. They give counts alone while entries come in, so they are safe while sealed."""
+
+from fusion_contracts import events as ev
+from fusion_contracts.ballots import Tally
+from fusion_contracts.text import counted
+from fusion_contracts.views import Moment
+from fusion_lead.rules.state import Round, Run
+
+STAGES = {"pass1": "pass 1", "pass2": "pass 2", "qa": "QA"}
+
+
+def timeline(run: Run) -> list[Moment]:
+    moments, number, done = [], -1, 0
+    for at, event in run.history:
+        if isinstance(event, ev.RoundOpened):
+            number, done = number + 1, 0
+        done += isinstance(event, ev.EntrySubmitted)
+        if text := _sentence(run, run.rounds[max(number, 0)], event, done):
+            moments.append(Moment(at, text))
+    return moments
+
+
+def _sentence(run: Run, turn: Round, event: ev.Event, done: int) -> str | None:
+    stage = STAGES[turn.stage]
+    producer = "candidate" if turn.stage == "pass1" else "integrator"
+    match event:
+        case ev.RunOpened(spec):
+            return f"contract frozen, with {counted(len(spec.criteria), 'criterion', 'criteria')}"
+        case ev.RoundOpened(stage="qa"):
+            return f"QA: checking {turn.carried} afresh"
+        case ev.RoundOpened():
+            return f"{stage}: {counted(len(turn.seats), producer)} {'repairing' if turn.number > 1 else 'at work'}"
+        case ev.EntrySubmitted():
+            return f"{stage}: {done} of {counted(len(turn.seats), producer)} done"
+        case ev.EntryGated(_, outcome) if outcome is run.base_gate:
+            return f"gate on the base: {outcome.status}"
+        case ev.JurySeated(entries) if turn.gates:
+            passed = sum(outcome.status == "passed" for outcome in turn.gates.values())
+            jury = f"{counted(len(turn.judges), 'judge')} reading" if entries else "no jury sits"
+            return f"{stage}: {passed} of {counted(len(turn.gates), 'entry', 'entries')} passed the gate; {jury}"
+        case ev.RoundClosed(tally) if tally:
+            return f"{stage}: {_outcome(turn, tally)}"
+        case ev.IntegrationDecided(runs, reason):
+            return f"{'integration' if runs else 'no integration'}: {reason}"
+        case ev.BudgetSpent(reason):
+            return reason
+        case ev.JobFailed(_, reason):
+            return f"a job was lost: {reason}" if run.unsealed else "a job was lost"
+        case ev.Resumed():
+            return "resumed"
+        case ev.RunEnded(state, reason):
+            return f"unsealed; {reason}" if state == "cancelled" else f"unsealed; {state}: {reason}"
+        case ev.Approved(commit, by):
+            return f"{by} approved {commit[:12]}"
+        case ev.Shipped(shipment, by):
+            return f"{by} shipped {shipment.commit[:12]} to {shipment.target}"
+        case ev.Rejected(reason, by):
+            return f"{by} rejected it: {reason}"
+    return None
+
+
+def _outcome(turn: Round, tally: Tally) -> str:
+    if not tally.quorum:
+        return f"no quorum, with {counted(tally.valid, 'valid verdict')} of {tally.seats}"
+    if turn.stage == "qa":
+        return f"{turn.carried} {'passed' if tally.winner else 'failed'}"
+    if tally.winner:
+        return f"{tally.winner} wins {tally.count} ({tally.agreement})"
+    return "no entry is eligible" + (f"; {tally.salvage} is the salvage base" if tally.salvage else "")
