@@ -42,7 +42,7 @@ def new_run_id(project: str, key: str | None) -> str:
 class Desk:
     def __init__(self, bus: Bus, store: Store, cache: Path, keys: Keys, config: Config, hosted: bool = False) -> None:
         self.archive = Archive(store, cache)
-        self.bus, self._store, self._keys, self._config, self._hosted = bus, store, keys, config, hosted
+        self.bus, self._store, self.keys, self._config, self._hosted = bus, store, keys, config, hosted
         self._catalog = Catalog(store)
         self.engine = Engine(bus, self.archive, self._catalog, keys, hosted=hosted)
 
@@ -132,7 +132,7 @@ class Desk:
         if not state.unsealed:
             raise Conflict(f"run {run} is still sealed; it can be exported once it has ended")
         records = [item.data for item in await self.bus.read(subjects.run_log(run))]
-        return await asyncio.to_thread(export, run, records, self.archive, self._keys)
+        return await asyncio.to_thread(export, run, records, self.archive, self.keys)
 
     async def stats(self, *, projects: Sequence[str] | None = None) -> Stats:
         from fusion_lead.stats import Ledger
