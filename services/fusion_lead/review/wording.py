@@ -96,9 +96,35 @@ def gate_word(entry: EntryView) -> str:
     return "tampered" if entry.gate.status == "tampered" else f"gate {entry.gate.status}"
 
 
+def valid_ballots(jury: JuryView) -> int:
+    return sum(ballot.verdict is not None for ballot in jury.ballots)
+
+
+def ranked(entries: list[EntryView], jury: JuryView | None) -> list[EntryView]:
+    """The eligible in the jury's order, then the salvage base, then the rest by how far they came."""
+    best = [*jury.eligible, jury.salvage] if jury else []
+
+    def rank(entry: EntryView) -> tuple[int, bool, bool]:
+        place = best.index(entry.id) if entry.id in best else len(best)
+        return place, entry.status != "produced", entry.gate is not None and entry.gate.status != "passed"
+
+    return sorted(entries, key=rank)
+
+
+def under_qa(jury: JuryView) -> str | None:
+    return next(iter([*jury.entries, *jury.gates]), None)
+
+
+def qa_word(jury: JuryView) -> str:
+    if jury.winner:
+        return "passed"
+    failed_gate = any(gate.status in ("failed", "tampered") for gate in jury.gates.values())
+    return "failed" if failed_gate or valid_ballots(jury) else "got no verdict"
+
+
 def unmet(jury: JuryView, entry_id: str) -> list[str]:
     """The deciding criteria that no majority found satisfied."""
-    valid = sum(ballot.verdict is not None for ballot in jury.ballots)
+    valid = valid_ballots(jury)
     votes = jury.votes.get(entry_id)
     if votes is None or not jury.quorum:
         return []
@@ -136,14 +162,9 @@ def honours(view: RunView, entry: EntryView) -> list[str]:
 def ruling(view: RunView, jury: JuryView) -> str:
     """What one jury found, in a line."""
     if jury.stage == "qa":
-        subject = named(view, jury.entries[0]) if jury.entries else "the entry"
-        if jury.winner:
-            return f"{subject} passed"
-        failed_gate = any(gate.status in ("failed", "tampered") for gate in jury.gates.values())
-        return f"{subject} failed" if failed_gate or (jury.quorum and jury.ballots) else f"no verdict on {subject}"
+        return f"{named(view, under_qa(jury) or 'the entry')} {qa_word(jury)}"
     if not jury.quorum:
-        valid = sum(ballot.verdict is not None for ballot in jury.ballots)
-        return f"no quorum: {valid} of {counted(len(jury.ballots), 'judge')} gave a valid verdict"
+        return f"no quorum: {valid_ballots(jury)} of {counted(len(jury.ballots), 'judge')} gave a valid verdict"
     if jury.winner is None:
         salvage = f"; {named(view, jury.salvage)} is the one to salvage" if jury.salvage else ""
         return "no entry was eligible" + salvage

@@ -1,0 +1,59 @@
+"""What a person should weigh before approving: all that speaks against the selected entry."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fusion_contracts.text import counted
+from fusion_contracts.views import JuryView, RunView
+from fusion_lead.review import wording
+from fusion_lead.review.notes import Note
+from fusion_lead.review.sources import GateRun
+
+
+@dataclass(frozen=True)
+class Caution:
+    headline: str
+    detail: str = ""
+    anchor: str = ""
+
+
+def cautions(view: RunView, notes: list[Note], gates: list[GateRun]) -> list[Caution]:
+    """`notes` are those on the selected entry."""
+    found = []
+    selected = wording.entry_of(view, view.selected.entry if view.selected else None)
+    for jury in reversed(view.juries):
+        found += _doubts(view, jury, selected.id if selected else None)
+    found += [
+        Caution(f"Finding at {wording.place(n.path, n.line, n.side)}", n.text, n.anchor) for n in _findings(notes)
+    ]
+    for claim in selected.dispositions if selected else []:
+        if claim.status != "preserved":
+            found.append(Caution(f"Graft {claim.graft} was {claim.status}", claim.reason, f"graft-{claim.graft}"))
+    own = next((run for run in gates if run.entry is selected and selected and run.evidence), None)
+    if own and own.evidence and (changed := own.evidence.changed_tests):
+        found.append(Caution(f"It changes {counted(len(changed), 'test file')}", ", ".join(changed), f"gate-{own.key}"))
+    return found
+
+
+def _findings(notes: list[Note]) -> list[Note]:
+    """One for each place."""
+    return list({note.anchor: note for note in notes if note.kind == "finding"}.values())
+
+
+def _doubts(view: RunView, jury: JuryView, selected: str | None) -> Iterator[Caution]:
+    stage = wording.round_name(jury.stage, jury.round).lower().replace("qa", "QA")
+    for dissent in wording.dissents(jury):
+        choice = wording.named(view, dissent.preferred) if dissent.preferred else "another entry"
+        headline = f"Dissent in {stage}: {dissent.judge} preferred {choice}"
+        yield Caution(headline, dissent.reason if view.unsealed else "", f"reason-{jury.round}-{dissent.seat}")
+    for seat, ballot in enumerate(jury.ballots):
+        if ballot.abstention:
+            headline = f"{wording.judge_name(jury, seat)} abstained in {stage}"
+            yield Caution(headline, ballot.abstention, f"reason-{jury.round}-{seat}")
+    valid, votes = wording.valid_ballots(jury), jury.votes.get(selected or "")
+    if votes is not None:
+        doubted = [c.id for c in jury.criteria if not c.id.startswith("G") and votes.get(c.id, 0) < valid]
+        if doubted:
+            yield Caution(
+                f"Not every judge in {stage} found that it meets {', '.join(doubted)}", "", f"grid-{jury.round}"
+            )

@@ -1,0 +1,68 @@
+"""One jury's answers, as criteria by entries."""
+
+from dataclasses import dataclass
+
+from fusion_contracts.contract import Criterion
+from fusion_contracts.views import EntryView, JuryView, RunView
+from fusion_lead.review import wording
+
+_COLUMNS = 20
+_ANSWERS = 4_000  # a hundred criteria and many judges leave room for fewer columns
+
+
+@dataclass(frozen=True)
+class Answer:
+    judge: str
+    satisfied: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    entry: EntryView
+    yes: int
+    valid: int
+    answers: list[Answer]  # empty while the judges' letters are sealed
+
+    @property
+    def met(self) -> bool:
+        return 2 * self.yes > self.valid
+
+    @property
+    def split(self) -> bool:
+        return 0 < self.yes < self.valid
+
+
+@dataclass(frozen=True)
+class Grid:
+    jury: JuryView
+    entries: list[EntryView]
+    rows: list[tuple[Criterion, list[Cell]]]
+    left_out: int
+
+
+def grid(view: RunView, jury: JuryView, only: str | None = None) -> Grid:
+    """The best entries come first. An entry that does not fit has its column on its own page."""
+    valid = wording.valid_ballots(jury)
+    seated = [entry for entry in view.entries if entry.id in jury.entries and only in (None, entry.id)]
+    room = max(2, min(_COLUMNS, _ANSWERS // max(1, valid * len(jury.criteria))))
+    entries = wording.ranked(seated, jury)[:room]
+    answers = _answers(jury)
+
+    def cell(entry: EntryView, criterion: str) -> Cell:
+        return Cell(
+            entry, jury.votes.get(entry.id, {}).get(criterion, 0), valid, answers.get((entry.id, criterion), [])
+        )
+
+    rows = [(criterion, [cell(entry, criterion.id) for entry in entries]) for criterion in jury.criteria]
+    return Grid(jury, entries, rows if valid else [], len(seated) - len(entries))
+
+
+def _answers(jury: JuryView) -> dict[tuple[str, str], list[Answer]]:
+    answers: dict[tuple[str, str], list[Answer]] = {}
+    for seat, ballot in enumerate(jury.ballots):
+        judge = wording.judge_name(jury, seat)
+        for assessment in ballot.translated.assessments if ballot.translated else []:
+            for mark in assessment.criteria:
+                answers.setdefault((assessment.label, mark.id), []).append(Answer(judge, mark.satisfied, mark.reason))
+    return answers

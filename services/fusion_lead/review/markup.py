@@ -1,0 +1,80 @@
+"""The templates, and the policy that lets a browser run our style and script and nothing else."""
+
+import hashlib
+import time
+from base64 import b64encode
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from fusion_contracts.text import clip, counted, printable
+from fusion_lead.review import wording
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def policy(*, served: bool) -> str:
+    """A file on disk may reach nothing at all. A served page may poll and post to its own origin."""
+    own = "'self'" if served else "'none'"
+    rules = [
+        "default-src 'none'",
+        f"style-src {_hash(_style())}",
+        f"script-src {_hash(_script())}",
+        "img-src data:",
+        f"connect-src {own}",
+        f"form-action {own}",
+        "base-uri 'none'",
+    ]
+    return "; ".join([*rules, "frame-ancestors 'none'"] if served else rules)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("fusion_lead.review"),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(words=wording, counted=counted, style=Markup(_style()), script=Markup(_script()))
+    environment.filters.update(clip=clip, utc=_utc, thousands="{:,}".format, capital=_capital)
+    return environment
+
+
+def _as_text(value: object) -> object:
+    """Besides being escaped, text has its control codes spelled out: some can make code read as other code."""
+    return printable(value.replace("\r\n", "\n")) if type(value) is str else value
+
+
+def _utc(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(at))
+
+
+def _capital(text: str) -> str:
+    """A sentence's first letter, unless it may begin an id or a path."""
+    word = text.partition(" ")[0]
+    return text[:1].upper() + text[1:] if word.isalpha() else text
+
+
+def _style() -> str:
+    return _asset("base.css") + _asset("run.css")
+
+
+def _script() -> str:
+    return _asset("review.js")
+
+
+def _asset(name: str) -> str:
+    return files("fusion_lead.review").joinpath("static", name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

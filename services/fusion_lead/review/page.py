@@ -1,0 +1,130 @@
+"""A run's page and an entry's page, served or as one file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fusion_contracts.views import EntryView, RunView
+from fusion_lead.archive import Archive
+from fusion_lead.review import markup, notes, sources
+from fusion_lead.review.bracket import GUTTER, ROW, bracket
+from fusion_lead.review.cautions import cautions
+from fusion_lead.review.grid import grid
+from fusion_lead.review.listing import Listing, overview, window
+from fusion_lead.review.notes import Note
+from fusion_lead.rules.state import Run
+from fusion_lead.views import view_of
+
+_VERSUS = "versus"  # the key of a diff between two entries; every other is keyed by its entry
+
+
+@dataclass(frozen=True)
+class Room:
+    """How many lines of diff a page shows."""
+
+    selected: int
+    versus: int
+    others: int  # between them
+
+
+_SERVED = Room(selected=1_000, versus=400, others=1_500)
+_FILE = Room(selected=10_000, versus=2_000, others=6_000)  # it has no other page to send a reader to
+_ENTRY_PAGE = 2_500
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Who a served page is for."""
+
+    name: str
+    may_decide: bool
+    proof: str
+    root: str = ""  # the path that the lead is served under
+    hosted: bool = True
+    version: str = ""  # set while the page can still change
+
+
+@dataclass(frozen=True)
+class Links:
+    """Where an entry or a cited line is: on this page if it can be, or else on the entry's own."""
+
+    run: str | None  # the address of the run's page; None in a file
+    entries: set[str]
+    anchors: set[str]
+
+    def page(self, entry: str) -> str | None:
+        return self.run and f"{self.run}/entries/{entry}"
+
+    def entry(self, entry: str) -> str | None:
+        return f"#entry-{entry}" if entry in self.entries else self.page(entry)
+
+    def note(self, note: Note) -> str | None:
+        if note.anchor in self.anchors:
+            return f"#{note.anchor}"
+        page = self.page(note.entry)
+        return page and f"{page}#{note.anchor}"
+
+
+def standalone(run: Run, archive: Archive) -> str:
+    """The run's page as one file that loads nothing."""
+    return run_page(run, view_of(run, archive), archive, None)
+
+
+def run_page(run: Run, view: RunView, archive: Archive, reader: Reader | None) -> str:
+    room, cited, featured = _SERVED if reader else _FILE, notes.notes_by_entry(view), sources.featured(view)
+    selected, comparison = run.selected or "", sources.comparison(view)
+
+    def listing(key: str, entry: str, lines: int, against: str | None = None) -> Listing | str:
+        files = sources.read_diff(run, entry, archive, cited.get(key, []), against)
+        return files if isinstance(files, str) else overview(key, files, cited.get(key, []), lines)
+
+    share = room.others // max(2, len(featured) - 1)
+    listings = {e.id: listing(e.id, e.id, room.selected if e.id == selected else share) for e in featured}
+    if comparison:
+        listings[_VERSUS] = listing(_VERSUS, comparison[0], room.versus, against=comparison[1])
+    gates = sources.gate_runs(view, archive, featured, base=True)
+    return markup.render(
+        "run.html",
+        **_common(view, reader, {entry.id for entry in view.entries}, listings),
+        selected=next((entry for entry in view.entries if entry.id == selected), None),
+        cautions=cautions(view, cited.get(selected, []), gates),
+        bracket=bracket(view),
+        row_height=ROW,
+        gutter=GUTTER,
+        grids=[grid(view, jury) for jury in view.juries],
+        comparison=comparison,
+        gates=gates,
+        task=archive.contract(view.contract).body,
+    )
+
+
+def entry_page(
+    run: Run, view: RunView, archive: Archive, reader: Reader, entry: EntryView, *, against: str | None, start: int
+) -> str:
+    """All of one entry's diff, a page at a time, with its marks and its whole gate logs."""
+    key = _VERSUS if against else entry.id
+    own = notes.notes_by_entry(view).get(key, [])
+    files = sources.read_diff(run, entry.id, archive, own, against) if entry.status == "produced" else []
+    listings = {key: files if isinstance(files, str) else window(key, files, own, start, _ENTRY_PAGE)}
+    return markup.render(
+        "entry.html",
+        **_common(view, reader, set(), listings),
+        entry=entry,
+        against=against,
+        listing=listings[key],
+        grids=[grid(view, jury, only=entry.id) for jury in view.juries if entry.id in jury.entries],
+        gates=sources.gate_runs(view, archive, [entry], base=False),
+    )
+
+
+def _common(
+    view: RunView, reader: Reader | None, entries: set[str], listings: Mapping[str, Listing | str]
+) -> dict[str, object]:
+    anchors = {name for listing in listings.values() if not isinstance(listing, str) for name in listing.anchors}
+    return {
+        "view": view,
+        "reader": reader,
+        "policy": None if reader else markup.policy(served=False),
+        "links": Links(f"{reader.root}/runs/{view.run}" if reader else None, entries, anchors),
+        "listings": listings,
+        "notes": notes,
+    }

@@ -1,0 +1,129 @@
+"""All that a run's page shows, read from the archive."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from fusion_contracts.errors import CorruptArtifact, MissingArtifact
+from fusion_contracts.gate import Evidence
+from fusion_contracts.trees import Base
+from fusion_contracts.views import EntryView, GateView, RunView
+from fusion_lead import diffs, hunks, reading
+from fusion_lead.archive import Archive
+from fusion_lead.diffs import FileDiff, Hunk
+from fusion_lead.review import wording
+from fusion_lead.review.listing import AROUND
+from fusion_lead.review.notes import Note
+from fusion_lead.rules.state import Run
+
+_FREED = "This diff is no longer stored: fusion gc frees the losing entries of a closed run."
+
+_ENTRIES = 24  # past this many, an entry's diff and logs are on its own page alone
+_DIFF_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class GateRun:
+    key: str
+    round: str
+    entry: EntryView | None  # None is the base
+    gate: GateView
+    evidence: Evidence | None  # None while sealed, since a raw log can name its author
+
+
+def featured(view: RunView) -> list[EntryView]:
+    """The entries whose diffs the run's page shows, the most important first."""
+    donors = {graft.entry for graft in view.grafts}
+    eligible = {entry: rank for jury in view.juries for rank, entry in enumerate(jury.eligible)}
+
+    def importance(entry: EntryView) -> tuple[bool, bool, int]:
+        return not wording.honours(view, entry), entry.id not in donors, eligible.get(entry.id, len(view.entries))
+
+    return sorted((entry for entry in view.entries if entry.status == "produced"), key=importance)[:_ENTRIES]
+
+
+def foundation(view: RunView) -> str | None:
+    """What the integrators started from: pass 1's winner, or its salvage base."""
+    first = next((jury for jury in view.juries if jury.stage == "pass1"), None)
+    return (first.winner or first.salvage) if first else None
+
+
+def comparison(view: RunView) -> tuple[str, str] | None:
+    """The final to set against the foundation: the selected one, or else the recommended one."""
+    chosen = view.selected or view.recommendation
+    final, start = wording.entry_of(view, chosen.entry if chosen else None), foundation(view)
+    return (final.id, start) if view.unsealed and start and final and final.role == "final" else None
+
+
+def gate_runs(view: RunView, archive: Archive, entries: list[EntryView], *, base: bool) -> list[GateRun]:
+    """Each time that the gate ran on these entries, the latest first."""
+    runs = [GateRun("base", "Base", None, view.base_gate, None)] if view.base_gate and base else []
+    for number, name, entry, gate in sorted(_gates(view, entries), key=lambda found: found[0]):
+        runs.append(GateRun(f"{number}-{entry.id}", name, entry, gate, None))
+    if view.unsealed:
+        runs = [replace(run, evidence=_evidence(run.gate, archive)) for run in runs]
+    return runs[::-1]
+
+
+def _gates(view: RunView, entries: list[EntryView]) -> Iterator[tuple[int, str, EntryView, GateView]]:
+    for entry in reversed(entries):
+        if entry.gate:
+            yield entry.round, wording.round_name("pass2" if entry.round else "pass1", entry.round), entry, entry.gate
+        for jury in view.juries:
+            if jury.round != entry.round and entry.id in jury.gates:
+                yield jury.round, wording.round_name(jury.stage, jury.round), entry, jury.gates[entry.id]
+
+
+def _evidence(gate: GateView, archive: Archive) -> Evidence | None:
+    with suppress(MissingArtifact, CorruptArtifact):
+        return archive.evidence(gate.evidence) if gate.evidence else None
+    return None
+
+
+def read_diff(
+    run: Run, entry: str, archive: Archive, notes: list[Note], against: str | None = None
+) -> list[FileDiff] | str:
+    """The diff's files, blinded while the run is sealed, or else why they cannot be shown."""
+    stored = run.entries[entry].first.diff if run.unsealed and not against else None
+    try:
+        data = archive.get("records", stored) if stored else reading.diff(run, entry, against, archive)
+    except MissingArtifact:
+        return _FREED if run.closed else "This diff is missing from the store."
+    if len(data) > _DIFF_BYTES:
+        return f"At {len(data) >> 20} MiB, this diff is too large for a page. Read it with fusion diff."
+    files = diffs.parse(diffs.decode(data))
+    return _with_cited_lines(files, notes, archive, run.spec.base) if stored else files
+
+
+def _with_cited_lines(files: list[FileDiff], notes: list[Note], archive: Archive, base: Base) -> list[FileDiff]:
+    """A judge is shown more of a file than a diff has, and may cite any of it. Those lines come from the base."""
+    paths = {note.path for note in notes}
+    lacking = [file for file in files if file.path in paths and file.status == "M" and _lacks(file, notes)]
+    if not lacking:
+        return files
+    try:
+        with archive.workspace(base) as workspace:
+            texts = {file.path: workspace.read(file.path) for file in lacking}
+    except MissingArtifact:
+        return files
+    return [_widened(file, diffs.decode(text), notes) if (text := texts.get(file.path)) else file for file in files]
+
+
+def _lacks(file: FileDiff, notes: list[Note]) -> bool:
+    numbers = {("old", line.old) for line in file.lines} | {("new", line.new) for line in file.lines}
+    return bool(file.hunks) and any(n.path == file.path and n.line and (n.side, n.line) not in numbers for n in notes)
+
+
+def _widened(file: FileDiff, base: str, notes: list[Note]) -> FileDiff:
+    lines = hunks.whole(file, base).lines
+    cited = {(note.side, note.line) for note in notes if note.path == file.path and note.line}
+    marks = [at for at, line in enumerate(lines) if ("old", line.old) in cited or ("new", line.new) in cited]
+    near, had = {at + step for at in marks for step in range(-AROUND, AROUND + 1)}, set(file.lines)
+    parts, old, new = [], 1, 1
+    for kept, run in groupby(enumerate(lines), key=lambda pair: pair[0] in near or pair[1] in had):
+        stretch = [line for _, line in run]
+        if kept:
+            parts.append(Hunk(old, new, "", stretch))
+        old, new = old + sum(line.kind != "+" for line in stretch), new + sum(line.kind != "-" for line in stretch)
+    return replace(file, hunks=parts)

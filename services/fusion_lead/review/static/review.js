@@ -1,0 +1,100 @@
+// The page works without this. It keeps a live page current, and opens whatever hides a link's target.
+"use strict";
+
+function reveal(hash) {
+  const target = document.getElementById(hash.slice(1));
+  for (let box = target?.closest("details"); box; box = box.parentElement.closest("details")) box.open = true;
+  return target;
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest('a[href^="#"]');
+  if (link) reveal(link.hash);
+});
+reveal(location.hash)?.scrollIntoView();
+
+// Change `node` to match `model`, in place. An element with an id stays the same element even if it moves,
+// and what is open or typed is the reader's, so an update leaves it alone.
+function morph(node, model, known) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (node.nodeValue !== model.nodeValue) node.nodeValue = model.nodeValue;
+    return;
+  }
+  if (node.nodeName === "TEXTAREA" || node.isEqualNode(model)) return;
+  for (const name of new Set([...node.getAttributeNames(), ...model.getAttributeNames()])) {
+    const value = model.getAttribute(name);
+    if (name === "open" || value === node.getAttribute(name)) continue;
+    if (value === null) node.removeAttribute(name);
+    else node.setAttribute(name, value);
+  }
+  const wanted = new Set([...model.children].map((child) => child.id));
+  for (const child of [...node.childNodes]) {
+    if (child.id && !wanted.has(child.id)) child.remove();
+  }
+  let next = node.firstChild;
+  for (const part of [...model.childNodes]) {
+    // Moving an element would drop its focus and scroll position, so what stands in its way goes instead.
+    const old = part.id ? known.get(part.id) : next && !next.id ? next : null;
+    const fits = old?.nodeName === part.nodeName;
+    const child = fits ? old : document.importNode(part, false);
+    if (fits && old.parentNode === node) {
+      while (next && next !== old && !next.id) {
+        const passed = next;
+        next = next.nextSibling;
+        passed.remove();
+      }
+    }
+    if (child === next) next = next.nextSibling;
+    else node.insertBefore(child, next);
+    morph(child, part, known);
+  }
+  while (next) {
+    const surplus = next;
+    next = next.nextSibling;
+    surplus.remove();
+  }
+}
+
+// What the reader is looking at, innermost first, and how far down the window each is.
+function landmarks() {
+  if (scrollY === 0) return [];
+  const line = innerHeight / 3;
+  return [...document.querySelectorAll("main [id]")]
+    .filter((element) => element.checkVisibility?.() ?? true)
+    .map((element) => ({ element, box: element.getBoundingClientRect() }))
+    .filter(({ box }) => box.height && box.bottom > line && box.top < innerHeight)
+    .sort((a, b) => Math.max(a.box.top, line) - Math.max(b.box.top, line) || a.box.height - b.box.height);
+}
+
+function update(page) {
+  const main = document.querySelector("main");
+  const known = new Map([...main.querySelectorAll("[id]")].map((element) => [element.id, element]));
+  const [marks, focused] = [landmarks(), document.activeElement];
+  morph(main, page.querySelector("main"), known);
+  document.title = page.title;
+  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  const mark = marks.find(({ element }) => element.isConnected);
+  if (mark) scrollBy(0, mark.element.getBoundingClientRect().top - mark.box.top);
+}
+
+async function follow() {
+  const main = document.querySelector("main");
+  const offline = document.getElementById("offline");
+  while (main.dataset.version) {
+    await new Promise((resolve) => setTimeout(resolve, Number(main.dataset.pause)));
+    if (document.hidden) continue;
+    try {
+      const reply = await fetch(location.pathname + location.search, {
+        headers: { "If-None-Match": `"${main.dataset.version}"` },
+        redirect: "error",
+        signal: AbortSignal.timeout(30000),
+      });
+      if (reply.ok) update(new DOMParser().parseFromString(await reply.text(), "text/html"));
+      offline.hidden = reply.ok || reply.status === 304;
+    } catch {
+      offline.hidden = false;
+    }
+  }
+}
+
+follow();
