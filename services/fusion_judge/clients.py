@@ -1,7 +1,7 @@
 """The client for a `model` judge's wire format.
 
-Each gets its key and address spelled out, so that no library reads them from this process's environment, and has its own
-retries turned off, because they would not notice a withdrawn job.
+Each gets its key and address spelled out, so that no library reads them from this process's environment. Their own
+retries are turned off, because they would not notice a withdrawn job.
 """
 
 import threading
@@ -13,7 +13,6 @@ from pydantic_ai.models import Model
 
 from fusion_judge.hearing import Hearing
 from fusion_runtime.agents.providers import NO_KEY
-
 
 _IMPORTING = threading.Lock()  # judges start together, and these packages' circular imports are not safe across threads
 

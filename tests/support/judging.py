@@ -15,7 +15,15 @@ from fusion_runtime.bench import Bench
 from fusion_runtime.sandbox.choose import open_sandbox
 from fusion_runtime.store.folder import FolderStore
 
-DIFF = "diff --git a/pay.py b/pay.py\n--- a/pay.py\n+++ b/pay.py\n@@ -11,2 +11,2 @@\n def pay():\n-    pass\n+    return 1\n"
+DIFF = """\
+diff --git a/pay.py b/pay.py
+--- a/pay.py
++++ b/pay.py
+@@ -11,2 +11,2 @@
+ def pay():
+-    pass
++    return 1
+"""
 PACKET = Packet(
     stage="pass1",
     contract="# Pay",

@@ -1,0 +1,35 @@
+"""Claude Code with its tools off, for a subscription that comes with no key."""
+
+import json
+
+from fusion_judge.assistant import INSTRUCTIONS, consult
+from fusion_judge.hearing import Answer, Hearing
+from fusion_judge.schema import verdict_schema
+from fusion_runtime.agents.untrusted import events, objects_at
+
+_ARGUMENTS = (
+    "--print",
+    "--output-format=stream-json",
+    "--verbose",
+    "--no-session-persistence",
+    "--tools=",
+    "--strict-mcp-config",
+    "--disable-slash-commands",
+    f"--system-prompt={INSTRUCTIONS}",
+)
+
+
+def ask(hearing: Hearing, error: str | None) -> Answer:
+    schema = [] if hearing.judge.schema == "none" else [f"--json-schema={json.dumps(verdict_schema(hearing.packet))}"]
+    return consult(hearing, error, lambda session: [*_ARGUMENTS, *schema], _reply)
+
+
+def _reply(output: bytes, message: str) -> str:
+    """What the model filed through the schema's tool, or else what it said, or else what it last tried to file."""
+    said = list(events(output))
+    filed = [event["structured_output"] for event in said if event.get("structured_output")]
+    parts = (part for event in said for part in objects_at(event, "message", "content"))
+    tried = [part.get("input") for part in parts if part.get("name") == "StructuredOutput"]
+    if filed or (tried and not message):
+        return json.dumps((filed or tried)[-1], ensure_ascii=False)
+    return message

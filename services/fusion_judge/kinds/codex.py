@@ -1,0 +1,34 @@
+"""Codex with its tools off, for a subscription that comes with no key."""
+
+import json
+
+from fusion_judge.assistant import INSTRUCTIONS, consult
+from fusion_judge.hearing import Answer, Hearing
+from fusion_judge.schema import verdict_schema
+from fusion_runtime.agents.preset import Session
+
+# In its configuration, a feature that this version lacks is ignored. As `--disable`, it would be an error.
+_TOOLS_OFF = f"""\
+instructions = "{INSTRUCTIONS}"
+web_search = "disabled"
+agents.enabled = false
+skills.include_instructions = false
+tools.experimental_request_user_input.enabled = false
+features.shell_tool = false
+features.unified_exec = false
+features.view_image = false
+features.image_generation = false
+features.multi_agent = false
+features.goals = false
+features.sleep_tool = false
+"""
+
+
+def ask(hearing: Hearing, error: str | None) -> Answer:
+    def arguments(session: Session) -> list[str]:
+        session.write("codex/config.toml", _TOOLS_OFF + (session.folder / "codex/config.toml").read_text("utf-8"))
+        schema = session.write("verdict.schema.json", json.dumps(verdict_schema(hearing.packet)))
+        constraint = [] if hearing.judge.schema == "none" else [f"--output-schema={schema}"]
+        return ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", *constraint]
+
+    return consult(hearing, error, arguments)
