@@ -1,0 +1,47 @@
+{{- if not .Values.s3.url }}
+{{- $access := .Files.Get "files/access.yaml" | fromYaml }}
+{{- $self := list . "minio" }}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {{- include "fusion.metadata" $self | nindent 2 }}
+spec:
+  serviceName: {{ include "fusion.name" . }}-minio
+  replicas: 1
+  selector:
+    matchLabels: {{- include "fusion.selector" $self | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "fusion.selector" $self | nindent 8 }}
+    spec:
+      {{- include "fusion.pod" . | nindent 6 }}
+      containers:
+        - name: minio
+          image: {{ quote .Values.s3.image }}
+          args: [server, /data, --address, "0.0.0.0:9000", --certs-dir, /tmp/certs]
+          {{- include "fusion.container" . | nindent 10 }}
+          ports: [{ name: s3, containerPort: 9000 }]
+          readinessProbe: { httpGet: { path: /minio/health/ready, port: s3 }, periodSeconds: 5 }
+          resources: { requests: { cpu: 100m, memory: 512Mi }, limits: { memory: 2Gi } }
+          env:
+            - { name: HOME, value: /tmp }
+            - { name: MINIO_BROWSER, value: "off" }
+            - { name: MINIO_UPDATE, value: "off" }
+            - { name: MINIO_ROOT_USER, value: {{ $access.s3Administrator }} }
+            - name: MINIO_ROOT_PASSWORD
+              valueFrom: { secretKeyRef: { name: {{ include "fusion.secretName" (list . "provision") }}, key: FUSION_S3_SECRET_KEY } }
+          volumeMounts:
+            - { name: data, mountPath: /data }
+            - { name: tmp, mountPath: /tmp }
+      volumes:
+        - { name: tmp, emptyDir: {} }
+  volumeClaimTemplates:
+    - metadata: { name: data }
+      spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: {{ .Values.s3.storage }} } } }
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "fusion.metadata" $self | nindent 2 }}
+spec:
+  selector: {{- include "fusion.selector" $self | nindent 4 }}
+  ports: [{ name: s3, port: 9000, targetPort: s3 }]
+{{- end }}

@@ -1,0 +1,61 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- $bundled := dict }}
+{{- if not .Values.nats.url }}{{ $_ := set $bundled "nats" 4222 }}{{ end }}
+{{- if not .Values.s3.url }}{{ $_ := set $bundled "minio" 9000 }}{{ end }}
+{{- $keda := false }}
+{{- range include "fusion.pools" . | fromYaml }}{{ $keda = or $keda (eq .scaling "keda") }}{{ end }}
+# Every pod of the release. No way in, but for those that the other policies open.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "fusion.metadata" (list . "all") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "fusion.selector" (list . "") | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  egress:
+    - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+    {{- range $server, $port := $bundled }}
+    - ports: [{ port: {{ $port }} }]
+      to:
+        - podSelector:
+            matchLabels: {{- include "fusion.selector" (list $ $server) | nindent 14 }}
+    {{- end }}
+    # Models and packages. Agents share this, so the cluster, the private network and the node's metadata are left out.
+    - to:
+        - ipBlock: { cidr: 0.0.0.0/0, except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16] }
+    {{- with .Values.networkPolicy.egress }}{{ toYaml . | nindent 4 }}{{ end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "fusion.metadata" (list . "lead") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "fusion.selector" (list . "lead") | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: 8080 }]
+      {{- with .Values.networkPolicy.leadFrom }}
+      from: {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- range $server, $port := $bundled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "fusion.metadata" (list $ $server) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "fusion.selector" (list $ $server) | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: {{ $port }} }]
+      from:
+        - podSelector:
+            matchLabels: {{- include "fusion.selector" (list $ "") | nindent 14 }}
+    {{- if and $keda (eq $server "nats") }}
+    - ports: [{ port: 8222 }]
+      from:
+        - namespaceSelector:
+            matchLabels: { kubernetes.io/metadata.name: {{ quote $.Values.networkPolicy.kedaNamespace }} }
+    {{- end }}
+{{- end }}
+{{- end }}

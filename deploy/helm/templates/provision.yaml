@@ -1,0 +1,48 @@
+{{- /*
+Not a hook. Before the release there is no bundled server to provision, and after it `--wait` would be waiting for pods
+that are not ready until this has run. A Job cannot be changed, so each revision and each change of values names a new one.
+*/}}
+{{- $access := .Files.Get "files/access.yaml" | fromYaml }}
+{{- $self := list . "provision" }}
+{{- $suffix := list .Release.Revision .Chart.Version .Values | toJson | sha256sum | trunc 8 }}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ include "fusion.name" . }}-provision-{{ $suffix }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "fusion.selector" $self | nindent 4 }}
+spec:
+  template:
+    metadata:
+      labels: {{- include "fusion.selector" $self | nindent 8 }}
+    spec:
+      {{- include "fusion.pod" . | nindent 6 }}
+      restartPolicy: Never
+      containers:
+        - name: provision
+          image: {{ include "fusion.image" . | quote }}
+          args:
+            - provision
+            - --config
+            - /etc/fusion/fusion.toml
+            - --replicas={{ .Values.nats.streamReplicas }}
+            {{- range include "fusion.pools" . | fromYaml }}
+            - --pool={{ .role }}={{ .name }}
+            {{- end }}
+            {{- if .Values.s3.createUsers }}
+            - --s3-users
+            {{- end }}
+          {{- include "fusion.container" . | nindent 10 }}
+          resources: { requests: { cpu: 100m, memory: 128Mi }, limits: { memory: 512Mi } }
+          env:
+            {{- include "fusion.serverEnv" $self | nindent 12 }}
+            {{- if .Values.s3.createUsers }}{{ range $service, $variable := $access.s3SecretKeys }}
+            - name: {{ $variable }}
+              valueFrom: { secretKeyRef: { name: {{ include "fusion.secretName" (list $ $service) }}, key: FUSION_S3_SECRET_KEY } }
+            {{- end }}{{ end }}
+          volumeMounts:
+            {{- include "fusion.mounts" . | nindent 12 }}
+            - { name: config, mountPath: /etc/fusion, readOnly: true }
+      volumes:
+        {{- include "fusion.volumes" (list . "64Mi") | nindent 8 }}
+        - { name: config, configMap: { name: {{ include "fusion.name" . }}-config } }

@@ -1,0 +1,49 @@
+# Values for production, to copy and edit:
+#   helm upgrade --install fusion deploy/helm -f production.yaml --set-file config=fusion.toml --wait
+image: registry.example.com/fusion:0.1.0
+
+env:
+  OTEL_EXPORTER_OTLP_ENDPOINT: http://collector.observability:4318
+
+nats:
+  url: tls://nats.nats:4222
+  streamReplicas: 3
+  tlsSecret: nats-ca
+  monitoring: nats.nats:8222
+
+s3:
+  url: https://s3.example.com
+  prefix: example-fusion-
+  createUsers: false
+
+existingSecrets:
+  keys: fusion-keys
+  provision: fusion-provision
+  lead: fusion-lead
+  candidate-runner: fusion-candidate-runner
+  gate: fusion-gate
+  judge: fusion-judge
+  integrator: fusion-integrator
+
+poolDefaults:
+  scaling: keda
+  runtimeClassName: kata
+
+pools:
+  candidate-runner:
+    default: { image: "registry.example.com/fusion-agents:0.1.0", secrets: [agent-keys] }
+  integrator:
+    default: { image: "registry.example.com/fusion-agents:0.1.0", secrets: [agent-keys], replicas: 0 }
+  judge:
+    default: { secrets: [judge-keys], maxReplicas: 30 }
+  gate:
+    java: { image: "registry.example.com/fusion-java:0.1.0", replicas: 0 }
+
+networkPolicy:
+  leadFrom:
+    - namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: ingress } }
+  egress:
+    - to: [{ namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: nats } } }]
+      ports: [{ port: 4222 }]
+    - to: [{ namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: observability } } }]
+      ports: [{ port: 4318 }]
