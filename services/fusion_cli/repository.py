@@ -108,9 +108,7 @@ class Repository:
             named = git.line("rev-parse", "--verify", "--quiet", "--end-of-options", ref, ok=(0, 1, 128))
             commit = named and git.line("rev-parse", "--verify", "--quiet", f"{named}^{{commit}}", ok=(0, 1, 128))
             if not commit.isalnum():
-                raise BadInput(
-                    f"--ref {ref}: {self.root} has no such branch, tag or commit. `git branch --all` lists the branches."
-                )
+                raise BadInput(f"--ref {ref}: {self.root} has no such branch, tag or commit. See `git branch --all`.")
             fork = git.line("merge-base", self.head, commit, ok=(0, 1))
             if not fork:
                 raise BadInput(

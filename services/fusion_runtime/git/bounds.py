@@ -28,9 +28,10 @@ def check_count(changed: Collection[str]) -> None:
 
 def check_size(sizes: Mapping[str, int]) -> None:
     if (total := sum(sizes.values())) > limits.ENTRY_BYTES:
+        largest = max(sizes, key=sizes.__getitem__)
         raise BadEntry(
             f"the files that the entry adds or changes hold {-(-total // limits.MIB):,} MiB, and the limit is "
-            f"{limits.ENTRY_BYTES // limits.MIB} MiB. The largest is {shown(max(sizes, key=sizes.__getitem__))}. {_ADVICE}"
+            f"{limits.ENTRY_BYTES // limits.MIB} MiB. The largest is {shown(largest)}. {_ADVICE}"
         )
 
 

@@ -1,0 +1,58 @@
+"""`fusion ship`: approve the selected commit, and put it where the person asks."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import get_args
+
+from fusion_cli.client import add_run, connect
+from fusion_cli.shipping.cargo import Authorship
+from fusion_cli.shipping.ship import Wish, ship
+from fusion_contracts.requests import Destination
+from fusion_contracts.text import one_line
+
+EXAMPLE = """\
+fusion ship last
+fusion ship last --approve 4f2a9c1 --to pr --message "Accept partial refunds" --signoff"""
+
+_CLOSED = {"rejected": 1, "inconclusive": 3, "cancelled": 3}
+_PLACES = {"branch": "on the branch", "merge": "merged into", "push": "pushed to", "pr": "in the pull request"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    add = parser.add_argument
+    add("--approve", metavar="COMMIT", help="approve the selected commit (7 digits or more) without being asked")
+    add(
+        "--to",
+        choices=get_args(Destination),
+        default="branch",
+        help="create fusion/RUN (the default), fast-forward a branch, push fusion/RUN, or open a pull request for it",
+    )
+    add("--repo", metavar="DIR", type=Path, help="default: this repository if it has the base, or else the run's own")
+    add("--target", metavar="BRANCH", help="for merge and pr (default: the branch that the run started on)")
+    add("--remote", metavar="NAME", help="for push and pr (default: remote.pushDefault, the only remote, or origin)")
+    add = parser.add_argument_group("to ship the same tree under your own name").add_argument
+    add("--message", "-m", metavar="TEXT", help="the commit's message (default: the task's title)")
+    add("--signoff", action="store_true", help="add your Signed-off-by line")
+    add("--sign", action="store_true", help="sign the commit, as `git commit -S` does")
+
+
+async def run(args: argparse.Namespace) -> int:
+    authorship = Authorship(args.message, args.signoff, args.sign)
+    wish = Wish(args.to, args.approve, args.repo, args.remote, args.target, authorship)
+    async with connect(args.server) as client:
+        view = await client.view(await client.resolve(args.run))
+        if view.state in _CLOSED:
+            why = view.reason and f": {view.reason}"
+            print(
+                one_line(f"fusion: nothing was shipped, because run {view.run} is {view.state}{why}"), file=sys.stderr
+            )
+            return _CLOSED[view.state]
+        delivery = await ship(client, view, wish)
+    if delivery is None:
+        print(f"Nothing was shipped. The run stays ready until `fusion reject {view.run}` closes it.", file=sys.stderr)
+        return 3
+    shipment, already = delivery.shipment, "" if delivery.fresh else " already"
+    print(one_line(f"Shipped{already}: {shipment.commit} is {_PLACES[shipment.to]} {shipment.target}"))
+    return 0

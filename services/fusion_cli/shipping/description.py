@@ -1,0 +1,89 @@
+"""A pull request's title and body. Other people's text in them can format nothing, call nobody and close no issue."""
+
+import re
+from collections.abc import Iterator
+
+from fusion_contracts.text import clip, counted, one_line
+from fusion_contracts.views import EntryView, RunView
+from fusion_lead.review import wording
+
+_BODY_CHARS = 60_000  # GitHub takes 65,536
+_ROWS = 25
+# Where a mention or a reference to an issue would start. Bots read the raw text, code spans included.
+_SUMMONS = re.compile(r"(@(?=\w)|#(?=\d)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d))", re.IGNORECASE)
+_WORD_JOINER = "\u2060"
+
+
+def title(message: str) -> str:
+    return clip(_defused(message.strip().partition("\n")[0]), 250)
+
+
+def body(view: RunView, commit: str) -> str:
+    assert view.selected
+    twin = "" if commit == view.selected.commit else f" This pull request's {commit} has the same tree and parent."
+    sections = {
+        "Contract": [f"{each.id}: {_code(each.text)}" for each in view.criteria],
+        "Entries": [_entry(view, entry) for entry in view.entries],
+        "Juries": list(_juries(view)),
+        "Grafts": list(_grafts(view)),
+        "Warnings": [_code(warning) for warning in view.warnings],
+        "Receipt": _receipt(view),
+    }
+    parts = [f"Fusion run `{view.run}` selected {view.selected.commit} for {_code(view.title)}.{twin}"]
+    room = _BODY_CHARS // len(sections)
+    parts += [f"### {heading}\n\n{_listed(rows, room)}" for heading, rows in sections.items() if rows]
+    parts.append(f"To check all of this offline: `fusion export {view.run} receipt && fusion verify receipt`")
+    return "\n\n".join(parts) + "\n"
+
+
+def _entry(view: RunView, entry: EntryView) -> str:
+    honours = wording.honours(view, entry)
+    facts = ", ".join([wording.gate_word(entry), *honours])
+    return f"{entry.role} `{entry.id}` by {_code(', '.join(entry.authors or ['unknown']))}: {facts}"
+
+
+def _juries(view: RunView) -> Iterator[str]:
+    for jury in view.juries:
+        name = wording.round_name(jury.stage, jury.round)
+        yield f"{name}, {counted(len(jury.ballots), 'judge')}: {_code(wording.ruling(view, jury))}"
+        for dissent in wording.dissents(jury):
+            yield f"{name}, dissent of {_code(dissent.judge)}: {_code(dissent.reason)}"
+
+
+def _grafts(view: RunView) -> Iterator[str]:
+    for graft in view.grafts:
+        place, fate = wording.place(graft.path, graft.line, graft.side), wording.fate(view, graft)
+        yield f"{graft.id} from `{graft.entry}`, {_code(place)}: {_code(graft.text)}" + (
+            fate and f", {_code(fate)}" or ""
+        )
+
+
+def _receipt(view: RunView) -> list[str]:
+    costs = ", ".join(f"{role} {wording.dollars(usd)}" for role, usd in wording.costs(view).items())
+    return [
+        f"Contract: `{view.contract}`",
+        f"Base: {view.base}",
+        f"Isolation: {'**degraded**, with no sandbox' if view.isolation == 'degraded' else view.isolation or 'unknown'}",
+        f"Cost: {_code(costs)}",
+        *(f"Approved by {_code(approval.by)}" for approval in view.approvals),
+    ]
+
+
+def _listed(rows: list[str], room: int) -> str:
+    """Whole rows only: a cut one could leave its code span open."""
+    kept = []
+    for row in rows[:_ROWS]:
+        if (room := room - len(row) - 3) < 0:
+            break
+        kept.append(row)
+    more = [f"and {len(rows) - len(kept)} more"] if len(kept) < len(rows) else []
+    return "\n".join(f"- {row}" for row in kept + more)
+
+
+def _code(text: str) -> str:
+    """A code span on one line. With no backtick in it, nothing can end it early."""
+    return f"`{clip(_defused(text), 300).replace('`', chr(39)) or ' '}`"
+
+
+def _defused(text: str) -> str:
+    return _SUMMONS.sub(rf"\1{_WORD_JOINER}", one_line(text))

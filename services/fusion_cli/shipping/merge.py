@@ -1,0 +1,74 @@
+"""`--to merge`: fast-forwards a local branch that still stands at the base."""
+
+from pathlib import Path
+
+from fusion_cli.repository import users_git
+from fusion_cli.shipping.order import Delivery, Order
+from fusion_contracts.errors import BadInput, Conflict
+from fusion_contracts.requests import Shipment
+from fusion_contracts.views import RunView
+from fusion_runtime.git.errors import GitFailed
+
+# Spelled out, because the user's config may ask for a stash or a squash. git overwrites ignored files by default.
+_FAST_FORWARD = ("merge", "--ff-only", "--quiet", "--no-autostash", "--no-squash", "--no-overwrite-ignore")
+
+
+class Merge:
+    def __init__(self, order: Order) -> None:
+        self._order = order
+        started_on = order.view.origin.branch
+        target = order.target or (started_on if started_on and order.tip(started_on) else order.repository.branch)
+        if not target:
+            raise BadInput(f"{order.repository.root}: HEAD is on no branch. Name the one to merge into with --target.")
+        self._target = target
+        self._held()
+
+    def describe(self) -> str:
+        return f"fast-forward {self._target}"
+
+    def deliver(self, view: RunView) -> Delivery:
+        if held := self._held():
+            return Delivery(Shipment("merge", self._target, held), fresh=False)
+        order, ref = self._order, f"refs/heads/{self._target}"
+        commit = order.version()
+        worktree = order.repository.git.line("for-each-ref", "--format=%(worktreepath)", ref)
+        try:
+            if worktree and Path(worktree).is_dir():
+                users_git(Path(worktree)).run(*_FAST_FORWARD, commit)
+            else:
+                order.repository.git.run("update-ref", "-m", "fusion ship", ref, commit, view.base)
+        except GitFailed as error:
+            raise Conflict(
+                f"{worktree or order.repository.root}: {self._target} was not changed. git says: {error.reason}. "
+                f"Move local changes out of the way with `git stash --include-untracked`, and ship again. "
+                f"If you commit them instead, {self._rerun()}"
+            ) from error
+        return Delivery(Shipment("merge", self._target, commit), fresh=True)
+
+    def _held(self) -> str | None:
+        """The version of the commit that the target has already. Without one, the target must be at the base."""
+        order, target = self._order, self._target
+        tip = order.tip(target)
+        if not tip:
+            raise BadInput(f"{order.repository.root}: there is no branch {target}. Name another with --target.")
+        if tip == order.view.base:
+            return None
+        held = order.cargo.version_under(tip)
+        if not held:
+            raise Conflict(
+                f"{order.repository.root}: {target} has moved from the run's base {order.view.base[:12]} to "
+                f"{tip[:12]}, and the evidence holds for that base alone. To go on, {self._rerun()}"
+            )
+        if not order.cargo.fits(held):
+            raise Conflict(
+                f"{order.repository.root}: {target} already has this change as {held[:12]}, with another message or "
+                "signature. Fusion never rewrites a branch; use `git commit --amend` if you have not pushed it."
+            )
+        return held
+
+    def _rerun(self) -> str:
+        order = self._order
+        return (
+            f"re-run the result on the new base: `fusion ship {order.view.run} --to branch`, and then, "
+            f"on {self._target}, `fusion run TASK.md --ref {order.branch}`."
+        )

@@ -1,0 +1,57 @@
+"""`--to push`: the branch `fusion/RUN`, here and on a remote."""
+
+from fusion_cli.shipping.branch import Branch
+from fusion_cli.shipping.order import Delivery, Order
+from fusion_contracts.errors import BadInput, Conflict
+from fusion_contracts.requests import Shipment
+from fusion_contracts.text import one_line
+from fusion_contracts.views import RunView
+from fusion_runtime.git.process import reason_in
+
+# Spelled out, because the user's config may ask for tags and submodules, which nobody approved.
+_PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", "--")
+
+
+class Push:
+    def __init__(self, order: Order) -> None:
+        self._order = order
+        self._branch = Branch(order)
+        self.remote = _remote(order)
+
+    def describe(self) -> str:
+        return f"push {self._order.branch} to {self.remote}"
+
+    def deliver(self, view: RunView) -> Delivery:
+        order = self._order
+        # The commit is named, and not the branch, which may have gained work that nobody approved.
+        commit = self._branch.deliver(view).shipment.commit
+        shipment = Shipment("push", f"{self.remote}/{order.branch}", commit)
+        done = order.repository.git.attempt(*_PUSH, self.remote, f"{commit}:refs/heads/{order.branch}")
+        outcomes = [line.split("\t") for line in done.stdout.decode(errors="replace").splitlines() if "\t" in line]
+        if done.returncode == 0:
+            return Delivery(shipment, fresh=any(outcome[0] != "=" for outcome in outcomes))
+        refusal = one_line(" ".join(outcome[-1] for outcome in outcomes if outcome[0] == "!"))
+        if not refusal.startswith("[rejected]"):
+            raise BadInput(
+                f"git could not push to {self.remote}: {refusal} {reason_in(done.stderr)}".replace(":  ", ": ")
+                + f". The commit is on the local branch {order.branch}; ship again once that is put right."
+            )
+        if shipment in view.shipments:
+            return Delivery(shipment, fresh=False)  # people have built on it since
+        raise Conflict(
+            f"{shipment.target} already holds other commits, and Fusion never forces a push. Look at them with "
+            f"`git fetch {self.remote} {order.branch}`; if they can go, delete that branch and ship again."
+        )
+
+
+def _remote(order: Order) -> str:
+    """Always a remote's name. An address could hold a password, and it would go into the run's record."""
+    git, root = order.repository.git, order.repository.root
+    remotes = git.line("remote").splitlines()
+    if not remotes:
+        raise BadInput(f"{root}: the repository has no remote. Add one with `git remote add origin ADDRESS`.")
+    preferred = git.line("config", "remote.pushDefault", ok=(0, 1))
+    remote = order.remote or preferred or (remotes[0] if len(remotes) == 1 else "origin")
+    if remote not in remotes:
+        raise BadInput(f"{root}: name one of the repository's remotes with --remote: {', '.join(remotes)}.")
+    return remote

@@ -1,0 +1,99 @@
+"""From a ready run to a recorded shipment: check, approve, deliver, record."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fusion_cli.client import Client, local_user
+from fusion_cli.repository import Repository
+from fusion_cli.shipping import approval
+from fusion_cli.shipping.branch import Branch
+from fusion_cli.shipping.cargo import Authorship, Cargo
+from fusion_cli.shipping.merge import Merge
+from fusion_cli.shipping.order import Delivery, Destination, Order
+from fusion_cli.shipping.push import Push
+from fusion_contracts import requests
+from fusion_contracts.errors import BadInput, Conflict, FusionError
+from fusion_contracts.views import RunView
+from fusion_runtime.git.cache import locked
+
+
+@dataclass(frozen=True)
+class Wish:
+    to: requests.Destination = "branch"
+    approve: str | None = None
+    repo: Path | None = None
+    remote: str | None = None
+    target: str | None = None
+    authorship: Authorship = Authorship()  # noqa: RUF009 (it is frozen)
+
+    def __post_init__(self) -> None:
+        if self.remote is not None and self.to not in ("push", "pr"):
+            raise BadInput("--remote goes with `--to push` or `--to pr`")
+        if self.target is not None and self.to not in ("merge", "pr"):
+            raise BadInput("--target goes with `--to merge` or `--to pr`")
+
+
+async def ship(client: Client, view: RunView, wish: Wish) -> Delivery | None:
+    """None if the person was asked and said no."""
+    if view.state not in ("ready", "shipped") or not view.selected:
+        raise Conflict(
+            f"run {view.run} is {view.state}, so there is nothing to ship yet. See `fusion watch {view.run}`."
+        )
+    selected = view.selected.commit
+    if wish.approve is not None:
+        approval.check_named(view, selected, wish.approve)
+    repository = _repository(view, wish.repo)
+    cargo = Cargo(repository, await client.selected_pack(view.run), selected, view.base, wish.authorship)
+    destination = _destination(wish.to, Order(view, repository, cargo, wish.remote, wish.target))
+
+    if wish.approve is not None or all(each.commit != selected for each in view.approvals):
+        if wish.approve is None and not approval.ask(view, cargo, destination.describe()):
+            return None
+        view = await client.approve(view.run, selected, by=local_user())
+
+    with locked(repository.common_dir / "fusion-ship.lock"):
+        cargo.unload()
+        delivery = destination.deliver(view)
+    if delivery.shipment not in view.shipments:
+        await _record(client, view.run, delivery.shipment)
+    return delivery
+
+
+async def _record(client: Client, run: str, shipment: requests.Shipment) -> None:
+    try:
+        await client.shipped(run, shipment, by=local_user())
+    except FusionError as error:
+        again = "" if isinstance(error, Conflict) else " Repeat the command to record it; nothing is done twice."
+        message = f"{shipment.commit[:12]} reached {shipment.target}, but the lead did not record that: {error}.{again}"
+        raise (BadInput if isinstance(error, BadInput) else FusionError)(message) from error
+
+
+def _repository(view: RunView, named: Path | None) -> Repository:
+    if named:
+        repository = Repository.open(named)
+        if not repository.has_commit(view.base):
+            raise BadInput(f"{named}: this repository lacks the run's base, {view.base}. Fetch it, or name another.")
+        return repository
+    for folder in filter(None, [".", view.origin.path]):
+        with suppress(BadInput):
+            repository = Repository.open(Path(folder))
+            if repository.has_commit(view.base):
+                return repository
+    places = "this folder" + (f" or {view.origin.path}" if view.origin.path else "")
+    raise BadInput(f"no repository at {places} has the run's base, {view.base}. Name one that does with --repo.")
+
+
+def _destination(to: requests.Destination, order: Order) -> Destination:
+    order.check_target()
+    match to:
+        case "branch":
+            return Branch(order)
+        case "merge":
+            return Merge(order)
+        case "push":
+            return Push(order)
+        case "pr":
+            from fusion_cli.shipping.pull_request import PullRequest
+
+            return PullRequest(order)
