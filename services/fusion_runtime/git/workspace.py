@@ -120,6 +120,10 @@ class Workspace:
         """The words that occur in the base's paths or text, in any letter case."""
         return vocabulary.occurring(self._git, self._base, words)
 
+    def base_lines(self, words: Iterable[str]) -> bytes:
+        """The lines of the base's text that hold any of the words, in any letter case."""
+        return self._git.run("grep", "-hIiF", "-f", "-", self.base.tree, stdin="\n".join(words).encode(), ok=(0, 1))
+
     def diff(self, new: Snapshot, old: Snapshot | None = None, *, context: int = 3, binary: bool = False) -> bytes:
         """A unified diff, from the base by default. No .gitattributes can hide a file from it."""
         options = [f"--unified={context}", *(["--binary"] if binary else [])]
