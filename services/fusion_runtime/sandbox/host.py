@@ -48,6 +48,7 @@ _CA_VARIABLES = (
     "AWS_CA_BUNDLE",
     "NIX_SSL_CERT_FILE",
 )
+MACHINE_VARIABLES = (*_ROOTS, *_PLAIN, *PROXY_VARIABLES, *_CA_VARIABLES, "UV_PYTHON_INSTALL_DIR")  # all that are read
 
 
 class Host:
