@@ -52,18 +52,18 @@ def _juries(view: RunView) -> Iterator[str]:
 
 def _grafts(view: RunView) -> Iterator[str]:
     for graft in view.grafts:
-        place, fate = wording.place(graft.path, graft.line, graft.side), wording.fate(view, graft)
-        yield f"{graft.id} from `{graft.entry}`, {_code(place)}: {_code(graft.text)}" + (
-            fate and f", {_code(fate)}" or ""
-        )
+        place = wording.place(graft.path, graft.line, graft.side)
+        said = ", ".join(_code(text) for text in (graft.text, wording.fate(view, graft)) if text)
+        yield f"{graft.id} from `{graft.entry}`, {_code(place)}: {said}"
 
 
 def _receipt(view: RunView) -> list[str]:
     costs = ", ".join(f"{role} {wording.dollars(usd)}" for role, usd in wording.costs(view).items())
+    isolation = "**degraded**, with no sandbox" if view.isolation == "degraded" else view.isolation or "unknown"
     return [
         f"Contract: `{view.contract}`",
         f"Base: {view.base}",
-        f"Isolation: {'**degraded**, with no sandbox' if view.isolation == 'degraded' else view.isolation or 'unknown'}",
+        f"Isolation: {isolation}",
         f"Cost: {_code(costs)}",
         *(f"Approved by {_code(approval.by)}" for approval in view.approvals),
     ]

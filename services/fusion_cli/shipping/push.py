@@ -32,9 +32,10 @@ class Push:
             return Delivery(shipment, fresh=any(outcome[0] != "=" for outcome in outcomes))
         refusal = one_line(" ".join(outcome[-1] for outcome in outcomes if outcome[0] == "!"))
         if not refusal.startswith("[rejected]"):
+            reason = "; ".join(filter(None, [refusal, reason_in(done.stderr)])).rstrip(".")
             raise BadInput(
-                f"git could not push to {self.remote}: {refusal} {reason_in(done.stderr)}".replace(":  ", ": ")
-                + f". The commit is on the local branch {order.branch}; ship again once that is put right."
+                f"git could not push to {self.remote}: {reason}. "
+                f"The commit is on the local branch {order.branch}; ship again once that is put right."
             )
         if shipment in view.shipments:
             return Delivery(shipment, fresh=False)  # people have built on it since

@@ -17,9 +17,11 @@ from fusion_contracts.errors import CorruptArtifact
 from fusion_runtime.git.database import Database
 from fusion_runtime.git.errors import GitFailed
 from fusion_runtime.git.objects import Commit, Listing, leading_commit, parse_listing
+from fusion_runtime.git.process import Git
 from fusion_runtime.store import Store
 
 _LAYOUT = "bases-v1"
+_WORTH_INFLATING = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class CachedPack:
 
     @property
     def pack(self) -> Path:
+        """As it was stored, with its index beside it."""
         return _pack_in(self.folder)
 
     @property
@@ -80,14 +83,27 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def _pack_in(folder: Path) -> Path:
-    return folder / "objects/pack/pack-base.pack"
+    return folder / "pack-base.pack"
 
 
 def _unpack(store: Store, digest: str, algorithm: str, folder: Path) -> None:
     git = Database(folder, algorithm).git
     pack = _pack_in(folder)
     store.get_file("trees", digest, pack)
-    tree = leading_commit(pack, algorithm).tree
+    commit = leading_commit(pack, algorithm)
     git.run("index-pack", pack)
-    git.run("read-tree", tree)  # which also refuses `..` and `.git`
-    (folder / "listing").write_bytes(git.run("ls-tree", "-r", "-z", tree))
+    _make_readable(git, pack, commit.id)
+    git.run("read-tree", commit.tree)  # which also refuses `..` and `.git`
+    (folder / "listing").write_bytes(git.run("ls-tree", "-r", "-z", commit.tree))
+
+
+def _make_readable(git: Git, pack: Path, commit: str) -> None:
+    """Put a pack's objects where git reads them. Inflating is half the cost of a checkout, so it is done once."""
+    links = [git.cwd / "objects/pack" / part.name for part in (pack, pack.with_suffix(".idx"))]
+    for link in links:
+        link.symlink_to(f"../../{link.name}")
+    if pack.stat().st_size > _WORTH_INFLATING:
+        options = ("--revs", "--quiet", "--window=0", "--no-reuse-object", "--compression=0")
+        git.run("pack-objects", *options, "objects/pack/pack", stdin=f"--shallow {commit}\n{commit}\n".encode())
+        for link in links:
+            link.unlink()

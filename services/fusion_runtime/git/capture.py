@@ -48,7 +48,7 @@ class Scene:
         self._droppings = Droppings(self._on_disk)
 
     def mark(self, checked_out: int) -> Mark:
-        stamps = survey(self._dest, self._droppings.is_one)
+        stamps = survey(self._dest, self._droppings)
         recent = self._unignored([path for path, stamp in stamps.items() if stamp.changed >= checked_out])
         small = [path for path in recent if stamps[path].size <= limits.ENTRY_BYTES]
         from_setup = {path: self._look(path, stamps[path])[1] for path in small}
@@ -56,7 +56,7 @@ class Scene:
         return Mark(stamps, from_setup)
 
     def work_since(self, mark: Mark, discarded: Callable[[str], bool], secrets: "Secrets") -> Work:
-        now = survey(self._dest, self._droppings.is_one)
+        now = survey(self._dest, self._droppings)
         deleted = [path for path in mark.stamps if path not in now and path in self._on_disk and not discarded(path)]
         touched = [path for path, stamp in now.items() if stamp != mark.stamps.get(path) and not discarded(path)]
         touched = self._unignored(touched)

@@ -21,7 +21,7 @@ hooksPath = {os.devnull}
 auto = 0
 """
 # Searching for deltas costs more than it saves in one tree, and would make the bytes depend on timing.
-PACK_OBJECTS = ("pack-objects", "--revs", "--stdout", "--quiet", "--window=0", "--threads=1", "--delta-base-offset")
+PACK_OBJECTS = ("pack-objects", "--revs", "--stdout", "-q", "--window=0", "--compression=1", "--delta-base-offset")
 
 
 class Database:

@@ -1,8 +1,10 @@
 """What stays out of an entry although no .gitignore says so."""
 
 import fnmatch
+import os
 import re
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from fusion_runtime.git.objects import Listing
 from fusion_runtime.git.paths import folders_of, parents
@@ -18,6 +20,7 @@ DROPPINGS = (
     ".ruff_cache",
     ".DS_Store",
 )
+_SIGNS = (("pyvenv.cfg", "bin/python"), ("CACHEDIR.TAG",))
 _DROPPING = re.compile("|".join(map(fnmatch.translate, DROPPINGS)))
 
 
@@ -30,6 +33,12 @@ class Droppings:
 
     def is_one(self, path: str) -> bool:
         return bool(_DROPPING.match(path, path.rfind("/") + 1)) and path not in self._tree and path not in self._folders
+
+    def is_tools_folder(self, root: Path, path: str) -> bool:
+        """A virtual environment or a cache under any name, known by what its tool puts in it."""
+        if path in self._folders:
+            return False
+        return any(all(os.path.lexists(root / path / name) for name in signs) for signs in _SIGNS)
 
     def cover(self, path: str) -> bool:
         return any(map(self.is_one, [*parents(path), path]))

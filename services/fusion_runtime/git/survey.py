@@ -4,12 +4,12 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from fusion_contracts.text import clip
 from fusion_runtime.git import objects
+from fusion_runtime.git.droppings import Droppings
 from fusion_runtime.git.errors import BadEntry
 from fusion_runtime.git.objects import Leaf
 from fusion_runtime.git.paths import shown
@@ -28,7 +28,7 @@ class Stamp(NamedTuple):
     mode: int
 
 
-def survey(root: Path, skip: Callable[[str], bool]) -> dict[str, Stamp]:
+def survey(root: Path, droppings: Droppings) -> dict[str, Stamp]:
     """Every file and link. A nested repository counts as a plain folder."""
     if root.is_symlink() or not root.is_dir():
         raise BadEntry("the checkout's folder was removed or replaced")
@@ -38,7 +38,7 @@ def survey(root: Path, skip: Callable[[str], bool]) -> dict[str, Stamp]:
     while folders:
         folder = folders.pop()
         try:
-            folders += _scan(root, folder, skip, found)
+            folders += _scan(root, folder, droppings, found)
         except OSError as error:
             if error.errno != errno.ENAMETOOLONG:
                 raise
@@ -46,17 +46,18 @@ def survey(root: Path, skip: Callable[[str], bool]) -> dict[str, Stamp]:
     return found
 
 
-def _scan(root: Path, folder: str, skip: Callable[[str], bool], found: dict[str, Stamp]) -> list[str]:
+def _scan(root: Path, folder: str, droppings: Droppings, found: dict[str, Stamp]) -> list[str]:
     inner = []
     with os.scandir(root / folder) as children:
         for child in children:
             path = folder + child.name
-            if child.name == ".git" or skip(path):
+            if child.name == ".git" or droppings.is_one(path):
                 continue
             info = child.stat(follow_symlinks=False)
             if stat.S_ISDIR(info.st_mode):
                 _make_readable(child, info.st_mode)
-                inner.append(path + "/")
+                if not droppings.is_tools_folder(root, path):
+                    inner.append(path + "/")
             elif stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode):
                 found[path] = Stamp(info.st_ctime_ns, info.st_mtime_ns, info.st_ino, info.st_size, info.st_mode)
             elif child.name in _READ_BY_GIT:

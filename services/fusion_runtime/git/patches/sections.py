@@ -11,7 +11,7 @@ from fusion_runtime.git.patches import names
 from fusion_runtime.git.patches.hunks import COMMIT_START, Hunk, names_files, read_hunk, split_lines
 
 _FIELD = re.compile(
-    rb"(old mode|new mode|deleted file mode|new file mode|(?:rename|copy) (?:from|to)|(?:dis)?similarity index|index) (.*)"
+    rb"((?:old|new|deleted file|new file) mode|(?:rename|copy) (?:from|to)|(?:(?:dis)?similarity )?index) (.*)"
 )
 _BINARY_DATA = re.compile(rb"(literal \d+|delta \d+|[A-Za-z][!-~]{5,}|)\n")
 
