@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 import re
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from pathlib import Path
@@ -168,6 +169,8 @@ class Desk:
         sweep = Sweep(projects)
         async for run in self._all(None):  # any project's run may need an artifact that another has lost
             sweep.add(run)
+        for summary in (await self.runs(state="running", limit=sys.maxsize - 1)).runs:  # some began meanwhile
+            sweep.add(await self.load(summary.run))
         return await asyncio.to_thread(sweep.free, self._store)
 
     async def _act(self, run: str, act: ev.Fact) -> RunView:

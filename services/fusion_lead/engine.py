@@ -139,7 +139,7 @@ class Engine:
             self._sent.setdefault(journal.name, set()).add(order.job)
 
     async def _send_unsent(self, journal: Journal) -> None:
-        """Make up for a lead that died between its append and its dispatch. A taken job is the broker's to redeliver."""
+        """Make up for a lead that died between its append and its dispatch. The broker redelivers a taken job."""
         sent = self._sent.get(journal.name, ())
         waiting = [pending.order for pending in journal.run.pending.values() if not pending.started]
         await self._send(journal, [order for order in waiting if order.job not in sent])

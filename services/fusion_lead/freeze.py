@@ -1,4 +1,4 @@
-"""From a request to a frozen contract and the run's first event. Whatever is wrong is refused before anything is spent."""
+"""From a request to a frozen contract and the run's first event. Mistakes are refused before anything is spent."""
 
 import difflib
 from collections.abc import Iterable, Mapping

@@ -104,6 +104,15 @@ def open_step(record: LogRecord, *, run: str, index: int, secret: bytes) -> Step
         raise CorruptArtifact(f"record {index} in the log of run {run} cannot be read: {error}") from error
 
 
+def open_log(stored: Sequence[bytes], run: str) -> tuple[bytes, list[Step]]:
+    """The secret and the steps of a run that has ended."""
+    records = [read_record(data, run) for data in stored]
+    if not any(record.secret for record in records):
+        raise CorruptArtifact(f"the log of run {run} does not reach the step that unseals it")
+    secret = find_secret(records, run, None)
+    return secret, [open_step(record, run=run, index=index, secret=secret) for index, record in enumerate(records)]
+
+
 def _log_key(secret: bytes) -> bytes:
     return bytes.fromhex(derive(secret, "log"))
 

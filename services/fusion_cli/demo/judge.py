@@ -1,4 +1,4 @@
-"""The demo's scripted judges: `judge.py LEANING`. Each knows only its packet, where it looks for patterns in the diffs."""
+"""The demo's scripted judges: `judge.py LEANING`. Each has only its packet, and matches patterns in the diffs."""
 
 import json
 import re

@@ -1,0 +1,23 @@
+import argparse
+
+from fusion_cli import client, outcome
+from fusion_contracts.text import counted
+
+EXAMPLE = "fusion gc"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    client.add_server(parser)
+    outcome.add_json(parser)
+
+
+async def run(args: argparse.Namespace) -> int:
+    async with client.connect(args.server) as lead:
+        freed = await lead.gc()
+    if args.json:
+        outcome.print_json(freed)
+    elif freed.artifacts:
+        print(f"Freed {freed.bytes:,} bytes: {counted(freed.artifacts, 'artifact')} of {counted(freed.runs, 'run')}.")
+    else:
+        print("Nothing to free. A run keeps its losing trees until it is closed: shipped, rejected or cancelled.")
+    return 0

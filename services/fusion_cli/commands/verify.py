@@ -1,0 +1,50 @@
+import argparse
+import re
+import sys
+from pathlib import Path
+
+from fusion_cli import outcome
+from fusion_contracts.errors import BadInput
+from fusion_contracts.text import counted, one_line
+from fusion_lead.receipt import signing
+from fusion_lead.receipt.recount import Unproven
+from fusion_lead.receipt.verify import verify
+
+EXAMPLE = "fusion verify receipt --key team-key.pem"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", type=Path, help="what `fusion export` wrote")
+    parser.add_argument("--key", metavar="KEY", help="who must have signed: a PEM file, or a sha256: fingerprint")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.folder.is_dir():
+        raise BadInput(f"{args.folder}: there is no such folder. Make one with `fusion export RUN DIR`.")
+    pinned = None if args.key is None else _fingerprint(args.key)
+    try:
+        verified = verify(args.folder, pinned)
+    except Unproven as cause:
+        print(f"NOT VERIFIED: {one_line(str(cause))}", file=sys.stderr)
+        return 1
+    state = verified.run
+    selected = state.entries[state.selected].snapshot.commit if state.selected else "nothing"
+    tallies = counted(sum(turn.tally is not None for turn in state.rounds), "tally", "tallies")
+    outcome.print_text(
+        f"VERIFIED  run {state.spec.run} is {state.state}: {one_line(state.spec.title)}\n"
+        f"Selected  {selected}\n"
+        f"Checked   {counted(verified.files, 'file')}, and {tallies} counted again from the verdicts\n"
+        f"Signer    {verified.signer}" + (", as pinned" if pinned else "")
+    )
+    if not pinned:
+        outcome.warn("anyone can sign with a key of their own; pin the one that you trust with --key")
+    return 0
+
+
+def _fingerprint(key: str) -> str:
+    if re.fullmatch(r"sha256:[0-9a-f]{64}", key):
+        return key
+    public = signing.read_key(Path(key).read_bytes()) if Path(key).is_file() else None
+    if public is None:
+        raise BadInput(f"--key {key}: give an export's public-key.pem, or the fingerprint that `fusion export` prints.")
+    return signing.fingerprint(public)

@@ -1,0 +1,51 @@
+"""Frees the losing trees of closed runs. Logs, evidence, packets and verdicts stay: a receipt names them."""
+
+from collections.abc import Iterator, Sequence
+
+from fusion_contracts.reports import Freed
+from fusion_contracts.subjects import Bucket
+from fusion_lead.rules.state import Run
+from fusion_runtime.store import Store
+
+Artifact = tuple[Bucket, str]
+
+
+class Sweep:
+    """Runs share artifacts by content, so every run is added before anything is freed."""
+
+    def __init__(self, projects: Sequence[str] | None) -> None:
+        self._projects = projects
+        self._kept: set[Artifact] = set()
+        self._busy_bases: set[str] = set()
+        self._losers: dict[str, tuple[str, set[Artifact]]] = {}
+
+    def add(self, run: Run) -> None:
+        base, held = run.spec.base, set(_held(run, list(run.entries)))
+        held |= {("trees", given.patch) for given in run.spec.given}
+        self._kept |= {("trees", digest) for digest in (base.pack, base.extras) if digest}
+        if run.state == "running":
+            # Its workers may have stored the same tree as a closed run's loser, and not told the lead yet.
+            self._busy_bases.add(base.commit)
+        if not run.closed or not (self._projects is None or run.spec.project in self._projects):
+            self._kept |= held
+            return
+        best = run.selected or run.foundation
+        self._kept |= set(_held(run, [best] if best else []))
+        self._losers[run.spec.run] = base.commit, held
+
+    def free(self, store: Store) -> Freed:
+        freed = [
+            [size for artifact in sorted(held - self._kept) if (size := store.remove(*artifact))]
+            for base, held in self._losers.values()
+            if base not in self._busy_bases
+        ]
+        return Freed(sum(map(bool, freed)), sum(map(len, freed)), sum(map(sum, freed)))
+
+
+def _held(run: Run, entries: Sequence[str]) -> Iterator[Artifact]:
+    for entry in entries:
+        submission = run.entries[entry].first
+        if submission.snapshot:
+            yield "trees", submission.snapshot.pack
+        if submission.diff:
+            yield "records", submission.diff

@@ -1,0 +1,1 @@
+"""A run as a folder that anyone can check offline."""

@@ -1,0 +1,31 @@
+"""The signed receipt, and everything that it names."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from fusion_contracts.names import digest_of
+from fusion_lead import reading, seal
+from fusion_lead.archive import Archive
+from fusion_lead.receipt import signing
+from fusion_lead.receipt.statement import LOG, PUBLIC_KEY, RECEIPT, artifacts, statement
+from fusion_lead.review.page import standalone
+from fusion_lead.rules.state import replay
+from fusion_lead.verdict_log import verdict_log
+from fusion_lead.views import view_of
+
+
+def export(name: str, records: Sequence[bytes], archive: Archive, keys: seal.Keys) -> dict[str, bytes]:
+    run = replay(*seal.open_log(records, name))
+    view = view_of(run, archive)
+    files = {path: archive.store.get(*artifact) for path, artifact in artifacts(run).items()}
+    files[LOG] = b"".join(record + b"\n" for record in records)
+    files["run.json"] = msgspec.json.format(msgspec.json.encode(view)) + b"\n"
+    files["verdict.log"] = verdict_log(view).encode()
+    files["review.html"] = standalone(run, archive).encode()
+    if run.selected:
+        files["selected.diff"] = reading.diff(run, None, None, archive)
+    digests = {path: digest_of(data) for path, data in sorted(files.items())}
+    payload = msgspec.json.encode(statement(run, archive.contract(run.spec.contract), digests))
+    files[RECEIPT], files[PUBLIC_KEY] = signing.sign(payload, keys.signing)
+    return files

@@ -1,0 +1,105 @@
+"""Replays a log, checking each fact against the file that it came from and counting each tally again."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from fusion_contracts import events as ev
+from fusion_contracts.ballots import Ballot
+from fusion_contracts.errors import FusionError
+from fusion_contracts.gate import Evidence
+from fusion_contracts.judging import Packet
+from fusion_contracts.subjects import Bucket
+from fusion_contracts.verdicts import BadVerdict, read_verdict
+from fusion_lead.receipt.statement import path_of
+from fusion_lead.rules import draws, standing
+from fusion_lead.rules.state import Round, Run, apply
+
+
+class Unproven(FusionError):
+    """The export does not prove what it says."""
+
+
+def require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise Unproven(otherwise)
+
+
+def recount(secret: bytes, steps: Sequence[ev.Step], files: Mapping[str, bytes]) -> Run:
+    try:
+        opened = steps[0].events[0]
+        assert isinstance(opened, ev.RunOpened)
+        run = Run(opened.spec, secret, created=steps[0].at, updated=steps[0].at)
+        for step in steps:
+            for event in step.events:
+                _check(run, event, files)
+                apply(run, event, step.at)
+    except (AssertionError, LookupError, ValueError) as error:
+        raise Unproven(f"the log is not one that the rules could have written ({error!r})") from error
+    require(run.unsealed, "the log does not reach the end of the run")
+    return run
+
+
+def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
+    by_a_person = isinstance(event, ev.Approved | ev.Shipped | ev.Rejected)
+    require(by_a_person == run.unsealed, f"the log has {type(event).__name__} on the wrong side of the unsealing")
+    match event:
+        case ev.EntryGated(job, outcome):
+            _check_evidence(run, run.pending[job].order, outcome, files)
+        case ev.JurySeated(entries, labels):
+            turn = run.rounds[-1]
+            drawn = [draws.labels(run.secret, entries, turn.number, seat) for seat in range(len(labels))]
+            require(labels == drawn, f"the letters of round {turn.number} do not follow from the run's secret")
+            require(entries == standing.contestants(turn), f"the jury of round {turn.number} saw the wrong entries")
+        case ev.BallotCast(job, ballot):
+            _check_ballot(run.rounds[-1], run.pending[job].order.seat, ballot, files)
+        case ev.RoundClosed(tally, refuted, barred):
+            turn = run.rounds[-1]
+            require(len(turn.ballots) == len(turn.labels), f"round {turn.number} was counted before its last ballot")
+            again = standing.close(run, turn)
+            same = (again.tally, again.refuted.keys(), again.barred.keys()) == (tally, refuted.keys(), barred.keys())
+            require(same, f"the tally of round {turn.number} ({turn.stage}) does not follow from its verdicts")
+        case ev.RunEnded(state, _, selected) if selected or state in ("ready", "shipped"):
+            last = run.rounds[-1]
+            passed = last.stage == "qa" and last.tally is not None and last.tally.eligible == [selected]
+            require(passed and state == "ready", "the selected entry did not pass QA")
+        case ev.Approved(commit):
+            require(commit == run.entries[run.selected or ""].snapshot.commit, "another commit was approved")
+        case ev.Shipped():
+            require(bool(run.approvals), "it was shipped with no approval")
+
+
+def _file(files: Mapping[str, bytes], bucket: Bucket, digest: str) -> bytes:
+    path = path_of(bucket, digest)
+    require(path in files, f"{path} is in the log, and not in the export")
+    return files[path]
+
+
+def _check_evidence(run: Run, order: ev.Order, outcome: ev.GateOutcome, files: Mapping[str, bytes]) -> None:
+    commit = run.entries[order.entry].snapshot.commit if order.entry else run.spec.base.commit
+    if outcome.evidence is None:
+        require(outcome.status == "error", f"commit {commit} is {outcome.status} with no evidence")
+        return
+    evidence = msgspec.json.decode(_file(files, "evidence", outcome.evidence), type=Evidence)
+    path = path_of("evidence", outcome.evidence)
+    bound = (evidence.job, evidence.contract, evidence.commit, outcome.commit)
+    require(bound == (order.job, run.spec.contract, commit, commit), f"{path} belongs to another commit or job")
+    require(evidence.status == outcome.status, f"{path} says {evidence.status}, and the log says {outcome.status}")
+
+
+def _check_ballot(turn: Round, seat: int, ballot: Ballot, files: Mapping[str, bytes]) -> None:
+    if ballot.vote is None:
+        return
+    given = (turn.packets or [])[seat].packet
+    require(given is not None and ballot.packet == given, f"a verdict of round {turn.number} is for another packet")
+    packet = msgspec.json.decode(_file(files, "packets", given or ""), type=Packet)
+    path, labels = path_of("verdicts", ballot.replies[-1]), turn.labels[seat]
+    try:
+        verdict = read_verdict(_file(files, "verdicts", ballot.replies[-1]), packet)
+    except BadVerdict as error:
+        raise Unproven(f"{path} was counted, and is not a valid verdict: {error}") from error
+    met = {labels[one.label]: {mark.id for mark in one.criteria if mark.satisfied} for one in verdict.assessments}
+    filed = met, [labels[label] for label in verdict.ranking], labels[verdict.recommendation.label]
+    vote = ballot.vote
+    counted = {entry: set(criteria) for entry, criteria in vote.met.items()}, vote.ranking, vote.recommended
+    require(filed == counted, f"{path} was not counted as it was filed")

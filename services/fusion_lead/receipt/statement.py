@@ -1,0 +1,87 @@
+"""What a receipt says and which files it names. Both follow from the log alone, so a verifier can repeat them."""
+
+from collections.abc import Iterator
+
+from fusion_contracts import receipt
+from fusion_contracts.contract import Contract
+from fusion_contracts.names import digest_of
+from fusion_contracts.subjects import Bucket
+from fusion_lead import views
+from fusion_lead.rules import budget
+from fusion_lead.rules.state import Round, Run
+
+RECEIPT, PUBLIC_KEY, LOG = "receipt.json", "public-key.pem", "log.jsonl"
+CONTRACT, SELECTED_PACK = "dod.lock.md", "selected.pack"
+
+
+def path_of(bucket: Bucket, digest: str) -> str:
+    # A reply is kept as it came, which may not be JSON.
+    return f"{bucket}/{digest.removeprefix('sha256:')}.{'txt' if bucket == 'verdicts' else 'json'}"
+
+
+def artifacts(run: Run) -> dict[str, tuple[Bucket, str]]:
+    """By path in the export. Hidden tests and their output are not among them."""
+    named: dict[str, tuple[Bucket, str]] = {CONTRACT: ("contracts", run.spec.contract)}
+    if run.selected:
+        named[SELECTED_PACK] = "trees", run.entries[run.selected].snapshot.pack
+    return named | {path_of(bucket, digest): (bucket, digest) for bucket, digest in _filed(run) if digest}
+
+
+def _filed(run: Run) -> Iterator[tuple[Bucket, str | None]]:
+    yield "evidence", run.base_gate.evidence if run.base_gate else None
+    for turn in run.rounds:
+        yield from (("briefs", brief) for brief in turn.briefs or ())
+        yield from (("evidence", outcome.evidence) for outcome in turn.gates.values())
+        yield from (("packets", seat.packet) for seat in turn.packets or ())
+        yield from (("verdicts", reply) for ballot in turn.ballots.values() for reply in ballot.replies)
+
+
+def statement(run: Run, contract: Contract, files: dict[str, str]) -> receipt.Statement:
+    if run.selected:
+        snapshot = run.entries[run.selected].snapshot
+        subject = receipt.Subject("selected", {"gitCommit": snapshot.commit, "gitTree": snapshot.tree})
+    else:
+        subject = receipt.Subject(CONTRACT, {"sha256": run.spec.contract.removeprefix("sha256:")})
+    predicate = receipt.Tournament(
+        run=run.spec.run,
+        title=run.spec.title,
+        state=run.state,
+        reason=run.reason,
+        contract=run.spec.contract,
+        hidden_tests=contract.hidden,
+        base=run.spec.base.commit,
+        base_gate=run.base_gate,
+        selected=run.selected,
+        commitment=digest_of(run.secret),
+        isolation=views.isolation(run),
+        rounds=[_round(turn) for turn in run.rounds],
+        integration=views.integration(run),
+        grafts=run.grafts,
+        cost=budget.by_line(run),
+        overrun=run.overrun,
+        approvals=run.approvals,
+        shipments=run.shipments,
+        files=files,
+    )
+    return receipt.Statement(receipt.STATEMENT_TYPE, [subject], receipt.PREDICATE_TYPE, predicate)
+
+
+def _round(turn: Round) -> receipt.RoundRecord:
+    seats = [
+        receipt.SeatRecord(
+            seat.author,
+            seat.view,
+            turn.briefs[number] if turn.briefs else None,
+            turn.submissions.get(number),
+            turn.refuted.get(number),
+        )
+        for number, seat in enumerate(turn.seats)
+    ]
+    ballots = [
+        receipt.BallotRecord(turn.judges[seat], turn.labels[seat], ballot.packet, ballot.replies, ballot.abstention)
+        for seat, ballot in sorted(turn.ballots.items())
+    ]
+    blinding = turn.blinding
+    return receipt.RoundRecord(
+        turn.stage, seats, turn.carried, turn.gates, ballots, turn.tally, blinding.stripped, blinding.masked
+    )

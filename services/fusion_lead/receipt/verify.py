@@ -1,0 +1,107 @@
+"""Checks an export with no lead, store or network. Each check wants positive evidence, so leaving a file out fails."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from fusion_contracts.contract import Contract
+from fusion_contracts.errors import Broken
+from fusion_contracts.names import digest_of
+from fusion_contracts.receipt import PREDICATE_TYPE, Envelope, Statement
+from fusion_lead import seal
+from fusion_lead.receipt import signing
+from fusion_lead.receipt.recount import Unproven, recount, require
+from fusion_lead.receipt.statement import CONTRACT, LOG, PUBLIC_KEY, RECEIPT, SELECTED_PACK, artifacts, statement
+from fusion_lead.rules.state import Run
+from fusion_runtime.git import objects
+
+
+@dataclass(frozen=True)
+class Verified:
+    run: Run
+    signer: str
+    files: int
+
+
+class _Kind(msgspec.Struct, rename="camel"):
+    predicate_type: str
+
+
+def verify(folder: Path, pinned: str | None = None) -> Verified:
+    """Raises `Unproven` with the cause. `pinned` is the fingerprint of the key that must have signed."""
+    payload, signer = _signed_payload(folder, pinned)
+    try:
+        kind = msgspec.json.decode(payload, type=_Kind).predicate_type
+        require(kind == PREDICATE_TYPE, f"{RECEIPT} is a {kind}, which this Fusion cannot check; upgrade it")
+        signed = msgspec.json.decode(payload, type=Statement)
+        files = _named_files(folder, signed.predicate.files)
+        secret, steps = seal.open_log(files.get(LOG, b"").splitlines(), signed.predicate.run)
+        run = recount(secret, steps, files)
+        for path, (_, digest) in artifacts(run).items():
+            require(signed.predicate.files.get(path) == digest, f"{path} is not the one that the log names")
+        _check_against_log(signed, run, Contract.parse(files[CONTRACT]))
+        if run.selected:
+            _check_commit(folder / SELECTED_PACK, run, run.selected)
+    except (Broken, msgspec.DecodeError) as error:
+        raise Unproven(str(error)) from error
+    return Verified(run, signer, len(files))
+
+
+def _read(folder: Path, name: str) -> bytes:
+    path = folder / name
+    require(path.is_file() and not path.is_symlink(), f"{name} is missing")
+    return path.read_bytes()
+
+
+def _signed_payload(folder: Path, pinned: str | None) -> tuple[bytes, str]:
+    stored, pem = _read(folder, RECEIPT), _read(folder, PUBLIC_KEY)
+    key = signing.read_key(pem)
+    if key is None or signing.pem_of(key) != pem:
+        raise Unproven(f"{PUBLIC_KEY} was changed: it is not an Ed25519 public key as Fusion writes one")
+    signer = signing.fingerprint(key)
+    require(pinned in (None, signer), f"{PUBLIC_KEY} holds the key {signer}, not the pinned key {pinned}")
+    try:
+        envelope = msgspec.json.decode(stored, type=Envelope)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Unproven(f"{RECEIPT} is not a DSSE envelope: {error}") from error
+    signature = envelope.signatures[0].sig if envelope.signatures else b""
+    require(
+        signing.signed_by(key, envelope.payload, signature), f"the signature in {RECEIPT} does not fit {PUBLIC_KEY}"
+    )
+    require(stored == signing.envelope_for(envelope.payload, signature, key), f"{RECEIPT} was changed after signing")
+    return envelope.payload, signer
+
+
+def _named_files(folder: Path, digests: dict[str, str]) -> dict[str, bytes]:
+    # Only what is found here is read, so a path in the receipt cannot lead out of the folder.
+    found = {(Path(top) / name).relative_to(folder).as_posix() for top, _, names in os.walk(folder) for name in names}
+    files = {}
+    for name, digest in digests.items():
+        require(name in found, f"{name} is missing")
+        files[name] = _read(folder, name)
+        require(digest_of(files[name]) == digest, f"{name} was changed: its digest is not the one in the receipt")
+    strays = sorted(name for name in found - {*digests, RECEIPT, PUBLIC_KEY} if Path(name).name != ".DS_Store")
+    require(not strays, f"{', '.join(strays[:5])}: not named by the receipt")
+    return files
+
+
+def _check_against_log(signed: Statement, run: Run, contract: Contract) -> None:
+    terms = contract.base, [criterion.id for criterion in contract.criteria], contract.tier
+    require(terms == (run.spec.base.commit, run.spec.criteria, run.spec.tier), f"the log does not follow {CONTRACT}")
+    derived = statement(run, contract, signed.predicate.files)
+    claims, facts = structs.asdict(signed.predicate), structs.asdict(derived.predicate)
+    wrong = [name for name in facts if claims[name] != facts[name]]
+    require(not wrong, f"the receipt and the log disagree on: {', '.join(wrong)}")
+    require(signed == derived, "the receipt's subject is not what the log selected")
+
+
+def _check_commit(pack: Path, run: Run, selected: str) -> None:
+    snapshot = run.entries[selected].snapshot
+    commit = objects.leading_commit(pack, objects.algorithm_of(snapshot.commit))
+    require(
+        (commit.id, commit.tree, commit.parents) == (snapshot.commit, snapshot.tree, [run.spec.base.commit]),
+        f"{SELECTED_PACK} does not hold the selected commit on top of the base",
+    )

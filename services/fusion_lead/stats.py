@@ -1,0 +1,136 @@
+"""Does this pay? Counts over past runs. A sealed run adds only its state."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from fusion_contracts.ballots import Vote
+from fusion_contracts.reports import AgentStats, JudgeStats, Rate, Stats
+from fusion_lead.blinding.names import vendor_of
+from fusion_lead.rules import budget, standing
+from fusion_lead.rules.state import Round, Run
+
+
+@dataclass
+class _Counter:
+    count: int = 0
+    of: int = 0
+    chance: float | None = None
+
+    def add(self, happened: bool, chance: float | None = None) -> None:
+        self.count += happened
+        self.of += 1
+        if chance is not None:
+            self.chance = (self.chance or 0) + chance
+
+    def rate(self) -> Rate:
+        return Rate(self.count, self.of, None if self.chance is None else round(self.chance / self.of, 4))
+
+
+@dataclass
+class _Agent:
+    wins: _Counter = field(default_factory=_Counter)
+    costs: list[float | None] = field(default_factory=list)
+
+
+def _known(costs: list[float | None]) -> tuple[float | None, int]:
+    known = [cost for cost in costs if cost is not None]
+    return round(fmean(known), 6) if known else None, len(known)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._states = Counter[str]()
+        self._beat_control = _Counter()
+        self._grafts = Counter[str]()
+        self._integration_costs: list[float | None] = []
+        self._agents = defaultdict[tuple[str, str], _Agent](_Agent)
+        self._judges = defaultdict[str, defaultdict[str, _Counter]](lambda: defaultdict(_Counter))
+
+    def add(self, run: Run) -> None:
+        self._states[run.state] += 1
+        if not run.unsealed:
+            return
+        finals = [turn for turn in run.rounds if turn.stage == "pass2" and turn.closed]
+        if finals:
+            self._integration_costs.append(budget.by_line(run)["integrators"].usd)
+            winners = [turn.tally.winner for turn in finals if turn.tally and turn.tally.winner != turn.control]
+            if finals[0].control and all(turn.tally is None or turn.tally.quorum for turn in finals):
+                self._beat_control.add(any(winners))
+        for turn in finals:
+            self._add_grafts(run, turn)
+        for turn in run.rounds:
+            if turn.closed:
+                self._add_agents(turn)
+                self._add_judges(run, turn)
+
+    def stats(self) -> Stats:
+        grafts = self._grafts.total()
+        mean_usd, costed = _known(self._integration_costs)
+        return Stats(
+            runs=self._states.total(),
+            states=dict(self._states),
+            final_beat_control=self._beat_control.rate(),
+            grafts_preserved=Rate(self._grafts["preserved"], grafts),
+            grafts_refuted=Rate(self._grafts["refuted"], grafts),
+            grafts_rejected=Rate(self._grafts["rejected"], grafts),
+            mean_integration_usd=mean_usd,
+            costed_integrations=costed,
+            agents=[
+                AgentStats(name, role, agent.wins.rate(), len(agent.costs), *_known(agent.costs))
+                for (role, name), agent in sorted(self._agents.items())
+            ],
+            judges=[
+                JudgeStats(name, *(of[what].rate() for what in ("agreed", "abstained", "first", "own vendor")))
+                for name, of in sorted(self._judges.items())
+            ],
+        )
+
+    def _add_grafts(self, run: Run, turn: Round) -> None:
+        """One count for each graft in each final that a jury read."""
+        if not (turn.tally and turn.tally.quorum):
+            return
+        for submission in turn.submissions.values():
+            if submission.entry not in (turn.seated or ()):
+                continue
+            refuted = standing.unanswered(submission, run.grafts) + standing.false_claims(turn, submission, run.grafts)
+            rejected = {one.graft for one in submission.dispositions if one.status == "rejected"}
+            for graft in run.grafts:
+                self._grafts[
+                    "refuted" if graft.id in refuted else "rejected" if graft.id in rejected else "preserved"
+                ] += 1
+
+    def _add_agents(self, turn: Round) -> None:
+        role = "candidate" if turn.stage == "pass1" else "integrator"
+        won: dict[str, bool] = {}
+        for seat, submission in turn.submissions.items():
+            author = turn.seats[seat].author
+            if submission.status != "error":
+                self._agents[role, author].costs.append(submission.usage.usd)
+                winner = turn.tally is not None and turn.tally.winner == submission.entry and seat not in turn.refuted
+                won[author] = won.get(author, False) or winner
+        if turn.tally and turn.tally.winner:
+            for author, winner in won.items():
+                self._agents[role, author].wins.add(winner)
+
+    def _add_judges(self, run: Run, turn: Round) -> None:
+        for seat, ballot in turn.ballots.items():
+            judge = self._judges[turn.judges[seat]]
+            judge["abstained"].add(ballot.vote is None)
+            if ballot.vote is None or len(ballot.vote.ranking) < 2:
+                continue
+            judge["first"].add(ballot.vote.ranking[0] == turn.labels[seat]["A"], 1 / len(ballot.vote.ranking))
+            if turn.tally and len(turn.tally.eligible) > 1 and len(turn.votes) > 1:
+                judge["agreed"].add(seat not in turn.tally.dissent)
+            own = _own_vendors_entries(run, turn.judges[seat], ballot.vote)
+            if 0 < len(own) < len(ballot.vote.ranking):
+                judge["own vendor"].add(ballot.vote.ranking[0] in own, len(own) / len(ballot.vote.ranking))
+
+
+def _own_vendors_entries(run: Run, judge: str, vote: Vote) -> list[str]:
+    settings = run.spec.judges[judge]
+    vendor = vendor_of(settings.kind, settings.model)
+    agents = {
+        name for name, agent in run.spec.agents.items() if vendor and vendor_of(agent.kind, agent.model) == vendor
+    }
+    return [entry for entry in vote.ranking if agents.intersection(run.authors(entry))]
