@@ -7,7 +7,7 @@ import msgspec
 
 from fusion_contracts.agents import Brief, View
 from fusion_lead.archive import Archive
-from fusion_lead.blinding.blinder import exhibitor
+from fusion_lead.blinding.exhibits import exhibitor
 from fusion_lead.dossier import Dossier
 from fusion_lead.rules.state import Round, Run
 
@@ -37,7 +37,7 @@ def write_briefs(run: Run, turn: Round, archive: Archive) -> list[str]:
         def write(view: View, repairing: int | None) -> str:
             repair = {} if repairing is None else {"repair": dossier.repair(turn, repairing)}
             for payload in dossier.payloads(view):
-                data = msgspec.json.encode(_brief(view, dossier, payload | repair))
+                data = msgspec.json.encode(_brief(view, dossier, repair | payload))
                 if len(data) <= room:
                     break
             return archive.store.put("briefs", data)

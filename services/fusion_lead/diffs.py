@@ -1,7 +1,7 @@
 """Git's unified diffs, as files, hunks and numbered lines."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from fusion_contracts.judging import Side
 _HUNK = re.compile(r"@@ -(\d{1,18})(?:,(\d{1,18}))? \+(\d{1,18})(?:,(\d{1,18}))? @@ ?(.*)")
 _ESCAPES = {7: "a", 8: "b", 9: "t", 10: "n", 11: "v", 12: "f", 13: "r", 34: '"', 92: "\\"}
 _QUOTING = {code: f"\\{code:03o}" for code in (*range(32), 127)} | {code: "\\" + to for code, to in _ESCAPES.items()}
+_FILE = b"diff --git "
 _MODES = ("old mode ", "new mode ", "new file mode ", "deleted file mode ")
 
 
@@ -73,6 +74,16 @@ def parse(diff: str) -> list[FileDiff]:
         elif files:
             _read_header(files[-1], row)
     return files
+
+
+def without_content(diff: bytes, omitted: Callable[[FileDiff], bool]) -> bytes:
+    """The diff with only the headers of some files. Their lines are never read, however many there are."""
+    kept = []
+    for part in diff.split(b"\n" + _FILE):
+        header, hunks, _ = part.partition(b"\n@@")
+        (file,) = parse(decode(_FILE + header.removeprefix(_FILE)))
+        kept.append(header if hunks and omitted(file) else part)
+    return (b"\n" + _FILE).join(kept)
 
 
 def render(files: Iterable[FileDiff]) -> str:

@@ -1,6 +1,6 @@
 """What an integrator may read of pass 1, and of its own last attempt. docs/blinding.md lists the keys."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +9,10 @@ from msgspec import structs
 
 from fusion_contracts.agents import BriefGraft, View
 from fusion_contracts.ballots import Citation
-from fusion_contracts.judging import Verdict
-from fusion_contracts.verdicts import read_verdict
 from fusion_lead import ballots, letters, packets, questions
 from fusion_lead.archive import Archive
-from fusion_lead.blinding.blinder import Exhibit, Exhibitor
-from fusion_lead.blinding.fitting import FITS
+from fusion_lead.blinding.exhibits import Exhibit, Exhibitor
+from fusion_lead.blinding.fitting import FITS, Fit
 from fusion_lead.rules import draws
 from fusion_lead.rules.state import Round, Run
 
@@ -24,6 +22,15 @@ _Namer = Callable[[str], str]  # a judge's words with their mentions put into wo
 _LIST_BYTES = 40_000  # for each list of the jury's words
 _GRAFT_BYTES = 4_000
 _OWN_EVIDENCE = FITS[1]
+_STARTING = "the starting entry"
+_NO_FAULT = "Your final was not selected, and no fault of its own is recorded."
+_ONLY_CITED = "Only the files that grafts cite are shown."
+_NO_FINAL = {
+    "empty": "Your last attempt left no new tree, so there was nothing to judge.",
+    "failed": "Your last attempt gave no final: it crashed, ran out of time, or left a tree that cannot be an entry.",
+    "declined": "Your last attempt declined the contract.",
+    "error": "Your last attempt could not run, through no fault of yours.",
+}
 
 
 class Dossier:
@@ -52,27 +59,32 @@ class Dossier:
     def repair(self, turn: Round, seat: int) -> Row:
         """Why this seat's last final did not survive. It holds nothing of any other final."""
         attempts = [past for past in self._run.rounds[: turn.number] if past.stage == "pass2"]
-        last, start = attempts[-1].submissions.get(seat), turn.seats[seat].start
+        made = next((past for past in reversed(attempts) if _final_of(past, seat)), None)
         why = []
-        if last is None or last.snapshot is None:
-            # Its reason is the agent's own prose or its runner's, and may name it.
+        if made is not attempts[-1]:
+            # Its own reason is the agent's prose or its runner's, and may name it.
+            last = attempts[-1].submissions.get(seat)
             why.append(_NO_FINAL[last.status if last else "error"])
-        made = next((past for past in reversed(attempts) if _entry_of(past, seat) == start), None)
-        if made is None or start is None:
-            return {"refuted": [*why, "You start again from the entry that the first jury chose."]}
-        reasons = [made.refuted.get(seat), self._run.barred.get(self._run.entries[start].snapshot.tree)]
-        if reasons[0] and reasons[1] and reasons[1] in reasons[0]:
-            reasons.pop()
-        why += [reason for reason in reasons if reason] or ["It was not selected, and no fault of its own is recorded."]
-        record: Row = {"refuted": why}
-        for past in self._run.rounds[made.number : turn.number]:
-            if start in past.gates:
-                record["qa" if past.stage == "qa" else "pass2"] = self._about(past, start, "your final")
+        record: Row = {"why": why}
+        if made and (final := _final_of(made, seat)):
+            refuted, barred = made.refuted.get(seat, ""), self._run.barred.get(self._run.entries[final].snapshot.tree)
+            reasons = [reason for reason in (refuted, barred if barred and barred not in refuted else "") if reason]
+            why += [f"Your final fell: {reason}." for reason in reasons] or [_NO_FAULT]
+            for past in self._run.rounds[made.number : turn.number]:
+                if final in past.gates:
+                    record[past.stage] = self._about(past, final, "your final")
+            if final != turn.seats[seat].start:
+                why.append("Your checkout holds the tree that you started that attempt from.")
         return record
 
     def _citations(self) -> Row:
-        own = self._about(self._first, self._foundation, "the entry in your checkout")
-        return {"contract": self.contract, "gate": own["gate"], "unmet": own["unmet"], "findings": own["findings"]}
+        own = self._about(self._first, self._foundation, _STARTING)
+        return {
+            "contract": self.contract,
+            "starting_entry_gate": own["gate"],
+            "unmet_criteria": own["unmet_criteria"],
+            "findings": own["findings"],
+        }
 
     def _about(self, turn: Round, entry: str, called: str) -> Row:
         """One round's evidence on one entry."""
@@ -86,7 +98,7 @@ class Dossier:
         found = (each for _, vote in sorted(turn.votes.items()) for each in vote.findings if each.entry == entry)
         return {
             "gate": msgspec.to_builtins(gate),
-            "unmet": _bounded(
+            "unmet_criteria": _bounded(
                 {"criterion": criterion, "reason": words(reason)}
                 for about, criterion, satisfied, reason in self._marks(turn)
                 if about == entry and not satisfied
@@ -96,7 +108,7 @@ class Dossier:
 
     def _full(self) -> Iterator[Row]:
         first, letter, words = self._first, self._letter, self._words("full")
-        exhibits = self._exhibits
+        exhibits, _ = self._exhibits
         marks = sorted(self._marks(first), key=lambda mark: (mark[2], mark[0] != self._foundation))
         jury: Row = {
             "starting_entry": letter[self._foundation],
@@ -123,14 +135,15 @@ class Dossier:
 
     def _entries(self) -> Iterator[tuple[list[Row], list[str]]]:
         """The entries as a packet would fit them. An integrator cannot abstain, so two more cuts follow."""
+        everyone, fits = self._exhibits
         cited = {(graft.entry, graft.shown) for graft in self._run.grafts}
         donors = {
             entry: Exhibit([file for file in exhibit.files if (entry, file.path) in cited], exhibit.gate, exhibit.shown)
-            for entry, exhibit in self._exhibits.items()
+            for entry, exhibit in everyone.items()
             if any(donor == entry for donor, _ in cited)
         }
-        steps = [(self._exhibits, fit, []) for fit in FITS] + [(donors, FITS[-1], [_ONLY_CITED])]
-        for exhibits, fit, more in steps:
+        for exhibits, fit in [*((everyone, fit) for fit in fits), (donors, FITS[-1])]:
+            more = [_ONLY_CITED] if exhibits is donors else []
             entries = [
                 structs.replace(packets.fitted(exhibit, fit, self._reader.blinder.scan), label=self._letter[entry])
                 for entry, exhibit in exhibits.items()
@@ -140,25 +153,22 @@ class Dossier:
         yield [], ["The entries' diffs are too large for a brief, and are left out."]
 
     @cached_property
-    def _exhibits(self) -> dict[str, Exhibit]:
-        return self._reader.exhibits({entry: self._first.gates[entry] for entry in self._letter})
+    def _exhibits(self) -> tuple[dict[str, Exhibit], Sequence[Fit]]:
+        room = max(self._run.spec.judges[judge].packet_bytes for judge in self._first.judges)
+        return self._reader.exhibits({entry: self._first.gates[entry] for entry in self._letter}, room)
 
     def _marks(self, turn: Round) -> Iterator[tuple[str, str, bool, str]]:
         """Entry, criterion, whether it is satisfied, and why. Only the filed verdicts hold the reasons."""
         for seat in sorted(turn.votes):
-            labels = turn.labels[seat]
-            for assessment in self._verdict(turn, seat).assessments:
+            labels, ballot = turn.labels[seat], turn.ballots[seat]
+            assert ballot.packet, "a vote is cast on a packet"
+            for assessment in self._archive.verdict(ballot.replies[-1], ballot.packet).assessments:
                 for mark in assessment.criteria:
                     yield labels[assessment.label], mark.id, mark.satisfied, ballots.quoted(mark.reason, labels)
 
-    def _verdict(self, turn: Round, seat: int) -> Verdict:
-        ballot = turn.ballots[seat]
-        assert ballot.packet, "a vote is cast on a packet"
-        return read_verdict(self._archive.get("verdicts", ballot.replies[-1]), self._archive.packet(ballot.packet))
-
     def _words(self, view: View) -> _Namer:
         if view == "citations":
-            return self._apart(self._foundation, "the entry in your checkout")
+            return self._apart(self._foundation, _STARTING)
         return lambda text: self._reader.blinder.words(letters.render(text, self._letter.__getitem__))
 
     def _apart(self, own: str, called: str) -> _Namer:
@@ -168,17 +178,9 @@ class Dossier:
         )
 
 
-_ONLY_CITED = "Only the files that grafts cite are shown."
-_NO_FINAL = {
-    "empty": "Your last attempt left no new tree, so there was nothing to judge.",
-    "failed": "Your last attempt gave no final: it crashed, ran out of time, or left a tree that cannot be an entry.",
-    "declined": "Your last attempt declined the contract.",
-    "error": "Your last attempt could not run, through no fault of yours.",
-}
-
-
-def _entry_of(turn: Round, seat: int) -> str | None:
-    return turn.submissions[seat].entry if seat in turn.submissions else None
+def _final_of(turn: Round, seat: int) -> str | None:
+    submission = turn.submissions.get(seat)
+    return submission.entry if submission and submission.snapshot else None
 
 
 def _finding(finding: Citation, words: _Namer) -> Row:

@@ -13,8 +13,9 @@ from fusion_contracts.names import Stage
 from fusion_contracts.text import counted
 from fusion_lead import agreement, diffs, questions
 from fusion_lead.archive import Archive
-from fusion_lead.blinding.blinder import Blinder, Exhibit, Exhibitor, exhibitor
-from fusion_lead.blinding.fitting import FITS, Fit
+from fusion_lead.blinding.blinder import Blinder
+from fusion_lead.blinding.exhibits import Exhibit, Exhibitor, exhibitor
+from fusion_lead.blinding.fitting import Fit
 from fusion_lead.blinding.scan import MASK, Scan
 from fusion_lead.rules import criteria
 from fusion_lead.rules.state import Round, Run
@@ -22,17 +23,15 @@ from fusion_lead.rules.state import Round, Run
 
 def build_packets(run: Run, turn: Round, archive: Archive) -> tuple[list[SeatPacket], Blinding]:
     with exhibitor(run, archive) as reader:
-        case = _Case(run, turn, reader)
+        budgets = [run.spec.judges[judge].packet_bytes for judge in turn.judges]
+        case = _Case(run, turn, reader, max(budgets))
         packets = []
-        for judge, labels in zip(turn.judges, turn.labels, strict=True):
-            budget = run.spec.judges[judge].packet_bytes
-            for fit in FITS:
-                data = msgspec.json.encode(case.packet(labels, fit))
-                if len(data) <= budget:
-                    packets.append(SeatPacket(archive.store.put("packets", data)))
-                    break
+        for judge, labels, budget in zip(turn.judges, turn.labels, budgets, strict=True):
+            drafts = (msgspec.json.encode(case.packet(labels, fit)) for fit in case.fits)
+            if data := next((draft for draft in drafts if len(draft) <= budget), None):
+                packets.append(SeatPacket(archive.store.put("packets", data)))
             else:
-                packets.append(SeatPacket(None, _too_large(judge, len(data), budget)))
+                packets.append(SeatPacket(None, _too_large(judge, budget)))
         return packets, reader.record
 
 
@@ -68,11 +67,11 @@ def crossed(run: Run, turn: Round, exhibits: Mapping[str, Exhibit], letter: Mapp
 class _Case:
     """What all of a round's judges are shown. Their packets differ only in letters, order and fit."""
 
-    def __init__(self, run: Run, turn: Round, reader: Exhibitor) -> None:
+    def __init__(self, run: Run, turn: Round, reader: Exhibitor, room: int) -> None:
         self._run, self._turn = run, turn
         self._scan = reader.blinder.scan
         self._contract = reader.contract.render().decode()
-        self._exhibits = reader.exhibits({entry: turn.gates[entry] for entry in turn.seated or ()})
+        self._exhibits, self.fits = reader.exhibits({entry: turn.gates[entry] for entry in turn.seated or ()}, room)
         self._agreement = agreement.agreeing(
             {entry: exhibit.files for entry, exhibit in self._exhibits.items()},
             {entry: set(exhibit.gate.changed_tests) for entry, exhibit in self._exhibits.items()},
@@ -133,8 +132,8 @@ def _in_order(label: str) -> tuple[int, str]:
     return len(label), label
 
 
-def _too_large(judge: str, size: int, budget: int) -> str:
+def _too_large(judge: str, budget: int) -> str:
     return (
-        f"the code does not fit: with logs and generated files cut, the packet is still {size} bytes, over this "
-        f"judge's budget of {budget}; raise `packet_bytes` under [judges.{judge}], or split the task"
+        "the code does not fit: with logs and generated files cut, the packet is still over this judge's "
+        f"byte budget of {budget}; raise `packet_bytes` under [judges.{judge}], or split the task"
     )

@@ -20,7 +20,7 @@ _LEAD_IN = (
     r"|(?P<field>@author:? |(?:authors?:|agent:|copyright(?: \(c\))?(?: \d{4})?) {1,8}|(?:todo|note|fixme) ?\()"
     r"|(?P<variable>author__ ?= ?[\"'])"
     rf"|(?:(?:auto|co|ai)-?)?(?:{_VERBS})[ -](?:\w{{1,20}} ){{0,3}}?(?:by|with|using|via):? {{1,8}}"
-    r"|(?:courtesy of|credits? to|thanks to|i am|i'm|signed,) )"
+    r"|(?:courtesy of|credits? to|thanks to|i am|i'm|signed,|(?:(?<=# )|(?<=// ))by) )"
 )
 _FILLER = r"(?i)(?:(?:the|an?|my|our|ai|agent|model|assistant|github|help|of|from) ){0,4}[\[*_@\"'`]{0,2}"
 _PERSON = r"[\w.@+/-]{1,60}(?: [\w.@+/-]{1,60}){0,5}"

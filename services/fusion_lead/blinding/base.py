@@ -1,5 +1,6 @@
 """What blinding needs to know of the base. Git is started only when a question comes up."""
 
+import re
 from collections.abc import Collection
 from contextlib import ExitStack
 from functools import cached_property
@@ -7,8 +8,12 @@ from functools import cached_property
 from fusion_contracts.trees import Base
 from fusion_lead import diffs
 from fusion_lead.archive import Archive
+from fusion_lead.blinding import finder
 from fusion_lead.blinding.names import Name
 from fusion_runtime.git.workspace import Workspace
+
+# Any short name turns up by chance in the checksums of a lock file.
+_ENCODED = r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}+=|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{64,}"
 
 
 class BaseReader:
@@ -27,8 +32,13 @@ class BaseReader:
         return frozenset(self._workspace.base_paths())
 
     def uses(self, names: Collection[Name]) -> set[Name]:
-        found = self._workspace.base_contains([name.spelling for name in names])
-        return {name for name in names if name.spelling in found}
+        """The names that stand as names in the base's paths or text: `decline` is no use of `cline`."""
+        parts = self._workspace.base_contains({part for name in names for part in name.parts})
+        likely = [name for name in names if parts.issuperset(name.parts)]
+        if not likely:
+            return set()
+        lines = diffs.decode(self._workspace.base_lines({max(name.parts, key=len) for name in likely}))
+        return finder.present(likely, "\n".join([*self.paths, re.sub(_ENCODED, " ", lines)]))
 
     def text(self, path: str) -> str | None:
         if path not in self._texts:

@@ -38,6 +38,12 @@ def find(names: Iterable[Name], text: str) -> list[Found]:
     return sorted(found, key=lambda place: (place.start, -place.end))
 
 
+def present(names: Iterable[Name], text: str) -> set[Name]:
+    """The names that stand in the text at least once."""
+    folded = fold(text)
+    return {name for name in candidates(names, text) if any(_places(name, text, folded))}
+
+
 def runs(places: Iterable[Found], text: str) -> Iterator[tuple[int, int]]:
     """Names that follow each other make one run, with their editions: `Claude Opus 4.5`, `openai/gpt-5-codex`."""
     start = end = -1

@@ -26,7 +26,7 @@ class Fit:
 
     def diff(self, files: Iterable[FileDiff]) -> str:
         return diffs.render(
-            replace(file, hunks=[]) if self._omits(file) else hunks.narrowed(file, self.context) for file in files
+            replace(file, hunks=[]) if self.omits(file) else hunks.narrowed(file, self.context) for file in files
         )
 
     def gate(self, gate: PacketGate) -> PacketGate:
@@ -48,9 +48,9 @@ class Fit:
                 yield f"The logs of checks that {status} are {how}."
         if any(file.binary for file in files):
             yield "Binary files are named, and their content is left out."
-        if not self.generated and any(file.hunks and _is_generated(file.path) for file in files):
+        if not self.generated and any(_is_generated(file.path) for file in files):
             yield "Generated files, such as lock files, are named, and their content is left out."
-        if not self.deleted and any(file.hunks and file.status == "D" for file in files):
+        if not self.deleted and any(file.status == "D" for file in files):
             yield "Deleted files are named, and their content is left out."
         if self.context < FITS[0].context:
             yield f"Each change has {self.context} unchanged lines around it, in place of {FITS[0].context}."
@@ -58,7 +58,7 @@ class Fit:
         if any(self._list(items) != items for items in lists):
             yield f"Lists of the gate's problems and notes are cut to their first {_LINES}."
 
-    def _omits(self, file: FileDiff) -> bool:
+    def omits(self, file: FileDiff) -> bool:
         return (not self.generated and _is_generated(file.path)) or (not self.deleted and file.status == "D")
 
     def _log_size(self, status: str) -> int:

@@ -39,7 +39,7 @@ _VENDORS = {
 _AGENTS = (
     "aider opencode mini-swe-agent swe-agent openhands opendevin devin windsurf codeium cline roo-code kilo-code "
     "tabnine replit junie moatless agentless ollama openrouter cursor cursor-agent cursor-ai cursorrules anysphere "
-    "meta-ai google-ai amazon-q amp ampcode goose droid augment augment-code perplexity cognition"
+    "meta-ai google-ai amazon-q amp ampcode goose droid augment augmentcode perplexity cognition"
 )
 _ANYWHERE = "claude anthropic chatgpt openai deepseek gemini copilot"
 _EVERYDAY = "cursor meta google amazon microsoft alibaba minimax amp goose droid augment perplexity cognition bard"

@@ -92,8 +92,8 @@ def _squeezed(text: str) -> str:
 
 
 def _words(line: str) -> list[str]:
-    """The line's words, whole and also split where their case changes."""
-    whole = re.findall(r"[^\W\d_]+|\d+", line)
+    """The line's words, whole and also split where their case changes, with the marks that no name runs across."""
+    whole = re.findall(r"[^\W\d_]+|\d+|[,;=()\[\]{}]", line)
     split = [part for word in whole for part in re.split(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", word)]
     return [word.lower() for word in (*whole, "", *split)]
 

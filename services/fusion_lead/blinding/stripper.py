@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from fusion_lead.blinding import attribution, finder
 from fusion_lead.blinding.finder import Found
-from fusion_lead.blinding.names import Name, parts_of
+from fusion_lead.blinding.names import Name
 from fusion_lead.blinding.traces import Traces
 
 STAND_IN = "redacted"
 NO_CREDIT = "[attribution removed]"
+_WAS_HERE = " was here"
 _COMMENT = r"(?:^|\s)(?:#|//|/\*|--|<!--)|^\s*\*\s|\"\"\""
 
 
@@ -30,19 +31,19 @@ class Vocabulary:
     def look_up(self, names: Iterable[Name]) -> None:
         """Searching the base is the slow part, so it is done once for a name, and for many names at a time."""
         if new := set(names) - self._known.keys():
-            used = {place.name for place in finder.find(new, self._task)}
+            used = finder.present(new, self._task)
             used |= self._in_base(new - used) if new - used else set()
             self._known |= {name: name in used for name in new}
 
 
 class Stripper:
-    """Different names get different stand-ins, numbered as they appear, so that the code still means what it did."""
+    """Stand-ins are numbered only where two identifiers would become one, so that the code means what it did."""
 
     def __init__(self, vocabulary: Vocabulary, traces: Traces, counts: Counter[str]) -> None:
         self._vocabulary = vocabulary
         self._traces = traces
         self._counts = counts
-        self._numbers: dict[str, int] = {}
+        self._numbers: dict[tuple[str, str], dict[str, int]] = {}
 
     def strip(self, text: str, *, prose: bool = False) -> str:
         """`prose` says that the whole text is a document, and not code with comments."""
@@ -60,8 +61,8 @@ class Stripper:
 
     def _without_names(self, text: str, names: list[Name], prose: bool, credited: bool) -> str:
         """If the text goes on from an attribution, no name is spared until that sentence ends."""
-        places = finder.find((name for name in names if name.reach != "attribution"), text)
-        places = [place for place in places if place.name.reach != "prose" or _is_proper_noun(text, place, prose)]
+        sought = names if _WAS_HERE in text else [name for name in names if name.reach != "attribution"]
+        places = [place for place in finder.find(sought, text) if _is_in_reach(text, place, prose)]
         if not places:
             return text
         self._vocabulary.look_up(place.name for place in places)
@@ -82,14 +83,24 @@ class Stripper:
         return "".join(pieces) + text[done:]
 
     def _stand_in(self, text: str, start: int, end: int) -> str:
-        name = "".join(parts_of(text[start:end]))
-        number = self._numbers.setdefault(name, len(self._numbers) + 1)
+        before = re.split(r"\W", text[max(0, start - 40) : start])[-1]
+        after = re.split(r"\W", text[end : end + 40])[0]
+        # A name with a space in it is prose, where nothing can collide.
+        number = 1
+        if " " not in text[start:end]:
+            rivals = self._numbers.setdefault((before.lower(), after.lower()), {})
+            number = rivals.setdefault(text[start:end].lower().replace("_", "-"), len(rivals) + 1)
         word = STAND_IN + (str(number) if number > 1 else "")
         if not text[start].isupper():
             return word
         # Only the identifier around it can ask for capitals. The name's own would tell GPT from Claude.
-        around = re.findall(r"\w*$", text[max(0, start - 20) : start])[0] + re.findall(r"^\w*", text[end : end + 20])[0]
-        return word.upper() if around.isupper() else word.capitalize()
+        return word.upper() if (before + after).isupper() else word.capitalize()
+
+
+def _is_in_reach(text: str, place: Found, prose: bool) -> bool:
+    if place.name.reach == "attribution":
+        return text.startswith(_WAS_HERE, place.end)
+    return place.name.reach != "prose" or _is_proper_noun(text, place, prose)
 
 
 def _is_proper_noun(text: str, place: Found, prose: bool) -> bool:
