@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from fusion_contracts import errors, limits
+from fusion_contracts import errors
 from fusion_contracts.names import Digest, ObjectId
 
 UploadBucket = Literal["trees", "hidden"]
@@ -39,7 +39,7 @@ PROBLEMS: dict[type[errors.FusionError], tuple[int, str]] = {
     errors.Conflict: (409, "urn:fusion:conflict"),
     TooLarge: (413, "urn:fusion:too-large"),
     errors.Broken: (500, "urn:fusion:broken"),
-    errors.MissingArtifact: (500, "urn:fusion:missing-artifact"),
+    errors.MissingArtifact: (410, "urn:fusion:missing-artifact"),  # as after `fusion gc`
     errors.CorruptArtifact: (500, "urn:fusion:corrupt-artifact"),
     errors.Unavailable: (503, "urn:fusion:unavailable"),
 }
@@ -60,7 +60,7 @@ class Approve(Struct, frozen=True):
 class Reject(Struct, frozen=True):
     """With `commit`, the run is rejected only if that is its selected commit."""
 
-    reason: Annotated[str, Meta(max_length=10 * limits.QUOTE_CHARS)] = ""
+    reason: Annotated[str, Meta(min_length=1)]
     commit: ObjectId | None = None
 
 

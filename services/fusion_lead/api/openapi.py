@@ -18,7 +18,7 @@ Shape = type | str  # a struct sent as JSON, or the media type of anything else
 
 _STRUCTS = (Approve, Export, Freed, Health, Problem, Reject, RunPage, RunRequest, RunView, Shipment, Stats, Uploaded)
 _REF = "#/components/schemas/{name}"
-_ANY_CALL = (400, 401, 403, 500, 503)
+_ANY_CALL = (400, 401, 403, 410, 500, 503)
 
 
 def operation(

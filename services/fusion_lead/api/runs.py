@@ -26,7 +26,7 @@ Key = Annotated[
         description="A repeat of the same request with the same key, in the same project, answers with the same run.",
     ),
 ]
-Entry = Annotated[str | None, Query(max_length=200, description="An entry's id, or a unique prefix of it.")]
+Entry = Annotated[str | None, Query(max_length=200, description="A prefix of an entry's id or commit, or its author.")]
 After = Annotated[str, Query(pattern=r"^[A-Za-z0-9_.-]{0,200}$", description="The `next` of the page before.")]
 
 
