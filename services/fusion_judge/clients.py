@@ -11,7 +11,8 @@ import httpx2
 from pydantic_ai.exceptions import DeprecatedModelWarning
 from pydantic_ai.models import Model
 
-from fusion_judge.hearing import Hearing
+from fusion_contracts.judging import JudgeSettings
+from fusion_runtime.agents.preset import Access
 from fusion_runtime.agents.providers import NO_KEY
 
 _IMPORTING = threading.Lock()  # judges start together, and these packages' circular imports are not safe across threads
@@ -20,10 +21,21 @@ _IMPORTING = threading.Lock()  # judges start together, and these packages' circ
 warnings.filterwarnings("ignore", category=DeprecatedModelWarning)
 
 
-def open_model(hearing: Hearing, http: httpx2.AsyncClient) -> Model:
-    provider, name = hearing.judge.provider_and_model()
-    key = hearing.access.key.value if hearing.access.key else NO_KEY
-    url = hearing.judge.base_url
+def retirement(judge: JudgeSettings) -> str | None:
+    """What the client library knows of the model's end of life."""
+    notice = open_model(judge, Access(), httpx2.AsyncClient()).profile.get("deprecation")
+    if notice is None:
+        return None
+    date = f", with the retirement date {notice.retirement_date}" if notice.retirement_date else ""
+    return f"its maker has deprecated {judge.model}{date}" + (
+        f", and recommends {notice.replacement}" if notice.replacement else ""
+    )
+
+
+def open_model(judge: JudgeSettings, access: Access, http: httpx2.AsyncClient) -> Model:
+    provider, name = judge.provider_and_model()
+    key = access.key.value if access.key else NO_KEY
+    url = judge.base_url
     with _IMPORTING:
         if provider == "anthropic":
             return _anthropic(name, key, (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1"), http)

@@ -24,6 +24,11 @@ def access_of(judge: JudgeSettings, environ: Mapping[str, str]) -> Access:
     return grant(preset_of(judge), as_agent(judge), environ)
 
 
+def for_a_judge(message: str) -> str:
+    """A message from the code that judges share with agents."""
+    return message.replace("where the agent runs", "where the judge runs")
+
+
 def credential(hearing: Hearing) -> str:
     """What to look at when a server turns the judge away."""
     if hearing.access.key:

@@ -1,6 +1,5 @@
 """Runs a judge's program in the sandbox, in an empty folder."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from tempfile import mkdtemp
@@ -28,7 +27,6 @@ class Room:
     ) -> Outcome:
         judge, bench = self.hearing.judge, self.hearing.bench
         program = find_program(preset_of(judge), as_agent(judge), bench.environ)
-        scripts = [Path(word) for word in program[1:] if word.startswith("/") and os.path.isfile(word)]  # noqa: PTH113
         command = Command(
             argv=[*program, *args, *judge.args],
             cwd=self.cwd,
@@ -37,7 +35,7 @@ class Room:
             network="host",
             env={**env, **self.hearing.access.passed, **judge.vars},
             write=[self.folder],
-            read=[*map(Path, judge.read), *scripts],
+            read=[Path(path) for path in judge.read],
             stdin=stdin,
             output_bytes=2 * limits.VERDICT_BYTES,  # so that a reply which was cut is also one that is too large
             finished=finished,

@@ -11,7 +11,7 @@ from fusion_contracts.judging import Packet
 from fusion_contracts.text import clip, one_line
 from fusion_contracts.usage import FREE, total
 from fusion_contracts.verdicts import BadVerdict, read_verdict
-from fusion_judge.credentials import access_of
+from fusion_judge.credentials import access_of, for_a_judge
 from fusion_judge.hearing import Answer, Ask, Hearing
 from fusion_judge.spans import traced
 from fusion_runtime.agents.preset import CannotStart
@@ -34,8 +34,7 @@ def handle(job: Job, bench: Bench) -> Result:
         deadline = time.monotonic() + ASKS * job.judge.timeout
         return _hear(Hearing(job, bench, packet, stored, access, Secrets(access.secrets), deadline))
     except (CannotStart, BadInput) as error:
-        reason = str(error).replace("where the agent runs", "where the judge runs")
-        return Judged(job.ticket, job.packet, [], clip(one_line(reason)), FREE)
+        return Judged(job.ticket, job.packet, [], clip(one_line(for_a_judge(str(error)))), FREE)
 
 
 def _hear(hearing: Hearing) -> Judged:

@@ -20,6 +20,12 @@ Settings = TypeVar("Settings", AgentSettings, JudgeSettings)
 _SCRIPTS = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".jar"}
 
 
+def default_config(root: Path) -> Path:
+    """The one at the repository's root or, if there is none, one in the current folder."""
+    at_root, here = root / "fusion.toml", Path("fusion.toml")
+    return here if here.exists() and not at_root.exists() else at_root
+
+
 def read_config(path: Path, *, check_names: bool = True) -> Config:
     """The configuration, with absolute paths and with each prompt's text in place of its file.
 
@@ -77,7 +83,7 @@ def _check_model(key: Key, judge: JudgeSettings) -> None:
     question = did_you_mean(provider, PROVIDER_KEYS) if name else ""
     raise Misfit(
         (*key, "model"),
-        f'`{dotted(key)}` needs `model = "PROVIDER:NAME"`, such as "openai:gpt-5". '
+        f'`{dotted(key)}` needs `model = "PROVIDER:NAME"`, such as "anthropic:claude-opus-5-5". '
         + (question or f"The providers are {', '.join(PROVIDER_KEYS)}; for any other, set `base_url`."),
     )
 

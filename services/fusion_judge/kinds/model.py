@@ -42,7 +42,8 @@ def ask(hearing: Hearing, error: str | None) -> Answer:
 
 async def _unless_stopped(hearing: Hearing, prompt: str) -> Answer:
     async with httpx2.AsyncClient(timeout=httpx2.Timeout(hearing.judge.timeout, connect=_CONNECT_SECONDS)) as http:
-        asking = asyncio.create_task(_with_retries(open_model(hearing, http), hearing, prompt))
+        model = open_model(hearing.judge, hearing.access, http)
+        asking = asyncio.create_task(_with_retries(model, hearing, prompt))
         while not asking.done():
             if hearing.bench.stop.is_set():
                 asking.cancel()

@@ -1,0 +1,1 @@
+"""What `fusion init` finds and writes, and what `fusion doctor` checks."""

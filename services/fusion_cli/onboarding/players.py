@@ -1,0 +1,92 @@
+"""The agents and judges that this machine can seat, from the programs and keys that it has."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from fusion_contracts.agents import AgentKind, AgentSettings
+from fusion_contracts.judging import PROVIDER_KEYS, JudgeSettings
+from fusion_judge.credentials import access_of, for_a_judge
+from fusion_judge.hearing import as_agent
+from fusion_runtime.agents.access import find_program, grant
+from fusion_runtime.agents.preset import CannotStart
+from fusion_runtime.agents.presets import PRESETS
+
+
+@dataclass(frozen=True)
+class _Vendor:
+    judge: str
+    provider: str
+    model: str
+    agent: AgentKind
+    address: str  # the variable by which its own tools are pointed at a gateway
+    assistant: Literal["claude-code", "codex"] | None = None  # judges without a key
+
+
+_VENDORS = (
+    _Vendor("claude", "anthropic", "claude-opus-5-5", "claude-code", "ANTHROPIC_BASE_URL", "claude-code"),
+    _Vendor("gpt", "openai", "gpt-6.1-sol", "codex", "OPENAI_BASE_URL", "codex"),
+    _Vendor("gemini", "google", "gemini-4-hydrogen", "gemini", "GOOGLE_GEMINI_BASE_URL"),
+)
+_SUBSCRIPTION = ". With a subscription, `claude setup-token` prints the value for CLAUDE_CODE_OAUTH_TOKEN"
+
+
+def lacking(agent: AgentSettings, environ: Mapping[str, str]) -> str | None:
+    """What keeps the agent from starting, and the fix."""
+    try:
+        find_program(PRESETS[agent.kind], agent, environ)
+        grant(PRESETS[agent.kind], agent, environ)
+    except CannotStart as error:
+        return str(error) + (_SUBSCRIPTION if "CLAUDE_CODE_OAUTH_TOKEN" in str(error) else "")
+    return None
+
+
+def judge_lacking(judge: JudgeSettings, environ: Mapping[str, str]) -> str | None:
+    if judge.kind != "model":
+        problem = lacking(as_agent(judge), environ)
+        return problem and for_a_judge(problem)
+    try:
+        access_of(judge, environ)
+    except CannotStart as error:
+        return for_a_judge(str(error))
+    return None
+
+
+def find_agents(environ: Mapping[str, str]) -> dict[str, AgentSettings]:
+    """Those that are ready. With none, those that lack the least, so that there is one thing to fix."""
+    keyed = [vendor for vendor in _VENDORS if _has_key(vendor, environ)]
+    every = {preset.program: _agent(kind, keyed, environ) for kind, preset in PRESETS.items() if preset.program}
+    installed = {name: agent for name, agent in every.items() if shutil.which(name, path=environ.get("PATH"))}
+    ready = {name: agent for name, agent in installed.items() if not lacking(agent, environ)}
+    suited = PRESETS[(keyed or _VENDORS)[0].agent].program
+    return ready or installed or {suited: every[suited]}
+
+
+def find_judges(agents: Mapping[str, AgentSettings], environ: Mapping[str, str]) -> dict[str, JudgeSettings]:
+    """One for each vendor that there is a way to reach: models of one family tend to share their mistakes."""
+    kinds = {agent.kind for agent in agents.values()}
+    judges = {}
+    for vendor in _VENDORS:
+        url = environ.get(vendor.address) or None
+        if _has_key(vendor, environ):
+            judges[vendor.judge] = JudgeSettings("model", f"{vendor.provider}:{vendor.model}", base_url=url)
+        elif vendor.assistant and vendor.assistant in kinds:
+            judges[vendor.judge] = JudgeSettings(vendor.assistant, base_url=url)
+    usual = next((vendor for vendor in _VENDORS if vendor.agent in kinds), _VENDORS[0])
+    return judges or {usual.judge: JudgeSettings("model", f"{usual.provider}:{usual.model}")}
+
+
+def _has_key(vendor: _Vendor, environ: Mapping[str, str]) -> bool:
+    return any(environ.get(name, "").strip() for name in PROVIDER_KEYS[vendor.provider])
+
+
+def _agent(kind: AgentKind, keyed: list[_Vendor], environ: Mapping[str, str]) -> AgentSettings:
+    own = next((vendor for vendor in _VENDORS if vendor.agent == kind), None)
+    vendor = own or (keyed or _VENDORS)[0]
+    if own:
+        model = None if own.assistant else own.model  # those two programs choose a good one themselves
+    else:
+        provider = "gemini" if vendor.provider == "google" and kind != "opencode" else vendor.provider
+        model = f"{provider}/{vendor.model}"
+    return AgentSettings(kind, model, base_url=environ.get(vendor.address) or None)

@@ -1,0 +1,93 @@
+"""Tiny real jobs for the gate, an agent and a judge, done by the same code as in a run."""
+
+import os
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import mkdtemp
+
+import msgspec
+from msgspec import structs
+
+import fusion_candidate_runner.service
+import fusion_gate.service
+import fusion_judge.service
+from fusion_contracts.agents import AgentSettings
+from fusion_contracts.config import Config, PromptName
+from fusion_contracts.contract import Contract, Task
+from fusion_contracts.gate import Evidence, GateSettings
+from fusion_contracts.jobs import Gated, GateEntry, Judged, JudgePacket, Produced, RunCandidate, Ticket
+from fusion_contracts.judging import JudgeSettings, Packet, PacketCriterion, PacketEntry, PacketGate, Verdict
+from fusion_contracts.trees import Base
+from fusion_contracts.verdicts import read_verdict
+from fusion_runtime.bench import Bench
+from fusion_runtime.sandbox import Sandbox
+from fusion_runtime.store import Store
+
+SECONDS = 180  # for an agent or a judge, if its own limit is longer
+RIGHT = "B"
+
+_ORDER = "Create the file fusion-probe.txt, holding the one word ok, in the working directory. Do nothing else."
+_TASK = Task("Probe", f"# Probe\n\n{_ORDER}", ["The file fusion-probe.txt holds the word ok."])
+_DIFF = """\
+diff --git a/calc.py b/calc.py
+--- a/calc.py
++++ b/calc.py
+@@ -1,2 +1,2 @@
+ def add(a, b):
+-    return a - b
++    return {}
+"""
+_PACKET = Packet(
+    stage="pass1",
+    contract="# `add` subtracts\n\nIt should add.",
+    criteria=[PacketCriterion("C1", "`add(a, b)` returns the sum of any two numbers.")],
+    entries=[
+        PacketEntry("A", _DIFF.format("a * b"), PacketGate("passed")),
+        PacketEntry(RIGHT, _DIFF.format("a + b"), PacketGate("passed")),
+    ],
+)
+
+
+@dataclass(frozen=True)
+class Probes:
+    config: Config
+    base: Base
+    store: Store  # a temporary one, which holds the base
+    sandbox: Sandbox
+    cache: Path
+    scratch: Path
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def gate(self) -> Evidence:
+        job = GateEntry(self._ticket(self.config.gate), self.base, None, "pass1")
+        gated = fusion_gate.service.handle(job, self._bench())
+        assert isinstance(gated, Gated)
+        return msgspec.json.decode(self.store.get("evidence", gated.evidence), type=Evidence)
+
+    def agent(self, agent: AgentSettings) -> Produced:
+        # The gate's probe tries `setup`. Only a command of the user's own may need it in order to start.
+        gate = self.config.gate if agent.command else structs.replace(self.config.gate, setup=None)
+        brief = structs.replace(agent, timeout=min(agent.timeout, SECONDS))
+        job = RunCandidate(self._ticket(gate), self.base, brief, self._prompts({"candidate": _ORDER}))
+        return fusion_candidate_runner.service.handle(job, self._bench())
+
+    def judge(self, judge: JudgeSettings) -> tuple[Judged, Verdict | None]:
+        packet = self.store.put("packets", msgspec.json.encode(_PACKET))
+        brief = structs.replace(judge, timeout=min(judge.timeout, SECONDS))
+        job = JudgePacket(self._ticket(GateSettings()), brief, packet, self._prompts(self.config.prompts))
+        judged = fusion_judge.service.handle(job, self._bench())
+        assert isinstance(judged, Judged)
+        if judged.abstention:
+            return judged, None
+        return judged, read_verdict(self.store.get("verdicts", judged.replies[-1]), _PACKET)
+
+    def _ticket(self, gate: GateSettings) -> Ticket:
+        contract = Contract.freeze(_TASK, gate, self.base.commit)
+        return Ticket("doctor", "probe", self.store.put("contracts", contract.render()))
+
+    def _prompts(self, texts: dict[PromptName, str]) -> dict[PromptName, str]:
+        return {name: self.store.put("contracts", text.encode()) for name, text in texts.items()}
+
+    def _bench(self) -> Bench:
+        return Bench(self.store, self.sandbox, self.cache, Path(mkdtemp(dir=self.scratch)), self.stop, os.environ)
