@@ -113,11 +113,15 @@ def nats_accounts() -> str:
 
 
 def _worker_account(role: Role) -> list[str]:
-    imports = [{"stream": {"account": ACCOUNT, "subject": subjects.CONTROL}}]
-    imports += ({"service": {"account": ACCOUNT, "subject": subject}} for subject in _requests(role))
+    info = streams.info_subject(streams.work_stream(role), "*")
+    imports: list[dict[str, Any]] = [{"stream": {"account": ACCOUNT, "subject": subjects.CONTROL}}]
+    for subject in _requests(role):
+        renamed = {"to": streams.imported(info)} if subject == info else {}
+        imports.append({"service": {"account": ACCOUNT, "subject": subject}, **renamed})
+    user = _user(role, publish=[*_requests(role), streams.imported(info)], subscribe=[subjects.CONTROL])
     return [
         f"  {_account(role)} {{",
-        *_list("users", [_user(role, publish=_requests(role), subscribe=[subjects.CONTROL])]),
+        *_list("users", [user]),
         *_list("imports", [json.dumps(each) for each in imports]),
         "  }",
     ]

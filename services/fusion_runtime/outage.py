@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
 
@@ -27,3 +28,15 @@ async def patiently(call: Callable[[], Awaitable[T]]) -> T:
         except Unavailable as error:
             log.warning("waiting: %s", error)
         await asyncio.sleep(next(pause))
+
+
+async def within(seconds: float, call: Callable[[], Awaitable[T]]) -> T:
+    """Like `patiently`, but quiet, and after `seconds` the error is raised."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return await call()
+        except Unavailable:
+            if time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.1)

@@ -82,13 +82,15 @@ class Worker:
 
     async def run(self) -> None:
         """Work until drained. If cancelled, end the running jobs and hand them back with no result."""
-        await patiently(lambda: self._bus.listen(subjects.CONTROL, self._hear))
         in_thread(lambda: sweep(self._work))
-        async with asyncio.TaskGroup() as tasks:
-            fetchers = [tasks.create_task(self._fetch(pool, tasks)) for pool in self._pools]
+        async with asyncio.TaskGroup() as jobs:
+            fetching = jobs.create_task(self._fetch_all(jobs))
             await self._draining.wait()
-            for fetcher in fetchers:
-                fetcher.cancel()
+            fetching.cancel()
+
+    @property
+    def draining(self) -> bool:
+        return self._draining.is_set()
 
     def drain(self) -> None:
         """Take no more jobs, and let `run` return once the running ones are filed."""
@@ -100,7 +102,11 @@ class Worker:
                 if job in self._running:
                     self._running[job].stop.set()
 
-    async def _fetch(self, pool: str, tasks: asyncio.TaskGroup) -> None:
+    async def _fetch_all(self, jobs: asyncio.TaskGroup) -> None:
+        await patiently(lambda: self._bus.listen(subjects.CONTROL, self._hear))
+        await asyncio.gather(*(self._fetch(pool, jobs) for pool in self._pools))
+
+    async def _fetch(self, pool: str, jobs: asyncio.TaskGroup) -> None:
         slots = asyncio.Semaphore(self._slots)
         while True:
             await slots.acquire()
@@ -108,7 +114,7 @@ class Worker:
             if delivery is None:
                 slots.release()
             else:
-                tasks.create_task(self._receive(delivery, pool, slots.release))
+                jobs.create_task(self._receive(delivery, pool, slots.release))
 
     async def _receive(self, delivery: Delivery, pool: str, free_slot: Callable[[], None]) -> None:
         about = {"fusion.role": self._role, "fusion.pool": pool}
@@ -144,14 +150,8 @@ class Worker:
 
     async def _process(self, running: _Running, about: Mapping[str, str]) -> None:
         first, ticket, began = running.deliveries[0], running.job.ticket, time.monotonic()
-        attributes = {
-            **about,
-            "messaging.system": "nats",
-            "messaging.operation.name": "process",
-            "messaging.destination.name": first.subject,
-            "fusion.run": ticket.run,
-            "fusion.job": ticket.job,
-        }
+        names = {"fusion.run": ticket.run, "fusion.job": ticket.job}
+        attributes = {**about, **names, **telemetry.messaging("process", first.subject)}
         parent = first.headers.get(telemetry.HEADER)
         with (
             telemetry.span(f"process {first.subject}", parent=parent, kind="consumer", attributes=attributes),

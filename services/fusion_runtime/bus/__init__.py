@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 LEASE = 30.0  # seconds, unless the operator provisions another
-REPEAT_WINDOW = 120.0  # seconds for which a message's key is remembered
+REPEAT_WINDOW = 86400.0  # seconds for which a key is remembered; any lead may send a waiting job again
 
 
 class Delivery(Protocol):

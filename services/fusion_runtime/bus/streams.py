@@ -8,6 +8,10 @@ RUNS = "FUSION_RUNS"
 LOG_READ = f"$JS.API.STREAM.MSG.GET.{RUNS}"
 MAX_PAYLOAD = 8 << 20  # what Fusion's own NATS settings allow; a run's first step holds all of its settings
 
+# JetStream's error codes.
+NO_CONSUMER, NO_MESSAGE, NOT_IN_THIS_ACCOUNT, NO_STREAM = 10014, 10037, 10039, 10059
+WRONG_POSITION = (10071, 10164)  # the second is from a cluster that is still storing the rival write
+
 
 def work_stream(role: Role) -> str:
     """It has a consumer for each pool, named for the pool."""
@@ -31,6 +35,11 @@ def pull_subject(stream: str, consumer: str) -> str:
 
 def info_subject(stream: str, consumer: str) -> str:
     return f"$JS.API.CONSUMER.INFO.{stream}.{consumer}"
+
+
+def imported(subject: str) -> str:
+    """The name of a JetStream request in a worker's account, where the server itself answers the usual one with no."""
+    return subject.replace("$JS.API", "fusion.v1.jetstream", 1)
 
 
 def changed(log: str) -> str:

@@ -67,3 +67,8 @@ def current() -> str | None:
 def measure(metric: str, value: float, attributes: Attributes = _NONE) -> None:
     if _exporter:
         _exporter.measure(metric, value, attributes)
+
+
+def messaging(operation: Literal["send", "process"], subject: str) -> Attributes:
+    """The conventional attributes of a span that sends or processes a message."""
+    return {"messaging.system": "nats", "messaging.operation.name": operation, "messaging.destination.name": subject}

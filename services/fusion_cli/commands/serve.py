@@ -1,0 +1,69 @@
+"""`fusion serve ROLE`."""
+
+import argparse
+import os
+from pathlib import Path
+
+from fusion_cli.hosting import flags
+from fusion_contracts.errors import BadInput
+from fusion_runtime import access, telemetry
+from fusion_runtime.telemetry import logs
+
+EXAMPLE = """\
+export FUSION_NATS_URL=nats://nats:4222 FUSION_NATS_PASSWORD_FILE=nats-password
+export FUSION_S3_URL=http://minio:9000 FUSION_S3_SECRET_KEY_FILE=s3-secret
+fusion serve judge --pool large --slots 16 --host 0.0.0.0 --port 8081"""
+
+_LEVELS = ("debug", "info", "warning", "error")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    usual = ", ".join(f"{role} {count}" for role, count in flags.SLOTS.items())
+    parser.add_argument("role", metavar="ROLE", choices=access.SERVICES, help=", ".join(access.SERVICES))
+    parser.add_argument(
+        "--config",
+        metavar="FILE",
+        type=Path,
+        default=os.environ.get("FUSION_CONFIG") or None,
+        help="the lead's agents, judges and [server] table (default: $FUSION_CONFIG)",
+    )
+    parser.add_argument("--host", metavar="ADDRESS", default="127.0.0.1", help="where to listen (default: %(default)s)")
+    parser.add_argument(
+        "--port", metavar="N", type=flags.port, help="the lead's API (default: 8080), or a worker's health endpoints"
+    )
+    parser.add_argument(
+        "--pool", metavar="NAME", type=flags.pool, action="append", help="a worker's queue; repeat it for several"
+    )
+    parser.add_argument("--slots", metavar="N", type=flags.slots, help=f"jobs at once for each pool (default: {usual})")
+
+
+async def run(args: argparse.Namespace) -> int:
+    level = os.environ.get("FUSION_LOG_LEVEL", "").lower() or "info"
+    if level not in _LEVELS:
+        raise BadInput(f"FUSION_LOG_LEVEL is {level!r}. Set it to one of {', '.join(_LEVELS)}.")
+    logs.setup(args.role, level)
+    telemetry.setup(args.role)
+    try:
+        await (_lead(args) if args.role == "lead" else _worker(args))
+    finally:
+        telemetry.shutdown()
+    return 0
+
+
+async def _lead(args: argparse.Namespace) -> None:
+    if args.pool or args.slots:
+        raise BadInput("--pool and --slots are for workers; the lead takes neither")
+    if args.config is None:
+        raise BadInput("the lead needs its agents and judges: give --config FILE, or set FUSION_CONFIG")
+    from fusion_cli.hosting.lead import serve_lead
+    from fusion_cli.inputs.config import read_config
+
+    port = 8080 if args.port is None else args.port
+    await serve_lead(read_config(args.config), os.environ, host=args.host, port=port)
+
+
+async def _worker(args: argparse.Namespace) -> None:
+    from fusion_cli.hosting.worker import serve_worker
+
+    pools, slots = args.pool or ["default"], args.slots or flags.SLOTS[args.role]
+    await serve_worker(args.role, os.environ, pools=pools, slots=slots, host=args.host, port=args.port)

@@ -1,0 +1,54 @@
+"""Health and readiness. A worker answers two paths, which needs no web framework."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+from fusion_contracts.errors import BadInput, Broken
+from fusion_runtime.bus.jetstream import JetStreamBus
+from fusion_runtime.store import Store
+from fusion_runtime.threads import in_thread
+
+_PATIENCE = 5.0
+
+log = logging.getLogger("fusion.health")
+
+
+def listener(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise BadInput(f"cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
+
+
+async def reachable(service: str, bus: JetStreamBus, queues: Sequence[str], store: Store) -> bool:
+    """Whether NATS and the store answer to this service's credentials, and are provisioned for it."""
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            for queue in queues:
+                await bus.check(queue)
+            await in_thread(lambda: store.read_note("results", f"{service}/ready"))
+    except (Broken, TimeoutError) as error:
+        log.warning("not ready: %s", str(error) or "NATS or the store is slow to answer")
+        return False
+    return True
+
+
+async def serve_health(where: socket.socket, ready: Callable[[], Awaitable[bool]]) -> asyncio.Server:
+    async def status(request: bytes) -> str:
+        if request.startswith(b"GET /healthz "):
+            return "200 OK"
+        if request.startswith(b"GET /readyz "):
+            return "200 OK" if await ready() else "503 Service Unavailable"
+        return "404 Not Found"
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError, EOFError, asyncio.LimitOverrunError):
+            async with asyncio.timeout(2 * _PATIENCE):
+                line = await status(await reader.readuntil(b"\r\n\r\n"))
+            writer.write(f"HTTP/1.1 {line}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
+        writer.close()
+
+    return await asyncio.start_server(answer, sock=where)

@@ -1,0 +1,67 @@
+"""The lead as a process: its loop and its API."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import uvicorn
+
+from fusion_cli.hosting.health import listener, reachable
+from fusion_contracts import subjects
+from fusion_contracts.config import Config
+from fusion_contracts.names import ROLES
+from fusion_lead.api.app import create_app
+from fusion_lead.api.auth import Authenticator
+from fusion_lead.desk import Desk
+from fusion_lead.seal import Keys
+from fusion_runtime.bus.jetstream import JetStreamBus
+from fusion_runtime.endpoints import NatsEndpoint, S3Endpoint, required, secret
+from fusion_runtime.home import fusion_home
+from fusion_runtime.store.s3 import S3Store
+
+_LAST_REQUESTS = 5  # seconds; an event stream never ends by itself, and its client connects again
+
+log = logging.getLogger("fusion.lead")
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn's own would raise the signal again afterwards, before the bus and the telemetry are closed."""
+        yield
+
+
+async def serve_lead(config: Config, environ: Mapping[str, str], *, host: str, port: int) -> None:
+    bus, store = JetStreamBus(NatsEndpoint.read(environ, "lead")), S3Store(S3Endpoint.read(environ, "lead"))
+    # A key made here would differ between replicas, and be lost with the container.
+    meaning = "a secret that every lead shares; `openssl rand -hex 32` makes one"
+    keys = Keys.from_text(*(required(environ, f"FUSION_{name}_KEY", meaning) for name in ("SEAL", "SIGNING")))
+    authenticator = Authenticator(config.server, {**environ, "FUSION_TOKEN": secret(environ, "FUSION_TOKEN") or ""})
+    desk = Desk(bus, store, fusion_home() / "cache", keys, config, hosted=True)
+
+    async def ready() -> bool:
+        return not server.should_exit and await reachable("lead", bus, list(map(subjects.result, ROLES)), store)
+
+    def stop(*_: object) -> None:
+        server.should_exit = True
+
+    app = create_app(desk, authenticator, config.server, ready=ready)
+    server = _Server(
+        uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=_LAST_REQUESTS)
+    )
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    where = listener(host, port)
+    engine = asyncio.create_task(desk.engine.serve())
+    engine.add_done_callback(stop)
+    log.info("serving", extra={"fields": {"port": where.getsockname()[1]}})
+    try:
+        await server.serve([where])
+    finally:
+        engine.cancel()
+        await asyncio.wait([engine])
+        await bus.close()
+    if not engine.cancelled():
+        engine.result()

@@ -1,0 +1,49 @@
+"""Which of the user's variables `fusion up` passes to which service."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+
+from fusion_contracts.agents import AgentSettings
+from fusion_contracts.config import Config
+from fusion_judge.credentials import preset_of
+from fusion_judge.hearing import as_agent
+from fusion_runtime.access import Service
+from fusion_runtime.agents.access import key_variables
+from fusion_runtime.agents.preset import CannotStart, Preset
+from fusion_runtime.agents.presets import PRESETS
+from fusion_runtime.sandbox.host import MACHINE_VARIABLES
+
+_PROCESS = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
+_SETTINGS = ("FUSION_LOG_LEVEL", "FUSION_SANDBOX", "FUSION_UNIX_SOCKETS")
+
+
+def variables_for(service: Service, config: Config, environ: Mapping[str, str]) -> dict[str, str]:
+    wanted = {*_PROCESS, *_SETTINGS, *MACHINE_VARIABLES, *_secrets(service, config)}
+    passed = {name: value for name, value in environ.items() if name in wanted or name.startswith("OTEL_")}
+    passed.pop("OTEL_SERVICE_NAME", None)  # one name would not do for five services
+    return passed
+
+
+def _secrets(service: Service, config: Config) -> Iterable[str]:
+    setup = [*config.gate.env, *config.server.gate_env]
+    if service == "lead":
+        return [token.env for token in config.server.tokens.values() if token.env]
+    if service == "gate":
+        return setup
+    if service == "judge":
+        names: list[str] = []
+        for judge in config.judges.values():
+            with suppress(CannotStart):  # its jobs will say why
+                names += _named_by(preset_of(judge), as_agent(judge))
+        return names
+    return [*setup, *(name for agent in config.agents.values() for name in _named_by(PRESETS[agent.kind], agent))]
+
+
+def _named_by(preset: Preset, settings: AgentSettings) -> Iterator[str]:
+    yield from key_variables(preset, settings)
+    yield from settings.env
+    for template in settings.headers.values():
+        yield from re.findall(r"\$\{(\w+)\}", template)
+    if settings.kind == "codex":
+        yield "CODEX_HOME"

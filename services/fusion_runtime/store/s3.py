@@ -1,0 +1,168 @@
+"""Artifacts and notes in any S3, by plain calls: get, put, head, delete and list."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import urllib3
+from minio import Minio
+from minio.error import MinioException, S3Error
+
+from fusion_contracts.errors import Broken, MissingArtifact, Unavailable
+from fusion_contracts.names import digest_of
+from fusion_contracts.subjects import Bucket
+from fusion_runtime.endpoints import S3Endpoint
+from fusion_runtime.store.keys import CHUNK, artifact_key, digest_of_file, missing, note_key, replacing, verified
+
+_PART = 16 * CHUNK  # the most of an upload that is in memory at once
+_FULL = ("XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded")
+# A store that is starting, or not yet provisioned, says these too. Work is kept until the operator has seen to it.
+_NOT_YET = {
+    "NoSuchBucket": "has `fusion provision` run?",
+    "InvalidAccessKeyId": "check FUSION_S3_ACCESS_KEY, and that `fusion provision` has run",
+    "SignatureDoesNotMatch": "check FUSION_S3_SECRET_KEY",
+    "RequestTimeTooSkewed": "check this machine's clock",
+    "RequestTimeout": "the network is slow",
+    "NoSuchUpload": "it lost an upload",
+}
+
+
+class _Absent(Broken):
+    """No such key."""
+
+
+class _Denied(Broken):
+    """Not allowed. To a caller who may not list, AWS also says so of a key that does not exist."""
+
+
+def connection(endpoint: S3Endpoint) -> dict[str, Any]:
+    """The arguments that MinIO's client and its admin client share."""
+    pool = urllib3.PoolManager(
+        maxsize=32,
+        timeout=urllib3.Timeout(connect=5, read=60),
+        retries=urllib3.Retry(total=1, redirect=False, respect_retry_after_header=False),  # for a stale connection
+        ssl_context=endpoint.tls,
+    )
+    scheme, _, address = endpoint.url.partition("://")
+    return {"endpoint": address, "secure": scheme == "https", "region": endpoint.region, "http_client": pool}
+
+
+def client_for(endpoint: S3Endpoint) -> Minio:
+    return Minio(access_key=endpoint.access_key, secret_key=endpoint.secret_key, **connection(endpoint))
+
+
+@contextmanager
+def translated(endpoint: S3Endpoint, bucket: str) -> Iterator[None]:
+    store = f"the store at {endpoint.url}"
+    try:
+        yield
+    except S3Error as error:
+        said = f"{error.code} for the bucket {endpoint.prefix}{bucket}"
+        if error.code == "NoSuchKey":
+            raise _Absent(f"{store} says {said}") from None
+        if error.code == "AccessDenied":
+            raise _Denied(f"{store} says {said}; check the policy of {endpoint.access_key}") from None
+        if error.code in _FULL or error.response.status == 507:
+            raise Broken(f"the store's disk is full ({endpoint.url} says {said})") from None
+        if error.code in _NOT_YET or error.response.status in (429, *range(500, 600)):
+            raise Unavailable(f"{store} says {said}; {_NOT_YET.get(error.code or '', error.message)}") from None
+        raise Broken(f"{store} says {said}: {error.message}") from None
+    except (MinioException, urllib3.exceptions.HTTPError) as error:
+        # The whole error would quote the request, and so a digest.
+        cause = getattr(error, "reason", None) or type(error).__name__
+        raise Unavailable(f"{store} cannot be reached: {cause}") from None
+
+
+class S3Store:
+    def __init__(self, endpoint: S3Endpoint) -> None:
+        self._endpoint = endpoint
+        self._client = client_for(endpoint)
+
+    def put(self, bucket: Bucket, data: bytes) -> str:
+        digest = digest_of(data)
+        self._upload(bucket, artifact_key(digest), io.BytesIO(data), len(data))
+        return digest
+
+    def get(self, bucket: Bucket, digest: str) -> bytes:
+        return b"".join(self._artifact(bucket, digest))
+
+    def put_file(self, bucket: Bucket, path: Path) -> str:
+        digest = digest_of_file(path)
+        with path.open("rb") as file:
+            self._upload(bucket, artifact_key(digest), file, path.stat().st_size)
+        return digest
+
+    def get_file(self, bucket: Bucket, digest: str, path: Path) -> None:
+        with replacing(path) as file:
+            file.writelines(self._artifact(bucket, digest))
+
+    def has(self, bucket: Bucket, digest: str) -> bool:
+        return self._size(bucket, digest) is not None
+
+    def remove(self, bucket: Bucket, digest: str) -> int:
+        size = self._size(bucket, digest)
+        if size is not None:
+            self._delete(bucket, artifact_key(digest))
+        return size or 0
+
+    def write_note(self, bucket: Bucket, key: str, data: bytes) -> None:
+        self._upload(bucket, note_key(key), io.BytesIO(data), len(data))
+
+    def read_note(self, bucket: Bucket, key: str) -> bytes | None:
+        with suppress(_Absent, _Denied):
+            return b"".join(self._download(bucket, note_key(key)))
+        return None
+
+    def remove_note(self, bucket: Bucket, key: str) -> None:
+        self._delete(bucket, note_key(key))
+
+    def note_keys(self, bucket: Bucket, prefix: str, *, after: str = "", limit: int | None = None) -> list[str]:
+        if after > prefix and not after.startswith(prefix):  # past every key; MinIO refuses to be asked
+            return []
+        with translated(self._endpoint, bucket):
+            start = after if after.startswith(prefix) else None
+            found = self._client.list_objects(bucket_name=self._name(bucket), prefix=prefix, start_after=start)
+            return list(islice((item.object_name for item in found if item.object_name and not item.is_dir), limit))
+
+    def _name(self, bucket: Bucket) -> str:
+        return self._endpoint.prefix + bucket
+
+    def _upload(self, bucket: Bucket, key: str, data: BinaryIO, size: int) -> None:
+        with translated(self._endpoint, bucket):
+            self._client.put_object(
+                bucket_name=self._name(bucket),
+                object_name=key,
+                data=data,
+                length=size,
+                part_size=_PART,
+                num_parallel_uploads=1,
+            )
+
+    def _download(self, bucket: Bucket, key: str) -> Iterator[bytes]:
+        with translated(self._endpoint, bucket):
+            response = self._client.get_object(bucket_name=self._name(bucket), object_name=key)
+            try:
+                yield from response.stream(CHUNK)
+            finally:
+                response.close()
+                response.release_conn()
+
+    def _artifact(self, bucket: Bucket, digest: str) -> Iterator[bytes]:
+        try:
+            yield from verified(self._download(bucket, artifact_key(digest)), bucket, digest)
+        except _Absent:
+            raise missing(bucket, digest) from None
+        except _Denied:
+            raise MissingArtifact(f"{missing(bucket, digest)}, or {self._endpoint.access_key} may not get it") from None
+
+    def _size(self, bucket: Bucket, digest: str) -> int | None:
+        with suppress(_Absent, _Denied), translated(self._endpoint, bucket):
+            return self._client.stat_object(bucket_name=self._name(bucket), object_name=artifact_key(digest)).size
+        return None
+
+    def _delete(self, bucket: Bucket, key: str) -> None:
+        with suppress(_Absent), translated(self._endpoint, bucket):
+            self._client.remove_object(bucket_name=self._name(bucket), object_name=key)
