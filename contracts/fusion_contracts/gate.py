@@ -10,8 +10,28 @@ Network = Literal["none", "loopback", "host"]
 GateStatus = Literal["passed", "failed", "tampered", "error"]
 
 # Patterns follow .gitignore.
-DEFAULT_PROTECTED = ("fusion.toml", "/.github/workflows/", "/.gitlab-ci.yml", "/.circleci/", "/.ci/", "Jenkinsfile")
-DEFAULT_TESTS = ("tests/", "test/", "test_*.py", "*_test.py", "*_test.go", "*.test.*", "*.spec.*", "conftest.py")
+_PROTECTED = """
+    fusion.toml /.github/workflows/ /.github/actions/ /.gitlab-ci.yml /.gitlab/ci/ /.circleci/ /.ci/ /.buildkite/
+    /.forgejo/workflows/ /.gitea/workflows/ /.woodpecker* /.travis.yml /.drone.yml /azure-pipelines.yml
+    /bitbucket-pipelines.yml Jenkinsfile
+"""
+_LAYOUTS = """
+    tests/ test/ __tests__/ __snapshots__/ __mocks__/ testdata/ test_*.py *_test.py tests.py *_test.go *.test.* *.spec.*
+    test.js test.mjs test.cjs test.ts test-*.js *-test.js *_test.js *_spec.rb *_test.rb spec_helper.rb *.bats
+"""
+_RUNNERS = """
+    conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml noxfile.py tox.toml .coveragerc
+    sitecustomize* usercustomize* *.pth *.pyc entry_points.txt /.venv/ node_modules/
+    ruff.toml .ruff.toml mypy.ini .mypy.ini .flake8 .pylintrc
+    jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* .mocharc* karma.conf.* ava.config.*
+    playwright.config.* cypress.config.* .taprc .nycrc* .c8rc* .npmrc .yarnrc* eslint.config.* .eslintrc* .eslintignore
+    .golangci.* **/.cargo/config* nextest.toml .rspec phpunit.xml*
+"""
+
+DEFAULT_PROTECTED = tuple(_PROTECTED.split())
+RUNNER_FILES = tuple(_RUNNERS.split())
+"""Not tests, but files that a test runner, a linter or their interpreter obeys without being told to."""
+DEFAULT_TESTS = (*_LAYOUTS.split(), *RUNNER_FILES)
 
 
 class Check(Struct, frozen=True):
@@ -56,7 +76,7 @@ class CheckResult(Struct, frozen=True):
     name: str
     tests: Literal["base", "own", "hidden"]  # whose tests the checkout held
     passed: bool
-    exit_code: int | None  # None after a time-out
+    exit_code: int | None  # None if a limit ended it; for hidden tests only 0 or 1
     judged_by: Literal["junit", "exit status"] = "exit status"
     network: Network = "loopback"  # what was in force, which may be wider than what was asked for
     problems: list[str] = []

@@ -9,6 +9,9 @@ from typing import Protocol
 from fusion_contracts.gate import Network
 from fusion_contracts.names import Isolation
 
+SHORT_HOME = Path("/run/job")
+"""The home's second name under bubblewrap, so that a socket under TMPDIR fits the 108 bytes allowed for its path."""
+
 
 class Stopped(Exception):
     """The job was withdrawn, or its worker is going away. All its processes have ended."""

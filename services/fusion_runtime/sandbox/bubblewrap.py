@@ -14,7 +14,7 @@ from typing import BinaryIO
 from fusion_contracts.errors import Broken
 from fusion_contracts.gate import Network
 from fusion_contracts.names import Isolation
-from fusion_runtime.sandbox import Command, Outcome, seccomp
+from fusion_runtime.sandbox import SHORT_HOME, Command, Outcome, seccomp
 from fusion_runtime.sandbox.host import Host
 from fusion_runtime.sandbox.view import View
 from fusion_runtime.sandbox.watch import Launch, spawn, watch
@@ -24,9 +24,6 @@ _KERNEL = ("--proc", "/proc", "--dev", "/dev")
 # A shell is process 1. It reaps orphans, and bwrap exits only after the kernel has ended all that it left.
 _INIT = ("/bin/sh", "-c", '(exec "$@"); exit $?', "sh")
 _MEMORY_FILESYSTEMS = ("tmp", "dev")
-
-SHORT_HOME = Path("/run/job")
-"""A second name for the home, so that a socket under TMPDIR fits the 108 bytes allowed for its path."""
 
 
 class Bubblewrap:
@@ -124,7 +121,7 @@ def _mounts(view: View, home: Path) -> Iterator[str | Path]:
     for link, target in view.links.items():
         if view.access(link) in (None, "hide") and link.parts[1] not in ("proc", "dev") and link != Path("/tmp"):
             yield from ("--symlink", target, link)
-    for path in (*covers, "/"):
+    for path in (*covers, Path("/")):
         yield from ("--remount-ro", path)
 
 

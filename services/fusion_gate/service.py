@@ -1,0 +1,19 @@
+"""The gate's worker function."""
+
+import msgspec
+
+from fusion_contracts.errors import Broken
+from fusion_contracts.jobs import CrossExamine, CrossExamined, Gated, GateEntry, Job, Result
+from fusion_gate.gating import Gating
+from fusion_runtime.bench import Bench
+
+
+def handle(job: Job, bench: Bench) -> Result:
+    if isinstance(job, GateEntry):
+        evidence = Gating(job, bench).evidence()
+        return Gated(job.ticket, bench.store.put("evidence", msgspec.json.encode(evidence)))
+    if isinstance(job, CrossExamine):
+        from fusion_gate.cross import CrossExamination
+
+        return CrossExamined(job.ticket, CrossExamination(job, bench).tests())
+    raise Broken(f"the gate was given a job of another role: {type(job).__name__}")
