@@ -24,14 +24,13 @@ def handle(job: Job, bench: Bench) -> Produced:
 
 
 def _run_candidate(job: RunCandidate, bench: Bench) -> Produced:
-    contract = bench.contract(job.ticket)
-    values = prompt_values(contract, job.agent)
+    values = prompt_values(bench.store.get("contracts", job.ticket.contract), job.agent)
     brief = msgspec.json.encode(msgspec.convert(values, CandidateBrief))
 
     def prompt(_setup_log: str) -> str:
         return prompts.render("candidate", "fusion_candidate_runner", job.prompts, bench.store, **values)
 
-    return run_agent(Assignment(job, contract, brief, prompt), bench)
+    return run_agent(Assignment(job, brief, prompt), bench)
 
 
 def _apply_patch(job: ApplyPatch, bench: Bench) -> Produced:

@@ -15,14 +15,13 @@ from fusion_runtime.bench import Bench
 def handle(job: Job, bench: Bench) -> Produced:
     if not isinstance(job, RunIntegrator):
         raise Broken(f"an integrator cannot do a {type(job).__name__} job")
-    contract = bench.contract(job.ticket)
     stored = bench.store.get("briefs", job.brief)
     try:
         brief = msgspec.json.decode(stored, type=Brief)
     except msgspec.DecodeError as error:
         raise CorruptArtifact(f"brief {job.brief} cannot be read: {error}") from error
     name: PromptName = "repair" if job.repair else "integrator"
-    values = prompt_values(contract, job.agent) | {
+    values = prompt_values(bench.store.get("contracts", job.ticket.contract), job.agent) | {
         "brief": brief,
         "view": brief.view,
         "grafts": brief.grafts,
@@ -32,4 +31,4 @@ def handle(job: Job, bench: Bench) -> Produced:
     def prompt(setup_log: str) -> str:
         return prompts.render(name, "fusion_integrator", job.prompts, bench.store, setup_log=setup_log, **values)
 
-    return run_agent(Assignment(job, contract, stored, prompt), bench)
+    return run_agent(Assignment(job, stored, prompt), bench)

@@ -11,7 +11,7 @@ import msgspec
 
 from fusion_contracts import limits
 from fusion_contracts.agents import Disposition
-from fusion_contracts.text import clip, counted
+from fusion_contracts.text import clip, counted, one_line, printable
 from fusion_contracts.usage import Usage
 from fusion_runtime.agents.untrusted import Unreadable, read_file
 
@@ -20,6 +20,7 @@ DISPOSITIONS = 2 * limits.GRAFTS
 
 _PROBLEMS = 3
 _GRAFT_ID_CHARS = 40
+_REASONS_CHARS = 24_000  # of all dispositions together, since a result is one small message
 _MESSAGE_CHARS = 256_000
 _TRIES = 8
 _OPENING = re.compile(r"^[ *`]*FUSION_REPORT[*:`\s]*(?:json\s*)?(\{)", re.MULTILINE)
@@ -41,8 +42,10 @@ class Filed:
         return [self.text, self.declined or "", *said]
 
     def clipped_dispositions(self) -> list[Disposition]:
+        share = min(limits.QUOTE_CHARS, _REASONS_CHARS // max(1, len(self.dispositions)))
         return [
-            Disposition(clip(item.graft, _GRAFT_ID_CHARS), item.status, clip(item.reason)) for item in self.dispositions
+            Disposition(clip(one_line(item.graft), _GRAFT_ID_CHARS), item.status, clip(printable(item.reason), share))
+            for item in self.dispositions
         ]
 
     def note(self) -> str:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from fusion_contracts import limits
 from fusion_contracts.agents import AgentSettings
-from fusion_contracts.contract import Contract
 from fusion_contracts.errors import BadInput
 from fusion_contracts.jobs import Produced, RunCandidate, RunIntegrator
 from fusion_contracts.text import clip, one_line
@@ -39,7 +38,6 @@ _GIT_IDENTITY = {
 @dataclass(frozen=True)
 class Assignment:
     job: RunCandidate | RunIntegrator
-    contract: Contract
     brief: bytes
     prompt: Callable[[str], str]  # given the log of a `setup` that failed, or ""
 
@@ -55,7 +53,7 @@ def run_agent(assignment: Assignment, bench: Bench) -> Produced:
 class _Attempt:
     def __init__(self, assignment: Assignment, bench: Bench) -> None:
         self.assignment, self.bench = assignment, bench
-        self.job, self.contract = assignment.job, assignment.contract
+        self.job, self.contract = assignment.job, bench.contract(assignment.job.ticket)
         self.settings: AgentSettings = self.job.agent
         self.start = self.job.start if isinstance(self.job, RunIntegrator) else None
         self.preset = PRESETS[self.settings.kind]
@@ -74,7 +72,8 @@ class _Attempt:
         outcome = self.bench.sandbox.run(self._command(session), self.bench.stop)
         reading = self.preset.read(session, outcome)
         filed = read_report(self.folder / "report.json", reading.message)
-        log = _transcript(outcome, filed)
+        # JSON has many ways to spell a secret, so a report that holds one is not redacted but left out.
+        log = _transcript(outcome, "" if self.secrets.found_in(*filed.texts) else filed.text)
         error = reading.error and replace(reading.error, text=self.secrets.redact(reading.error.text))
 
         tree = None
@@ -171,11 +170,11 @@ class _Attempt:
         return f"none was given; set {' or '.join(key_variables(self.preset, self.settings)) or '`key`'}"
 
 
-def _transcript(outcome: Outcome, filed: Filed) -> str:
+def _transcript(outcome: Outcome, report: str) -> str:
     parts = {
         "stdout": outcome.stdout.decode(errors="replace"),
         "stderr": outcome.stderr.decode(errors="replace"),
-        "report": filed.text,
+        "report": report,
     }
     heading = f"fusion transcript 1: {outcome.seconds:.1f} s, exit status {outcome.exit_code}\n"
     return heading + "".join(f"\n--- {name}\n{text}" for name, text in parts.items() if text)

@@ -10,7 +10,8 @@ REDACTED = "[redacted]"
 
 _SHORTEST = 8  # a shorter value turns up in honest work by chance
 _FRAGMENT = 20  # so much of a secret's start or end, left where a log was cut, goes too
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH(?!OR(?!IZ))|COOKIE|(^|_)(PAT|PASS|PWD)$")
+_SECRET_WORD = r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|CREDENTIALS?|AUTH(ORIZATION|(?!OR))|COOKIE|_(PAT|PASS|PWD)$)"
+_PLAIN = re.compile(r"[A-Za-z_-]+|[\d.]+")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:([^/@\s]*)@)?[^\s?]*(?:\?(\S*))?", re.IGNORECASE)
 _PATH = re.compile(r"(~|\.\.?)?(/[\w.@ -]+)+/?")
 _SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
@@ -24,7 +25,9 @@ def secrets_of(name: str, value: str) -> list[str]:
         return [secret for url in urls for secret in _in_url(url[1] or "", url[2] or "")]
     if _PATH.fullmatch(value) and not _RANDOM.search(value):
         return []
-    named = _SECRET_NAME.search(name.upper().replace("-", "_"))
+    name = name.upper().replace("-", "_")
+    # ACME_TOKEN holds a secret whatever it looks like; TOKEN_LIMIT and AUTH_MODE may hold a number or a word.
+    named = re.search(_SECRET_WORD + ("$" if _PLAIN.fullmatch(value) else ""), name)
     opaque = _RANDOM.search(value) and not _PATH.fullmatch(value)
     return [value] if len(value) >= _SHORTEST and (named or opaque) else []
 

@@ -42,10 +42,11 @@ def gate_rules(contract: Contract) -> list[str]:
     return rules
 
 
-def prompt_values(contract: Contract, settings: AgentSettings) -> dict[str, object]:
-    """The variables of every agent's prompt."""
+def prompt_values(lock: bytes, settings: AgentSettings) -> dict[str, object]:
+    """The variables of every agent's prompt, from the very bytes of dod.lock.md."""
+    contract = Contract.parse(lock)
     return {
-        "contract": contract.render().decode(),
+        "contract": lock.decode(),
         "title": contract.title,
         "criteria": contract.criteria,
         "rules": gate_rules(contract),

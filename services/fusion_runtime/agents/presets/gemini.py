@@ -3,9 +3,10 @@
 import json
 import re
 
+from fusion_contracts.usage import Usage
 from fusion_runtime.agents.preset import ApiError, Launch, Preset, Reading, Session
 from fusion_runtime.agents.providers import NO_KEY
-from fusion_runtime.agents.untrusted import at, count, events, last_event, priced, text_at
+from fusion_runtime.agents.untrusted import at, count, events, last_event, priced, read_log, text_at
 from fusion_runtime.sandbox import Outcome
 
 _STATUS = re.compile(rb"^ *(?:status|code): ([45]\d\d)\b", re.MULTILINE)
@@ -47,14 +48,26 @@ def read(session: Session, outcome: Outcome) -> Reading:
             message = ""
         elif event.get("role") == "assistant":
             message += text_at(event, "content")
-    stats = at(result, "stats")
-    prompt = count(stats, "input_tokens")
-    # The total includes the model's thoughts, which are billed as output.
-    usage = priced(prompt, max(count(stats, "output_tokens"), count(stats, "total_tokens") - prompt))
+    usage = _stated(at(result, "stats")) if result else _recorded(session)
     failure = text_at(result, "error", "message")
     statuses = _STATUS.findall(outcome.stderr)  # which the message leaves out
     error = ApiError(failure, int(statuses[-1]) if statuses else None)
     return Reading(message, usage, error if "API Error" in failure else None)
+
+
+def _stated(stats: object) -> Usage:
+    prompt = count(stats, "input_tokens")
+    # The total includes the model's thoughts, which are billed as output.
+    return priced(prompt, max(count(stats, "output_tokens"), count(stats, "total_tokens") - prompt))
+
+
+def _recorded(session: Session) -> Usage:
+    """A run that is cut short states no usage, but its chat files have each reply's."""
+    chats = session.folder.glob(".gemini/tmp/*/chats/*.jsonl")
+    replies = {text_at(reply, "id"): reply.get("tokens") for chat in chats for reply in events(read_log(chat))}.values()
+    return priced(
+        sum(count(used, "input") for used in replies), sum(count(used, "output", "thoughts") for used in replies)
+    )
 
 
 PRESET = Preset(
