@@ -26,7 +26,7 @@ def summary(view: RunView) -> str:
         ("Advice", _advice(view)),
         ("Cost", _cost(view)),
         ("Isolation", _isolation(view)),
-        ("Warnings", [quoted(warning, 1000) for warning in view.warnings]),
+        ("Warnings", [quoted(warning, 1000) for warning in wording.further_warnings(view)]),
         ("Approved", [f"{each.commit[:12]} by {quoted(each.by)}" for each in view.approvals]),
         ("Shipped", [f"{each.commit[:12]} to {each.to} {quoted(each.target, 1000)}" for each in view.shipments]),
         ("Trace", [view.trace_id] if view.trace_id else []),
@@ -79,7 +79,7 @@ def _selected(view: RunView) -> list[str]:
     if view.selected is None or entry is None:
         return [] if view.state == "running" else ["nothing"]
     size = counted(entry.changed_lines, "changed line")
-    return [f"{entry.role} {quoted(wording.named(view, entry.id))}, commit {view.selected.commit[:12]}, {size}"]
+    return [f"{entry.role} by {quoted(wording.named(view, entry.id))}, commit {view.selected.commit[:12]}, {size}"]
 
 
 def _progress(view: RunView) -> list[str]:

@@ -10,7 +10,7 @@ from fusion_lead.review import wording
 
 Tone = Literal["won", "good", "bad", "idle"]
 
-ROW, GUTTER = 72, 56  # as `.nodes` and `.gutter` in the style sheet have them, in sixteenths of a rem
+ROW, GUTTER = 72, 80  # as `.nodes` and `.gutter` in the style sheet have them, in sixteenths of a rem
 _NODE = 62
 _UNFOLDED = 6
 
@@ -77,8 +77,8 @@ def _node(view: RunView, entry: EntryView, jury: JuryView | None) -> Node:
     if jury and jury.control == entry.id:
         tags = ["control"]
     else:
-        tags = [graft.id for graft in view.grafts if graft.entry == entry.id]
-        tags = tags if len(tags) <= 2 else [counted(len(tags), "graft")]
+        tags = [f"graft {graft.id}" for graft in view.grafts if graft.entry == entry.id]
+        tags = tags if len(tags) <= 1 else [counted(len(tags), "graft")]
     gate = jury.gates.get(entry.id, entry.gate) if jury else entry.gate
     if entry.status != "produced":
         return Node(entry, "bad" if entry.status == "failed" else "idle", entry.status.capitalize(), tags)
@@ -87,7 +87,7 @@ def _node(view: RunView, entry: EntryView, jury: JuryView | None) -> Node:
     if jury and jury.salvage == entry.id:
         return Node(entry, "bad", "Salvage base", tags)
     if gate.status != "passed":
-        words = {"failed": "Failed the gate", "tampered": "Tampered", "error": "The gate broke"}
+        words = {"failed": "Gate failed", "tampered": "Tampered", "error": "Gate broke"}
         return Node(entry, "idle" if gate.status == "error" else "bad", words[gate.status], tags)
     if entry.refuted:
         return Node(entry, "bad", "Refuted", tags)
@@ -95,7 +95,7 @@ def _node(view: RunView, entry: EntryView, jury: JuryView | None) -> Node:
         return Node(entry, "won", "Winner", tags)
     if jury and (missed := wording.unmet(jury, entry.id)):
         return Node(entry, "bad", f"Misses {', '.join(missed)}", tags)
-    return Node(entry, "good", "Eligible" if jury and entry.id in jury.eligible else "Passed the gate", tags)
+    return Node(entry, "good", "Eligible" if jury and entry.id in jury.eligible else "Gate passed", tags)
 
 
 def _qa(view: RunView) -> Column | None:

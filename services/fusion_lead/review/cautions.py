@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from fusion_contracts.text import counted
 from fusion_contracts.views import JuryView, RunView
 from fusion_lead.review import wording
-from fusion_lead.review.notes import Note
+from fusion_lead.review.listing import Listing
+from fusion_lead.review.notes import Note, anchor
 from fusion_lead.review.sources import GateRun
 
 
@@ -17,9 +18,9 @@ class Caution:
     anchor: str = ""
 
 
-def cautions(view: RunView, notes: list[Note], gates: list[GateRun]) -> list[Caution]:
-    """`notes` are those on the selected entry."""
-    found = []
+def cautions(view: RunView, notes: list[Note], gates: list[GateRun], change: Listing | str) -> list[Caution]:
+    """`notes` and `change` are the selected entry's."""
+    found: list[Caution] = []
     selected = wording.entry_of(view, view.selected.entry if view.selected else None)
     for jury in reversed(view.juries):
         found += _doubts(view, jury, selected.id if selected else None)
@@ -29,10 +30,17 @@ def cautions(view: RunView, notes: list[Note], gates: list[GateRun]) -> list[Cau
     for claim in selected.dispositions if selected else []:
         if claim.status != "preserved":
             found.append(Caution(f"Graft {claim.graft} was {claim.status}", claim.reason, f"graft-{claim.graft}"))
-    own = next((run for run in gates if run.entry is selected and selected and run.evidence), None)
-    if own and own.evidence and (changed := own.evidence.changed_tests):
-        found.append(Caution(f"It changes {counted(len(changed), 'test file')}", ", ".join(changed), f"gate-{own.key}"))
+    evidence = next((run.evidence for run in gates if run.entry is selected and run.evidence), None)
+    if selected and evidence:
+        found += _edited_tests(selected.id, evidence.changed_tests, change)
     return found
+
+
+def _edited_tests(entry: str, changed: list[str], change: Listing | str) -> Iterator[Caution]:
+    statuses = {file.diff.path: file.diff.status for file in change.files} if isinstance(change, Listing) else {}
+    if edited := [path for path in changed if statuses.get(path) != "A"]:
+        where = anchor(entry, edited[0]) if edited[0] in statuses else "change"
+        yield Caution(f"It edits {counted(len(edited), 'test file')}", ", ".join(edited), where)
 
 
 def _findings(notes: list[Note]) -> list[Note]:

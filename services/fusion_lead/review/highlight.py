@@ -1,12 +1,12 @@
 """Syntax colours for a run of lines."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
 from markupsafe import Markup, escape
 from pygments import token
 from pygments.lexer import Lexer
-from pygments.lexers import find_lexer_class_for_filename
+from pygments.lexers import find_lexer_class_by_name, get_all_lexers
 
 from fusion_contracts.text import printable
 
@@ -28,19 +28,17 @@ _CLASSES = (
 
 def highlight(path: str, lines: list[str]) -> tuple[Markup, ...]:
     """Each line as HTML, whose text is exactly the line's, with control codes spelled out."""
-    name = PurePosixPath(path)
-    special = not name.suffix or name.name == "CMakeLists.txt"
-    return _highlight(name.name if special else "file" + name.suffix, tuple(printable(line) for line in lines))
+    name, known = PurePosixPath(path), _languages()
+    return _highlight(known.get(name.name) or known.get("*" + name.suffix, ()), tuple(map(printable, lines)))
 
 
 @lru_cache(maxsize=512)
-def _highlight(name: str, lines: tuple[str, ...]) -> tuple[Markup, ...]:
-    lexer = _lexer(name)
-    if lexer is None:
+def _highlight(languages: tuple[str, ...], lines: tuple[str, ...]) -> tuple[Markup, ...]:
+    if not languages:
         return tuple(map(escape, lines))
     source = "".join((line if len(line) <= _LONGEST else "") + "\n" for line in lines)
     html, text = [""], [""]
-    for _, kind, value in lexer.get_tokens_unprocessed(source):
+    for _, kind, value in _lexer(languages).get_tokens_unprocessed(source):
         name = _class_of(kind)
         for index, part in enumerate(value.split("\n")):
             if index:
@@ -54,12 +52,21 @@ def _highlight(name: str, lines: tuple[str, ...]) -> tuple[Markup, ...]:
     )
 
 
-@lru_cache(maxsize=256)
-def _lexer(name: str) -> Lexer | None:
-    found = find_lexer_class_for_filename(name)
-    return found() if found else None
+@cache
+def _languages() -> dict[str, tuple[str, ...]]:
+    """By file name or `*.suffix`. Pygments' own look-up searches every installed package on each call."""
+    languages: dict[str, tuple[str, ...]] = {}
+    for _, aliases, patterns, _ in get_all_lexers(plugins=False):
+        for pattern in patterns:
+            languages[pattern] = (*languages.get(pattern, ()), *aliases[:1])
+    return languages
+
+
+@cache
+def _lexer(languages: tuple[str, ...]) -> Lexer:
+    return max(map(find_lexer_class_by_name, languages), key=lambda kind: (kind.priority, kind.__name__))()
 
 
 @lru_cache(maxsize=512)
 def _class_of(kind: "token._TokenType") -> str:
-    return next((name for family, name in _CLASSES if kind in family), "")
+    return next((name for family, name in _CLASSES if token.is_token_subtype(kind, family)), "")

@@ -1,7 +1,7 @@
 """A diff laid out for a page: as much as there is room for, and every cited line whatever the room."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby, pairwise
 
 from markupsafe import Markup
@@ -40,7 +40,7 @@ class Passage:
 @dataclass(frozen=True)
 class File:
     anchor: str
-    diff: FileDiff
+    diff: FileDiff  # without its hunks
     added: int
     deleted: int
     passages: list[Passage]
@@ -122,7 +122,7 @@ def _listing(
 def _file(name: str, diff: FileDiff, notes: list[Note], offset: int, shown: range) -> File:
     lines = diff.lines
     cited: dict[int, list[Note]] = {}
-    loose = []
+    loose: list[Note] = []
     sides = {side: {line.number(side): at for at, line in enumerate(lines)} for side in {note.side for note in notes}}
     for note in notes:
         at = None if note.line is None else sides[note.side].get(note.line)
@@ -138,7 +138,7 @@ def _file(name: str, diff: FileDiff, notes: list[Note], offset: int, shown: rang
         else:
             passages.append(Passage(offset + first, length))
     kinds = [line.kind for line in lines]
-    return File(name, diff, kinds.count("+"), kinds.count("-"), passages, loose)
+    return File(name, replace(diff, hunks=[]), kinds.count("+"), kinds.count("-"), passages, loose)
 
 
 def _stretches(hunks: list[Hunk], shown: range, near: set[int]) -> Iterator[tuple[Hunk | None, int, int, bool]]:

@@ -1,13 +1,14 @@
 """The templates, and the policy that lets a browser run our style and script and nothing else."""
 
 import hashlib
+import re
 import time
 from base64 import b64encode
 from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from fusion_contracts.text import clip, counted, printable
 from fusion_lead.review import wording
@@ -15,6 +16,12 @@ from fusion_lead.review import wording
 
 def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
+
+
+def compile_templates() -> None:
+    """For a server to call as it starts, so that its first reader does not wait."""
+    for name in _environment().list_templates():
+        _environment().get_template(name)
 
 
 @cache
@@ -45,13 +52,19 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.globals.update(words=wording, counted=counted, style=Markup(_style()), script=Markup(_script()))
-    environment.filters.update(clip=clip, utc=_utc, thousands="{:,}".format, capital=_capital)
+    environment.filters.update(clip=clip, prose=_prose, utc=_utc, thousands="{:,}".format, capital=_capital)
     return environment
 
 
 def _as_text(value: object) -> object:
     """Besides being escaped, text has its control codes spelled out: some can make code read as other code."""
     return printable(value.replace("\r\n", "\n")) if type(value) is str else value
+
+
+def _prose(text: str) -> Markup:
+    """Text with what it has in backticks set as code. The backticks stay, unseen, so a copy is exact."""
+    escaped = str(escape(_as_text(str(text))))
+    return Markup(re.sub(r"`([^`\n]{1,200})`", r'<code class="quoted"><i>`</i>\1<i>`</i></code>', escaped))
 
 
 def _utc(at: float) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fusion_contracts.judging import Side
@@ -18,7 +18,7 @@ class Note:
     line: int | None
     side: Side
     text: str
-    source: str  # who said it, and when
+    judges: tuple[str, ...]
     graft: str = ""
 
     @property
@@ -33,8 +33,8 @@ def anchor(listing: str, path: str, line: int | None = None, side: Side = "new")
 
 
 def graft_note(graft: GraftView) -> Note:
-    source = ", ".join(dict.fromkeys(graft.judges))
-    return Note("graft", graft.entry, graft.path, graft.line, graft.side, graft.text, source, graft.id)
+    judges = tuple(dict.fromkeys(graft.judges))
+    return Note("graft", graft.entry, graft.path, graft.line, graft.side, graft.text, judges, graft.id)
 
 
 def ballot_notes(jury: JuryView, seat: int) -> Iterator[Note]:
@@ -42,23 +42,27 @@ def ballot_notes(jury: JuryView, seat: int) -> Iterator[Note]:
     verdict = jury.ballots[seat].translated
     if verdict is None:
         return
-    source = f"{wording.judge_name(jury, seat)}, {wording.round_name(jury.stage, jury.round)}"
+    judges = (wording.judge_name(jury, seat) + (" (QA)" if jury.stage == "qa" else ""),)
     for assessment in verdict.assessments:
         for found in assessment.findings:
-            yield Note("finding", assessment.label, found.path, found.line, found.side, found.text, source)
+            yield Note("finding", assessment.label, found.path, found.line, found.side, found.text, judges)
     for good in verdict.grafts:
-        yield Note("strength", good.label, good.path, good.line, good.side, good.text, source)
+        yield Note("strength", good.label, good.path, good.line, good.side, good.text, judges)
 
 
 def notes_by_entry(view: RunView) -> dict[str, list[Note]]:
-    """A strength that became a graft appears once, as the graft."""
+    """What several judges said alike appears once, and so does a strength that became a graft."""
     notes = [graft_note(graft) for graft in view.grafts]
     grafted = {note.anchor: note.text for note in notes}
     for jury in view.juries:
         for seat in range(len(jury.ballots)):
             cited = ballot_notes(jury, seat)
             notes += [note for note in cited if note.kind == "finding" or note.text not in grafted.get(note.anchor, "")]
-    by_entry: dict[str, list[Note]] = {}
+    alike: dict[tuple[str, str, str], list[Note]] = {}
     for note in notes:
-        by_entry.setdefault(note.entry, []).append(note)
+        alike.setdefault((note.kind, note.anchor, note.text), []).append(note)
+    by_entry: dict[str, list[Note]] = {}
+    for first, *others in alike.values():
+        judges = tuple(dict.fromkeys(judge for note in (first, *others) for judge in note.judges))
+        by_entry.setdefault(first.entry, []).append(replace(first, judges=judges))
     return by_entry

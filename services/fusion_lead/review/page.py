@@ -1,7 +1,8 @@
 """A run's page and an entry's page, served or as one file."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from fusion_contracts.views import EntryView, RunView
 from fusion_lead.archive import Archive
@@ -26,7 +27,7 @@ class Room:
     others: int  # between them
 
 
-_SERVED = Room(selected=1_000, versus=400, others=1_500)
+_SERVED = Room(selected=800, versus=300, others=900)
 _FILE = Room(selected=10_000, versus=2_000, others=6_000)  # it has no other page to send a reader to
 _ENTRY_PAGE = 2_500
 
@@ -74,8 +75,14 @@ def run_page(run: Run, view: RunView, archive: Archive, reader: Reader | None) -
     selected, comparison = run.selected or "", sources.comparison(view)
 
     def listing(key: str, entry: str, lines: int, against: str | None = None) -> Listing | str:
-        files = sources.read_diff(run, entry, archive, cited.get(key, []), against)
-        return files if isinstance(files, str) else overview(key, files, cited.get(key, []), lines)
+        own = cited.get(key, [])
+        slot = [] if run.closed else _slot(view.run, run.unsealed, entry, against, lines, *own)
+        if not slot:
+            files = sources.read_diff(run, entry, archive, own, against)
+            if isinstance(files, str):
+                return files
+            slot.append(overview(key, files, own, lines))
+        return slot[0]
 
     share = room.others // max(2, len(featured) - 1)
     listings = {e.id: listing(e.id, e.id, room.selected if e.id == selected else share) for e in featured}
@@ -86,7 +93,7 @@ def run_page(run: Run, view: RunView, archive: Archive, reader: Reader | None) -
         "run.html",
         **_common(view, reader, {entry.id for entry in view.entries}, listings),
         selected=next((entry for entry in view.entries if entry.id == selected), None),
-        cautions=cautions(view, cited.get(selected, []), gates),
+        cautions=cautions(view, cited.get(selected, []), gates, listings.get(selected, "")),
         bracket=bracket(view),
         row_height=ROW,
         gutter=GUTTER,
@@ -95,6 +102,12 @@ def run_page(run: Run, view: RunView, archive: Archive, reader: Reader | None) -
         gates=gates,
         task=archive.contract(view.contract).body,
     )
+
+
+@lru_cache(maxsize=128)
+def _slot(*key: Hashable) -> list[Listing]:
+    """An open run's page is drawn again at every step, and blinding and colouring its diffs is most of that work."""
+    return []
 
 
 def entry_page(

@@ -39,6 +39,7 @@ _WAITING = 200
 
 def router(desk: Desk, authenticator: Authenticator, *, local_user: str | None = None) -> APIRouter:
     """`local_user` is for `fusion ui`: its one token stands for that person, and may come in a link."""
+    markup.compile_templates()
     site = _Site(desk, authenticator, local_user)
     routes = APIRouter(include_in_schema=False)
     for method, path, handler in (

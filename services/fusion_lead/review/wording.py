@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fusion_contracts.text import counted
+from fusion_contracts.text import clip, counted
 from fusion_contracts.views import BallotView, EntryView, GraftView, JuryView, Progress, RunView
 
 DEGRADED = "No sandbox was in force: agents and checks could read and change whatever their user can."
@@ -79,7 +79,7 @@ def authors(entry: EntryView) -> str:
 
 def named(view: RunView, entry_id: str) -> str:
     entry = entry_of(view, entry_id)
-    return f"{entry_id} ({authors(entry)})" if entry and entry.authors else entry_id
+    return f"{clip(authors(entry), 60)} ({entry_id})" if entry and entry.authors else entry_id
 
 
 def judge_name(jury: JuryView, seat: int) -> str:
@@ -212,6 +212,12 @@ def fate(view: RunView, graft: GraftView) -> str:
         return "not in the selected entry" if not graft.in_selected else "already in the selected entry"
     seen = {True: "; the jury found it present", False: "; the jury found it absent", None: ""}[graft.in_selected]
     return claim.status + (f" ({claim.reason})" if claim.reason else "") + seen
+
+
+def further_warnings(view: RunView) -> list[str]:
+    """Those that are not told in a place of their own, as degraded isolation and an abstention are."""
+    told = tuple(f" abstained: {b.abstention}" for jury in view.juries for b in jury.ballots if b.abstention)
+    return [each for each in view.warnings if not each.endswith(told) and not each.startswith("isolation is degraded")]
 
 
 def approved(view: RunView) -> bool:
