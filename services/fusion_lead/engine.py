@@ -180,7 +180,8 @@ class Engine:
                 delivery = await self._bus.take(subjects.result(role), TICK)
             except Broken as error:
                 log.warning("%s", error)
-                delivery = await asyncio.sleep(1, None)
+                delivery = None
+                await asyncio.sleep(1)
             if delivery:
                 self._spawn(self._receive(role, delivery)).add_done_callback(lambda _: room.release())
             else:

@@ -136,8 +136,10 @@ def _advice(run: Run) -> views.Advice | None:
     votes = [vote for vote in run.rounds[0].votes.values() if vote.recommended == run.foundation]
     first = run.rounds[0].tally
     actions = Counter(vote.action for vote in votes if vote.action != "salvage")
-    action = "salvage" if first and first.salvage else "ship" if actions["ship"] >= actions["graft"] else "graft"
-    return views.Advice(action, run.foundation, list(dict.fromkeys(letters.render(vote.reason) for vote in votes)))
+    reasons = list(dict.fromkeys(letters.render(vote.reason) for vote in votes))
+    if first and first.salvage:
+        return views.Advice("salvage", run.foundation, reasons)
+    return views.Advice("ship" if actions["ship"] >= actions["graft"] else "graft", run.foundation, reasons)
 
 
 def _progress(run: Run, turn: Round) -> views.Progress:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from minio import MinioAdmin
-from minio.credentials import StaticProvider
+from minio.credentials.providers import StaticProvider
 from minio.error import MinioAdminException
 
 from fusion_contracts import subjects

@@ -37,8 +37,8 @@ def of_seats(seats: Tournament) -> Diagnosis:
         return Diagnosis("FAIL", 'there is no jury. Under [tournament], add `jury = ["NAME"]` with a judge\'s name.')
     if not seats.candidates:
         return Diagnosis("warn", "there are no `candidates`, so a run needs --patch or --ref.")
-    counts = zip((seats.candidates, seats.jury, seats.integrators), ("candidate", "judge", "integrator"), strict=True)
-    return Diagnosis("ok", ", ".join(counted(len(names), noun) for names, noun in counts))
+    counts = {"candidate": len(seats.candidates), "judge": len(seats.jury), "integrator": len(seats.integrators)}
+    return Diagnosis("ok", ", ".join(counted(count, noun) for noun, count in counts.items()))
 
 
 def of_gate(evidence: Evidence) -> Iterator[Diagnosis]:

@@ -128,7 +128,7 @@ class JetStreamBus:
                     await subscription.unsubscribe()
                 elif subscription:
                     await asyncio.sleep(0.05)  # a server misses that the asker has gone if it goes at once
-                    await connection.unless_lost(subscription.drain())
+                    await connection.unless_lost(subscription.drain())  # type: ignore[no-untyped-call]
                     await asyncio.sleep(0)
                     if answer.done() and answer.result().reply:
                         await self._link.publish(answer.result().reply, b"-NAK")

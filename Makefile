@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest
+
+.PHONY: demo test lint schemas constraints bench chaos test-agents test-local-model test-projects
+
+demo: .venv/.runtime
+	$(BIN)/fusion demo
+
+test: .venv/.dev
+	$(PYTEST) -n auto --maxprocesses 8 --dist loadfile -q
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+schemas: .venv/.runtime
+	$(BIN)/python contracts/generate.py
+
+constraints:
+	head -n 1 constraints.txt > constraints.new
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate -q >> constraints.new
+	mv constraints.new constraints.txt
+
+chaos: .venv/.dev
+	$(PYTEST) -m opt_in tests/platform
+
+test-agents: .venv/.dev
+	$(PYTEST) -m opt_in tests/agents
+
+test-local-model: .venv/.dev
+	$(PYTEST) -m opt_in tests/judge
+
+test-projects: .venv/.dev
+	$(PYTEST) -m opt_in tests/onboarding
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Fusion needs Python 3.11 or later; set PYTHON to one.")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
+	touch $@ .venv/.runtime
