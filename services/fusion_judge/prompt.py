@@ -29,6 +29,7 @@ def prompt_for(hearing: Hearing, error: str | None) -> str:
         base_gate=packet.base_gate,
         cross=packet.cross,
         agreement=packet.agreement,
+        copies=packet.copies,
         cuts=packet.cuts,
     )
     # The correction is not part of the template, so that no override can lose it.

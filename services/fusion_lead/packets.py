@@ -76,6 +76,8 @@ class _Case:
             {entry: exhibit.files for entry, exhibit in self._exhibits.items()},
             {entry: set(exhibit.gate.changed_tests) for entry, exhibit in self._exhibits.items()},
         )
+        # Later, a count would set the control apart.
+        self._seats = {entry: len(run.entries[entry].seats) for entry in self._exhibits if turn.stage == "pass1"}
         deciding = criteria.deciding(run, turn.stage)
         self._criteria = [
             PacketCriterion(criterion.id, criterion.text, criterion.id in deciding)
@@ -89,7 +91,8 @@ class _Case:
         )
 
     def packet(self, labels: Mapping[str, str], fit: Fit) -> Packet:
-        letter = {entry: label for label, entry in labels.items()}
+        in_order = sorted(labels.items(), key=lambda item: _in_order(item[0]))
+        letter = {entry: label for label, entry in in_order}
         files = [file for exhibit in self._exhibits.values() for file in exhibit.files]
         gates = [exhibit.gate for exhibit in self._exhibits.values()] + ([self._base_gate] if self._base_gate else [])
         groups = [sorted((letter[entry] for entry in group), key=_in_order) for group in self._agreement]
@@ -97,13 +100,11 @@ class _Case:
             stage=self._turn.stage,
             contract=self._contract,
             criteria=self._criteria,
-            entries=[
-                structs.replace(self._fitted(labels[label], fit), label=label)
-                for label in sorted(labels, key=_in_order)
-            ],
+            entries=[structs.replace(self._fitted(entry, fit), label=label) for label, entry in in_order],
             base_gate=self._scan.sweep(fit.gate(self._base_gate)) if self._base_gate else None,
             cross=[self._scan.sweep(row) for row in crossed(self._run, self._turn, self._exhibits, letter)],
             agreement=sorted(groups, key=lambda group: _in_order(group[0])),
+            copies={label: self._seats[entry] for label, entry in in_order if self._seats.get(entry, 1) > 1},
             cuts=list(fit.cuts(files, gates)),
         )
 
