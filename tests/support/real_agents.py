@@ -3,8 +3,6 @@
 import json
 import re
 import shlex
-import subprocess
-import sys
 from dataclasses import dataclass
 
 from support import tools
@@ -27,7 +25,7 @@ class Tool:
     def installed(self):
         if "==" not in self.package:
             return tools.npm_tool(self.package, self.program)
-        return tools._fetched("pip", self.package, self.program, ["bin"], _install_pip)
+        return tools.pip_tool(self.package, self.program)
 
     def settings(self, server, **more):
         model = {"model": self.model} if self.model else {}
@@ -59,11 +57,6 @@ AIDER = Tool("aider", "aider-chat==0.86.2", "aider", "OPENAI_API_KEY", "openai/g
 MINI = Tool(
     "mini-swe-agent", "mini-swe-agent==2.4.6 litellm==1.81.10", "mini", "OPENAI_API_KEY", "openai/gpt-4o", "/v1", True
 )
-
-
-def _install_pip(packages, prefix):
-    subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
-    subprocess.run([prefix / "bin/pip", "install", "--quiet", *packages.split()], check=True)
 
 
 DOCSTRING = '    """Return the sum."""\n'

@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,6 +26,11 @@ def debian_tool(package, program):
 def npm_tool(package_at_version, program):
     """A program from npm. PATH is not searched, because the version matters."""
     return _fetched("npm", package_at_version, program, ["node_modules/.bin"], _install_npm)
+
+
+def pip_tool(pinned_packages, program):
+    """A program from PyPI, in a virtual environment of its own."""
+    return _fetched("pip", pinned_packages, program, ["bin"], _install_pip)
 
 
 def _on_path(program):
@@ -90,3 +96,8 @@ def _install_debian(package, prefix):
 
 def _install_npm(package, prefix):
     _run("npm", "install", "--prefix", prefix, "--no-audit", "--no-fund", package, cwd=prefix)
+
+
+def _install_pip(packages, prefix):
+    _run(sys.executable, "-m", "venv", prefix, cwd=prefix)
+    _run(prefix / "bin/pip", "install", "--quiet", *packages.split(), cwd=prefix)
