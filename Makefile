@@ -18,10 +18,11 @@ lint: .venv/.dev
 
 schemas: .venv/.runtime
 	$(BIN)/python contracts/generate.py
+	$(BIN)/python deploy/generate.py
 
 constraints:
 	head -n 1 constraints.txt > constraints.new
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate -q >> constraints.new
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate -q >> constraints.new
 	mv constraints.new constraints.txt
 
 chaos: .venv/.dev

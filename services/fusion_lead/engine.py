@@ -19,7 +19,7 @@ from fusion_lead.archive import Archive
 from fusion_lead.catalog import Catalog, summary_of
 from fusion_lead.journal import Journal
 from fusion_lead.rules import orders
-from fusion_lead.rules.state import TICK
+from fusion_lead.rules.state import TICK, Run
 from fusion_lead.seal import Keys
 from fusion_runtime import telemetry
 from fusion_runtime.bus import Bus, Delivery
@@ -76,7 +76,7 @@ class Engine:
         metrics.measure(journal.run, step)
         ended = any(isinstance(event, ev.RunEnded) for event in step.events)
         lost = outstanding if ended else [event.job for event in step.events if isinstance(event, ev.JobFailed)]
-        await self._withdraw(lost)
+        await self._withdraw(lost or _taken_twice(journal.run, fact))
         await self._send(journal, [event.order for event in step.events if isinstance(event, ev.JobIssued)])
         if ended:
             log.info("run %s is %s", journal.name, journal.run.state)
@@ -129,7 +129,7 @@ class Engine:
                 continue
             if served := orders.queue(run, order):
                 subject, job = subjects.work(*served), msgspec.json.encode(dispatch.job_for(run, order))
-                about = _messaging("send", subject)
+                about = telemetry.messaging("send", subject)
                 with telemetry.span(
                     f"send {subject}", parent=run.spec.traceparent, kind="producer", attributes=about
                 ) as at:
@@ -188,7 +188,7 @@ class Engine:
                 room.release()
 
     async def _receive(self, role: Role, delivery: Delivery) -> None:
-        parent, about = delivery.headers.get("traceparent"), _messaging("process", delivery.subject)
+        parent, about = delivery.headers.get("traceparent"), telemetry.messaging("process", delivery.subject)
         try:
             with telemetry.span(f"process {delivery.subject}", parent=parent, kind="consumer", attributes=about):
                 await self._accept(role, _results.decode(delivery.data))
@@ -261,8 +261,12 @@ class Engine:
             await self._send_unsent(journal)
 
 
-def _messaging(operation: str, subject: str) -> dict[str, str]:
-    return {"messaging.system": "nats", "messaging.operation.name": operation, "messaging.destination.name": subject}
+def _taken_twice(run: Run, fact: ev.Fact) -> list[str]:
+    """The job that this fact ends, if another worker may be at it too, as after an outage that outlasted a lease."""
+    if not isinstance(fact, ev.JobEvent) or fact.job in run.pending:
+        return []
+    started = ev.JobStarted(fact.job)
+    return [fact.job] if sum(event == started for _, event in run.history) > 1 else []
 
 
 def _lost(order: ev.Order, error: Exception) -> ev.JobFailed:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 from msgspec import structs
@@ -20,7 +21,7 @@ _WEAKEST_FIRST: tuple[Isolation, ...] = ("degraded", "landlock", "bubblewrap")
 
 
 def view_of(run: Run, archive: Archive) -> views.RunView:
-    spec, contract, usage = run.spec, archive.contract(run.spec.contract), budget.by_line(run)
+    spec, contract, usage = run.spec, archive.contract(run.spec.contract), budget.by_line(_charged(run))
     return views.RunView(
         run=spec.run,
         state=run.state,
@@ -39,7 +40,7 @@ def view_of(run: Run, archive: Archive) -> views.RunView:
         grafts=[_graft(run, graft) for graft in run.grafts],
         cost=views.Cost(**{line: spent.usd for line, spent in usage.items()}),
         usage=usage,
-        known_usd=budget.known_usd(run),
+        known_usd=budget.known_usd(_charged(run)),
         budget=spec.budget,
         overrun=run.overrun,
         elapsed=round(run.elapsed, 3),
@@ -54,6 +55,16 @@ def view_of(run: Run, archive: Archive) -> views.RunView:
         timeline=timeline(run),
         origin=spec.origin,
         trace_id=spec.traceparent.split("-")[1] if spec.traceparent else None,
+    )
+
+
+def _charged(run: Run) -> Run:
+    """While sealed, a round's agents are charged at once: a seat's price names it, and its tokens size its entry."""
+    *earlier, turn = run.rounds
+    return (
+        run
+        if run.unsealed or turn.seated is not None
+        else replace(run, rounds=[*earlier, replace(turn, submissions={})])
     )
 
 
@@ -172,7 +183,7 @@ def _warnings(run: Run, has_checks: bool) -> Iterator[str]:
         yield from run.base_gate.warnings
     if isolation(run) == "degraded":
         yield "isolation is degraded: agents and checks ran with no sandbox"
-    if any(usage.usd is None for _, usage in budget.charges(run)):
+    if any(usage.usd is None for _, usage in budget.charges(_charged(run))):
         yield "some cost is unknown, so `budget.usd` cannot count it; `budget.tokens` or `budget.minutes` can"
     if run.overrun:
         yield f"{run.overrun}; no more agents were started"

@@ -2,9 +2,7 @@
 
 import errno
 import logging
-import re
 import threading
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -64,8 +62,7 @@ def with_retries(job: Job, attempt: Callable[[], Result], stop: threading.Event)
             log.warning("waiting: %s", error)
             stop.wait(next(outage))
         except Exception as error:
-            details = {} if isinstance(error, FusionError) else {"traceback": _without_ids(traceback.format_exc())}
-            log.error("the job broke: %s", _without_ids(explain(error)), extra={"fields": details})
+            log.error("the job broke: %s", explain(error), exc_info=not isinstance(error, FusionError))
             pause = next(retries, None)
             if pause is None:
                 return Failed(job.ticket, explain(error))
@@ -82,8 +79,3 @@ def explain(error: BaseException) -> str:
     elif not isinstance(error, FusionError):
         text = f"{type(error).__name__}: {text}"
     return clip(text)
-
-
-def _without_ids(text: str) -> str:
-    """An error may name an agent, so what is logged of it names no commit, tree or pack."""
-    return re.sub(r"[0-9a-f]{40,}", "…", text)

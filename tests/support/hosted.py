@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import threading
+from contextlib import contextmanager
 from importlib import import_module
 from tempfile import mkdtemp
 
@@ -39,14 +40,18 @@ TOKENS = {
 }
 
 
+def usual_players(project):
+    project.agent("good", writes({"calc.py": FIXED}) + "print('all done')")
+    project.agent("wordy", writes({"calc.py": FIXED + "# and more\n"}))
+    project.agent("unserved", "", pool="nobody")  # its runs stay `running`
+    project.judge("fair")
+    project.tournament(candidates=["good", "wordy"], jury=["fair"])
+
+
 class HostedLead:
-    def __init__(self, folder):
+    def __init__(self, folder, players=usual_players):
         self.project = project = Project(folder)
-        project.agent("good", writes({"calc.py": FIXED}) + "print('all done')")
-        project.agent("wordy", writes({"calc.py": FIXED + "# and more\n"}))
-        project.agent("unserved", "", pool="nobody")  # its runs stay `running`
-        project.judge("fair")
-        project.tournament(candidates=["good", "wordy"], jury=["fair"])
+        players(project)
         tokens = {
             name: {"sha256": digest_of(name.encode()).removeprefix("sha256:"), "roles": roles, "projects": projects}
             for name, (roles, projects) in TOKENS.items()
@@ -118,6 +123,13 @@ class HostedLead:
     def http(self, token, method, path, headers=(), **options):
         bearer = {"Authorization": f"Bearer {token}"} if token else {}
         return self._http.request(method, path, headers=bearer | dict(headers), **options)
+
+    @contextmanager
+    def browser(self, token):
+        """A client that has signed in to the review page."""
+        with httpx.Client(base_url=self.url, timeout=120, trust_env=False, headers={"Origin": self.url}) as client:
+            assert client.post("/sign-in", data={"token": token}).status_code == 303
+            yield client
 
     def remote(self, token, use, **options):
         """What `use(client)` gives, through the CLI's own client."""

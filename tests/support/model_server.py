@@ -100,7 +100,8 @@ class ModelServer(ThreadingHTTPServer):
         self.faults: list[Exception] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         # A client given these variables reaches no other host: the server refuses, and lists it in `elsewhere`.
-        self.as_proxy = {"HTTPS_PROXY": self.url, "https_proxy": self.url, "NO_PROXY": "127.0.0.1,localhost"}
+        proxies = {"HTTP_PROXY": self.url, "HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1,localhost"}
+        self.as_proxy = proxies | {name.lower(): value for name, value in proxies.items()}
         self.elsewhere: list[str] = []
 
     def __enter__(self):
@@ -133,7 +134,7 @@ class _Handler(BaseHTTPRequestHandler):
         if path.endswith(("count_tokens", "countTokens")):
             return self._send(200, json.dumps({"input_tokens": INPUT_TOKENS, "totalTokens": INPUT_TOKENS}))
         wire = next((name for ending, name in _WIRES.items() if path.endswith(ending)), None)
-        if wire is None:
+        if wire is None or not self.path.startswith("/"):
             return self.do_GET()
         request = Request(wire, path, {name.lower(): value for name, value in self.headers.items()}, json.loads(data))
         reply = self.server.reply_to(request)
@@ -145,7 +146,9 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(200, json.dumps(whole), reply.headers)
 
     def do_GET(self):
-        self._send(404, json.dumps({"error": {"message": "the scripted model has no such route"}}))
+        if not self.path.startswith("/"):
+            return self.do_CONNECT()
+        return self._send(404, json.dumps({"error": {"message": "the scripted model has no such route"}}))
 
     do_HEAD = do_GET
 

@@ -37,6 +37,14 @@ def minio_program():
     return os.environ.get("FUSION_MINIO") or str(conda_tool("minio-server", "minio"))
 
 
+def nats_as(servers, user):
+    return NatsEndpoint.read(servers.variables(user), user)
+
+
+def s3_as(servers, user):
+    return S3Endpoint.read(servers.variables(user), user)
+
+
 def docker_answers():
     if os.environ.get("FUSION_TEST_SERVERS") == "local":
         return False
@@ -71,9 +79,8 @@ def backend(folder, *, lease=30):
         else:
             stack.enter_context(process(folder, *servers.minio(minio_program())))
             stack.enter_context(process(folder, *servers.nats(nats_program())))
-        variables, user = servers.variables(access.PROVISIONER), access.PROVISIONER
         users = {service: servers.credentials.s3[service] for service in access.SERVICES}
-        nats, s3 = NatsEndpoint.read(variables, user), S3Endpoint.read(variables, user)
+        nats, s3 = nats_as(servers, access.PROVISIONER), s3_as(servers, access.PROVISIONER)
         asyncio.run(provision(nats, s3, pools_of(Config()), users=users, lease=lease))
         yield servers
 

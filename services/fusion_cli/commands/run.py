@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from fusion_cli import client, outcome, request
-from fusion_cli.inputs.config import read_config
+from fusion_cli.inputs.config import default_config, read_config
 from fusion_cli.inputs.task import read_task
 from fusion_cli.repository import Repository
 from fusion_contracts.config import Config
@@ -46,7 +46,7 @@ def _project(name: str) -> str:
 async def run(args: argparse.Namespace) -> int:
     task, hidden = read_task(args.task)
     repository = Repository.open(args.repo)
-    config_file = args.config or _default_config(repository)
+    config_file = args.config or default_config(repository.root)
     if args.server and not args.config and not config_file.exists():
         config = Config()
     else:
@@ -74,11 +74,6 @@ async def run(args: argparse.Namespace) -> int:
         print(f"Follow it with `fusion watch {view.run}`.", file=sys.stderr)
         return 0
     return outcome.report(view, as_json=args.json)
-
-
-def _default_config(repository: Repository) -> Path:
-    at_root, here = repository.root / "fusion.toml", Path("fusion.toml")
-    return here if here.exists() and not at_root.exists() else at_root
 
 
 async def _submit(lead: client.Client, args: argparse.Namespace, prepared: request.Prepared) -> RunView:

@@ -18,9 +18,12 @@ log = logging.getLogger("fusion.health")
 
 def listener(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        where = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise BadInput(f"cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
+    # asyncio sets this only on sockets of its own making. Without it, an answer's body waits 40 ms behind its headers.
+    where.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return where
 
 
 async def reachable(service: str, bus: JetStreamBus, queues: Sequence[str], store: Store) -> bool:

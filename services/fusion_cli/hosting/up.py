@@ -71,11 +71,7 @@ class _Cluster:
         servers, start = self._servers, self._supervisor.start
         start(Child("minio", *servers.minio(programs["minio"]), servers.s3_port))
         start(Child("nats", *servers.nats(programs["nats-server"]), servers.nats_port))
-        for service in access.SERVICES:
-            for number in range(1, self._plan.scale.get(service, 1) + 1):
-                self._services.append(self._service(service, number))
-                start(self._services[-1])
-        starting = asyncio.create_task(self._provision_and_wait())
+        starting = asyncio.create_task(self._start_services())
         try:
             while not starting.done():
                 self._check_alive()
@@ -111,7 +107,8 @@ class _Cluster:
             argv += ["--slots", str(plan.slots[service])] if service in plan.slots else []
         return Child(f"{service}-{number}", argv, env, port)
 
-    async def _provision_and_wait(self) -> None:
+    async def _start_services(self) -> None:
+        """After provisioning: a service that found no queue would still be backing off when the first job came."""
         variables, user = self._servers.variables(access.PROVISIONER), access.PROVISIONER
         await provision(
             NatsEndpoint.read(variables, user),
@@ -120,6 +117,10 @@ class _Cluster:
             users={service: self._servers.credentials.s3[service] for service in access.SERVICES},
             lease=self._plan.lease,
         )
+        for service in access.SERVICES:
+            for number in range(1, self._plan.scale.get(service, 1) + 1):
+                self._services.append(self._service(service, number))
+                self._supervisor.start(self._services[-1])
         deadline = time.monotonic() + _STARTING
         for child in self._services:
             while not await _is_ready(child.port):

@@ -26,7 +26,7 @@ class Diagnosis:
 
 
 def of_sandbox(sandbox: Sandbox) -> Diagnosis:
-    text = " ".join([f"{sandbox.isolation}.", *getattr(sandbox, "limitations", ())])
+    text = " ".join([f"{sandbox.isolation}.", *sandbox.limitations])
     if sandbox.isolation == "degraded":
         return Diagnosis("warn", f"{text} On Linux, install bubblewrap, and leave FUSION_SANDBOX unset.")
     return Diagnosis("ok", text.removesuffix("."))

@@ -151,7 +151,8 @@ class JetStreamBus:
         if self._subscribed.get(subject) is not connection.client:
             with translated(subject):
                 await self._subscribe(connection.client, subject)
-                await connection.unless_lost(connection.client.flush())
+                for _ in range(2):  # the client's first ping can overtake what it has buffered
+                    await connection.unless_lost(connection.client.flush())
 
     async def _subscribe(self, client: Client, subject: str) -> None:
         async def tell(message: Msg) -> None:

@@ -35,8 +35,7 @@ class Refused(Broken):
     """JetStream answered with an error."""
 
     def __init__(self, subject: str, code: int, description: str) -> None:
-        full = "its storage is full or failing: " if code in _OUT_OF_ROOM else ""
-        super().__init__(f"NATS refused {subject}: {full}{description} ({code})")
+        super().__init__(f"NATS refused {subject}: {description} ({code})")
         self.code = code
 
 
@@ -111,7 +110,9 @@ class Link:
         answer = msgspec.json.decode((await self.request(subject, data, headers)).data, type=dict[str, Any])
         if error := answer.get("error"):
             code, description = error.get("err_code", 0), error.get("description", "")
-            if error.get("code") == 503 and code not in (*_OUT_OF_ROOM, streams.NOT_IN_THIS_ACCOUNT):
+            if code in _OUT_OF_ROOM:  # no fault of this message's, so its sender keeps it until there is room
+                raise Unavailable(f"NATS refused {subject}: its storage is full or failing ({description})")
+            if error.get("code") == 503 and code != streams.NOT_IN_THIS_ACCOUNT:
                 raise Unavailable(f"JetStream is not available: {description}")
             raise Refused(subject, code, description)
         return answer

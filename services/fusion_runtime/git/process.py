@@ -1,6 +1,8 @@
 """Runs the `git` program."""
 
+import errno
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -13,6 +15,8 @@ from typing import IO
 from fusion_contracts.errors import Broken
 from fusion_contracts.text import clip, one_line
 from fusion_runtime.git.errors import GitFailed
+
+_DISK_FULL = re.compile(rb"^(fatal|error): .*(No space left on device|Out of diskspace|Disk quota exceeded)$", re.M)
 
 
 @cache
@@ -54,7 +58,7 @@ class Git:
     def attempt(
         self, *args: str | Path, stdin: bytes = b"", stdout: IO[bytes] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
-        return subprocess.run(
+        done = subprocess.run(
             [program(), *args],
             cwd=self.cwd,
             env=self.env,
@@ -62,6 +66,10 @@ class Git:
             stdout=stdout or subprocess.PIPE,
             stderr=subprocess.PIPE,
         )
+        # Not a `GitFailed`, which callers put down to the repository, the pack or the entry.
+        if done.returncode and _DISK_FULL.search(done.stderr):
+            raise OSError(errno.ENOSPC, f"{os.strerror(errno.ENOSPC)} (git {args[0]}: {reason_in(done.stderr)})")
+        return done
 
     def run(
         self, *args: str | Path, stdin: bytes = b"", stdout: IO[bytes] | None = None, ok: Container[int] = (0,)

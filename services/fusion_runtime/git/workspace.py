@@ -155,7 +155,7 @@ class Workspace:
             done = working_in(git, dest.absolute()).attempt(*add, stdin=joined(work.written))
             # git skips a name that it forbids, such as `.GIT`, and still reports success.
             if done.returncode or b"Ignoring path" in done.stderr:
-                raise _refusal("git cannot add the entry's files", done.stderr)
+                raise BadEntry(f"git cannot add the entry's files: {reason_in(done.stderr)}")
         return self._vetted(git.line("write-tree"), work.written)
 
     def apply_patch(self, patch: bytes, *, discard: Iterable[str] = ()) -> tuple[str, str]:
@@ -268,8 +268,3 @@ def _status(old: Leaf | None, new: Leaf | None) -> Literal["A", "M", "D", "T"]:
     if not old or not new:
         return "A" if new else "D"
     return "M" if old.mode[:2] == new.mode[:2] else "T"
-
-
-def _refusal(what: str, stderr: bytes) -> Exception:
-    reason = reason_in(stderr)
-    return GitFailed("update-index", reason) if "No space left" in reason else BadEntry(f"{what}: {reason}")

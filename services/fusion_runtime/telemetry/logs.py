@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from datetime import UTC, datetime
 
 from fusion_runtime import telemetry
 
+_OBJECT = re.compile(r"[0-9a-f]{40,}")
 _bound = ContextVar[Mapping[str, str]]("fields")
 
 
@@ -34,7 +36,7 @@ class JsonLines(logging.Formatter):
             "level": record.levelname.lower(),
             "service": self._service,
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": _without_objects(record.getMessage()),
             **_bound.get({}),
             **getattr(record, "fields", {}),
         }
@@ -42,8 +44,13 @@ class JsonLines(logging.Formatter):
         if len(parts) == 4:
             line["trace_id"], line["span_id"] = parts[1:3]
         if record.exc_info:
-            line["traceback"] = self.formatException(record.exc_info)
+            line["traceback"] = _without_objects(self.formatException(record.exc_info))
         return json.dumps(line, default=str)
+
+
+def _without_objects(text: str) -> str:
+    """An error may name an agent, and a pool may have only one. So no line names a commit, a tree or a pack."""
+    return _OBJECT.sub("…", text)
 
 
 def setup(service: str, level: str) -> None:

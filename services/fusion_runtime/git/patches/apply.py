@@ -100,6 +100,6 @@ def _mended(section: Section, content: bytes, repairs: list[str]) -> Section:
 def _complaint(git: Git, step: list[Section], *options: str) -> str | None:
     done = git.attempt("apply", "--cached", "--whitespace=nowarn", *options, stdin=b"".join(map(Section.render, step)))
     reason = reason_in(done.stderr)
-    if done.returncode < 0 or "No space left" in reason:
+    if done.returncode < 0:
         raise GitFailed("apply", reason or f"signal {-done.returncode}")
     return reason if done.returncode else None

@@ -1,0 +1,44 @@
+"""Writes the JSON Schemas in `schemas/` from the msgspec contracts. `make schemas` runs it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fusion_contracts import agents, config, events, gate, jobs, judging, receipt, reports, requests, views
+
+FOLDER = Path(__file__).with_name("schemas")
+CONTRACTS: dict[str, Any] = {
+    "brief": agents.Brief,
+    "candidate-brief": agents.CandidateBrief,
+    "config": config.Config,
+    "control": jobs.Withdraw,
+    "evidence": gate.Evidence,
+    "job": jobs.Job,
+    "log-record": events.LogRecord,
+    "log-step": events.Step,
+    "packet": judging.Packet,
+    "receipt": receipt.Statement,
+    "report": agents.Report,
+    "result": jobs.Result,
+    "run": views.RunView,
+    "run-request": requests.RunRequest,
+    "stats": reports.Stats,
+    "verdict": judging.Verdict,
+}
+
+
+def schemas() -> dict[str, str]:
+    """Each file's text, by its name."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        f"{name}.json": json.dumps(dialect | msgspec.json.schema(contract), indent=1) + "\n"
+        for name, contract in CONTRACTS.items()
+    }
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for name, text in schemas().items():
+        (FOLDER / name).write_text(text)

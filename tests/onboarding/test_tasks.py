@@ -1,0 +1,73 @@
+"""Tasks as people save them give the clean file's criteria, or a message that names the line."""
+
+import codecs
+
+import pytest
+
+from fusion_cli.inputs.task import read_task
+from fusion_contracts.errors import BadInput
+
+CRITERIA = ["A refund of 5 € is accepted.", "返金は残高を超えない。"]
+LIST = "".join(f"- {criterion}\n" for criterion in CRITERIA)
+HEADING = "## Definition of Good"
+CLEAN = f"---\ntier: low\nscope: ['src/**']\n---\n# Refunds\n\nSome words.\n\n{HEADING}\n\n{LIST}"
+HEADINGS = ["# DEFINITION OF DONE", "##### acceptance criteria:", "**Definition of Good**", "__Definition of Done:__"]
+HEADINGS += ["Definition of Good\n------", "## 3. Definition of Done (DoD) ##", "Acceptance Criteria:"]
+SAVED = {
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "BOM": codecs.BOM_UTF8 + CLEAN.encode(),
+    "UTF-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
+    "no final newline": CLEAN.rstrip(),
+    "wrapped": CLEAN.replace(" is accepted", "\n  is accepted"),
+    "wrapped lazily": CLEAN.replace(" is accepted", "\nis accepted"),
+    "loose": CLEAN.replace("\n- ", "\n\n- "),
+    "a look-alike in code": CLEAN.replace("Some words.", f"```md\n{HEADING}\n- Not this.\n```"),
+    "a look-alike in indented code": CLEAN.replace("Some words.", f"Words.\n\n    {HEADING}\n    - Not this."),
+    "a comment": CLEAN.replace(LIST, f"<!--\n- Not this.\n-->\n{LIST}"),
+    "a later section": CLEAN + "\n## Notes\n\n- Not this.\n",
+    **{heading: CLEAN.replace(HEADING, heading) for heading in HEADINGS},
+    **{mark: CLEAN.replace("\n- ", f"\n{mark} ") for mark in ("*", "+", "1.", "2)", "- [ ]", "* [x]", "  -", "•")},
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (tmp_path / "task.md").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_task(tmp_path / "task.md")[0]
+
+    return read
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_each_form_gives_the_same_task(read, form):
+    task = read(SAVED[form])
+    assert (task.title, task.criteria, task.tier, task.scope) == ("Refunds", CRITERIA, "low", ["src/**"])
+
+
+def test_sub_items_and_code_belong_to_their_criterion(read):
+    task = read(f"{HEADING}\n- It refuses:\n  - zero\n  - a negative\n- It prints:\n  ```\n  # ok\n  - 1\n  ```\n")
+    assert task.criteria == ["It refuses:\n  - zero\n  - a negative", "It prints:\n  ```\n  # ok\n  - 1\n  ```"]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (CLEAN + "\n## Acceptance criteria\n- More.\n", "line 14: .* second heading"),
+        (CLEAN + "\nOut of scope:\n\n- This.\n", "line 16: a second list"),
+        (CLEAN + "-glued\n", "line 13: this may be a criterion"),
+        (CLEAN.replace("Some words.", "```") + "```\n", "line 9: .* opens on line 7"),
+        (CLEAN.replace("Definition", "Defintion"), "line 9: .*Definition of Good"),
+        (CLEAN.replace(LIST, "Be good.\n"), "line 9: there is no list"),
+        (CLEAN.replace("tier", "teir"), "line 2: .*`tier`"),
+        (CLEAN.replace("low", "lowish"), "line 2: .*low"),
+        (CLEAN.replace("['src/**']", "**/*.py"), "line 3: .*quotes"),
+        (CLEAN.replace("tier: low", "hidden: nowhere"), "line 2: .*not a folder"),
+        (CLEAN.encode("cp1252", "replace"), "line 11: byte 0x80 .* UTF-8"),
+    ],
+)
+def test_an_unclear_task_is_refused_by_its_line(read, content, said):
+    with pytest.raises(BadInput, match=f"task.md, {said}"):
+        read(content)

@@ -1,0 +1,88 @@
+"""Tournaments under `kill -9` of every process. Agents and judges are scripted."""
+
+import random
+import time
+from collections import Counter
+from datetime import datetime
+
+import httpx
+import pytest
+
+from fusion_contracts import events as ev
+from fusion_lead.receipt.verify import verify
+from support import traffic
+from support.project import FIXED, until, writes
+from support.servers import Cluster
+
+NUMBER = "number = int(re.search(r'Run (\\d+)', packet['contract'])[1])\n"
+
+
+def cast(project):
+    """Every third run is hopeless. In the others, the integrator's final wins."""
+
+    project.agent("plain", writes({"calc.py": FIXED}))
+    project.agent("donor", writes({"calc.py": FIXED + "# cited\n"}))
+    merges = writes({"calc.py": FIXED + "# cited\n# merged\n"}) + "dispose()"
+    project.agent("merger", merges)
+    taste = "rules.update(prefer=['# merged'], cite=['# cited'], fail={} if number % 3 else {'C1': ''})"
+    for name in ("one", "two"):
+        project.judge(name, NUMBER + taste)
+    project.tournament(candidates=["plain", "donor"], jury=["one", "two"], integrators=["merger"], repairs=0)
+
+
+def ready(cluster, name):
+    try:
+        return httpx.get(cluster.url_of(name) + "/readyz", trust_env=False, timeout=30).is_success
+    except httpx.TransportError:
+        return False
+
+
+@pytest.mark.parametrize(
+    ("seed", "rounds", "runs_per_kill"),
+    [(1, 1, 1), pytest.param(2, 4, 2, marks=[pytest.mark.opt_in, pytest.mark.timeout(3600)])],
+    ids=["short", "long"],
+)
+def test_every_run_ends_in_the_right_state(project, seed, rounds, runs_per_kill):
+    cast(project)
+    draw, runs = random.Random(seed), []
+    with Cluster(project, "--scale", "lead=2", "--lease", "3") as cluster:
+        names = sorted(cluster.processes())
+        victims = [name for _ in range(rounds) for name in draw.sample(names, len(names))]
+        assert len(set(victims)) == 8
+        for victim in victims:
+            until(lambda: ready(cluster, "lead-1"))
+            runs += traffic.submit(cluster, runs_per_kill, numbered_from=len(runs))
+            time.sleep(draw.uniform(0, 1.5))
+            cluster.kill(victim)
+        until(lambda: ready(cluster, "lead-1"))
+        views = traffic.ended(cluster, runs)
+        for run in runs:
+            project.fusion("export", run, project.folder / run)
+        started = [
+            line for name in names if "-" in name for line in cluster.log(name) if line["message"] == "job started"
+        ]
+
+    for number, view in enumerate(views):
+        assert view.state == ("ready" if number % 3 else "rejected"), view.reason
+        assert [len(jury.ballots) for jury in view.juries] == ([2, 2, 1] if number % 3 else [2, 2])
+        assert not any(ballot.abstention for jury in view.juries for ballot in jury.ballots)
+        assert view.selected is None or [
+            entry.authors for entry in view.entries if entry.id == view.selected.entry
+        ] == [["merger"]]
+
+        history = verify(project.folder / view.run).run.history
+        results = [
+            (at, event.job)
+            for at, event in history
+            if isinstance(event, ev.JobEvent) and not isinstance(event, ev.JobStarted)
+        ]
+        assert max(Counter(job for _, job in results).values()) == 1, "no result counts twice"
+        recorded = {job: at for at, job in results}
+        late = [
+            line
+            for line in started
+            if datetime.fromisoformat(line["time"]).timestamp() > recorded.get(line["job"], float("inf"))
+        ]
+        assert late == [], "no job with a recorded result runs again"
+    again = len(started) - len({line["job"] for line in started})
+    print(f"{len(runs)} runs, {len(victims)} kills, {len(started)} jobs started, {again} of them again")

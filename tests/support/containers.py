@@ -1,0 +1,85 @@
+"""Runs a deployment's containers as local processes, with their own commands, variables and mounted files.
+
+Only what a container runtime would provide is replaced: the image's program, mount points, host names and ports.
+"""
+
+import os
+import re
+import sys
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import httpx
+
+from fusion_cli.hosting.servers import free_port
+from support.project import until
+from support.servers import minio_program, nats_program, process
+
+
+@dataclass
+class Container:
+    host: str
+    image: str
+    args: list[str]
+    env: dict[str, str]
+    mounts: dict[str, dict[str, str]] = field(default_factory=dict)  # by folder, its files
+
+
+def program_of(image):
+    if image.startswith("nats:"):
+        return [nats_program()]
+    return [minio_program()] if "silo" in image else [sys.executable, "-P", "-m", "fusion_cli"]
+
+
+@contextmanager
+def started(containers, folder):
+    """The lead's address and token, once every service is ready."""
+    ports = {}
+
+    def port(host, number):
+        return str(ports.setdefault((host, number), free_port()))
+
+    def local(text, container):
+        text = re.sub(r"(?<=://)([\w.-]+):(\d+)", lambda found: f"127.0.0.1:{port(*found.groups())}", text)
+        text = re.sub(r"^(0\.0\.0\.0:)?(\d{4})$", lambda found: (found[1] or "") + port(container.host, found[2]), text)
+        mounted = any(Path(text).is_relative_to(mount) for mount in container.mounts)
+        return f"{folder / container.host}{text}" if mounted else text.replace("0.0.0.0", "127.0.0.1")
+
+    with ExitStack() as stack:
+        running = {}
+        for each in containers:
+            each.mounts.setdefault("/var/lib/fusion", {})
+            for mount, files in each.mounts.items():
+                Path(local(mount, each)).mkdir(parents=True, exist_ok=True)
+                for name, text in files.items():
+                    # Debian's NATS is older than the image's, and lacks this one setting.
+                    Path(local(mount, each), name).write_text(text.replace("sync_interval: always", ""))
+            env = {"PATH": os.environ["PATH"], "HOME": "/var/lib/fusion", "FUSION_HOME": "/var/lib/fusion", **each.env}
+            argv = [*program_of(each.image), *(local(word, each) for word in each.args)]
+            env = {name: local(value, each) for name, value in env.items()}
+            running[each.host] = stack.enter_context(process(folder / each.host, argv, env))
+
+        def logs():
+            return "\n".join(path.read_text() for path in folder.glob("*/*.log"))
+
+        def ready(host):
+            assert not any(one.poll() for one in running.values()), logs()
+            try:
+                return httpx.get(f"http://127.0.0.1:{port(host, '8080')}/readyz", trust_env=False).is_success
+            except httpx.TransportError:
+                return False
+
+        services = [each for each in containers if each.args[0] == "serve"]
+        until(lambda: all(ready(each.host) for each in services))
+        assert [running[each.host].wait(60) for each in containers if each.args[0] == "provision"] == [0], logs()
+        [lead] = [each for each in services if each.args[1] == "lead"]
+        yield {"FUSION_SERVER": f"http://127.0.0.1:{port(lead.host, '8080')}", "FUSION_TOKEN": lead.env["FUSION_TOKEN"]}
+
+
+def check_who_holds_what(containers):
+    services = [each for each in containers if each.args[0] == "serve"]
+    for key in ("FUSION_SEAL_KEY", "FUSION_SIGNING_KEY", "FUSION_TOKEN"):
+        assert [each.args[1] for each in containers if key in each.env] == ["lead"]
+    for key in ("FUSION_NATS_PASSWORD", "FUSION_S3_SECRET_KEY"):
+        assert len({each.env[key] for each in services}) == len({each.args[1] for each in services}) == 5

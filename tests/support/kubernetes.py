@@ -1,0 +1,73 @@
+"""A real kube-apiserver and etcd on loopback, and Helm pointed at them. There is no node, so no pod runs."""
+
+import json
+import secrets
+import ssl
+import subprocess
+from contextlib import contextmanager
+
+import httpx
+
+from fusion_cli.hosting.servers import free_port
+from support.project import until
+from support.servers import process
+from support.tools import conda_tool
+
+
+class Kubernetes:
+    def __init__(self, folder, api):
+        self._folder, self.api = folder, api
+
+    def helm(self, *args):
+        env = {"HOME": str(self._folder), "KUBECONFIG": str(self._folder / "kubeconfig")}
+        command = [conda_tool("kubernetes-helm", "helm"), *args]
+        return subprocess.run(command, env=env, capture_output=True, text=True)
+
+    def namespace(self, name):
+        labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+        self.api.post("/api/v1/namespaces", json={"metadata": {"name": name, "labels": labels}}).raise_for_status()
+        return name
+
+    def all(self, namespace, kind, group="api/v1"):
+        found = self.api.get(f"/{group}/namespaces/{namespace}/{kind}").raise_for_status().json()["items"]
+        return {item["metadata"]["name"]: item for item in found}
+
+
+@contextmanager
+def kubernetes(folder):
+    client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    port, token = free_port(), secrets.token_hex(16)
+    making = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -out crt -keyout key"
+    subprocess.run(["openssl", *making.split()], cwd=folder, check=True, capture_output=True)
+    (folder / "tokens").write_text(f"{token},test,test,system:masters\n")
+    url = f"https://127.0.0.1:{port}"
+    config = {
+        "clusters": [{"name": "test", "cluster": {"server": url, "certificate-authority": str(folder / "crt")}}],
+        "users": [{"name": "test", "user": {"token": token}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        "current-context": "test",
+    }
+    (folder / "kubeconfig").touch(0o600)
+    (folder / "kubeconfig").write_text(json.dumps(config))
+    etcd = f"""--listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer}
+        --initial-advertise-peer-urls={peer} --initial-cluster=default={peer} --unsafe-no-fsync"""
+    server = f"""--etcd-servers={client} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
+        --tls-cert-file=crt --tls-private-key-file=key --token-auth-file=tokens --endpoint-reconciler-type=none
+        --service-account-key-file=crt --service-account-signing-key-file=key --service-account-issuer={url}
+        --service-cluster-ip-range=10.0.0.0/24"""
+    trust = ssl.create_default_context(cafile=folder / "crt")
+    with (
+        process(folder, [conda_tool("etcd", "etcd"), *etcd.split()], {}),
+        process(folder, [conda_tool("kubernetes-server", "kube-apiserver"), *server.split()], {}) as running,
+        httpx.Client(base_url=url, verify=trust, headers={"Authorization": f"Bearer {token}"}, trust_env=False) as api,
+    ):
+
+        def ready():
+            assert running.poll() is None, (folder / "kube-apiserver.log").read_text()
+            try:
+                return api.get("/readyz").is_success
+            except httpx.TransportError:
+                return False
+
+        until(ready)
+        yield Kubernetes(folder, api)
