@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fusion_contracts import views
 from fusion_contracts.contract import Contract
 from fusion_contracts.events import GateOutcome
-from fusion_lead import ballots, packets
+from fusion_lead import ballots, letters, packets
 from fusion_lead.archive import Archive
 from fusion_lead.rules import criteria, tally
 from fusion_lead.rules.state import Round, Run
@@ -50,7 +50,7 @@ def _ballot(run: Run, turn: Round, seat: int, archive: Archive) -> views.BallotV
         translated=ballots.translate(verdict, labels, turn.blinding) if verdict and run.unsealed else None,
         abstention=ballot.abstention,
         packet=ballot.packet,
-        set_aside=ballot.vote.set_aside if ballot.vote and run.unsealed else [],
+        set_aside=list(map(letters.render, ballot.vote.set_aside)) if ballot.vote and run.unsealed else [],
         dissent=bool(turn.tally and seat in turn.tally.dissent),
         usage=ballot.usage,
     )
@@ -59,10 +59,10 @@ def _ballot(run: Run, turn: Round, seat: int, archive: Archive) -> views.BallotV
 def _notes(run: Run, turn: Round) -> Iterator[str]:
     """Signs that the judges did not judge the code."""
     letter_of = {seat: {entry: letter for letter, entry in turn.labels[seat].items()} for seat in turn.votes}
-    letters = {letter_of[seat][vote.ranking[0]] for seat, vote in turn.votes.items()}
+    firsts = {letter_of[seat][vote.ranking[0]] for seat, vote in turn.votes.items()}
     favourites = {vote.ranking[0] for vote in turn.votes.values()}
-    if len(letters) == 1 and len(favourites) > 1:
-        yield f"every judge preferred its own entry {min(letters)}, a different one for each: a sign of position bias"
+    if len(firsts) == 1 and len(favourites) > 1:
+        yield f"every judge preferred its own entry {min(firsts)}, a different one for each: a sign of position bias"
     deciding = set(criteria.deciding(run, turn.stage))
     for seat, vote in turn.votes.items():
         sound = {

@@ -63,6 +63,12 @@ def test_an_ordinary_word_as_a_name_garbles_nothing_but_a_credit_to_it_goes(name
     assert stripped(f"# Written by {name}\n# by {name}", **run) == "# [attribution removed]\n# [attribution removed]"
 
 
+def test_a_long_declared_name_or_model_family_goes_even_with_no_break_around_it():
+    agents = {"mine": AgentSettings("command", model="lab:zorvex-2", names=["Quillon", "Acme"])}
+    text = "usezorvexnow = myquillonfix + useqwenhere + placemeter"
+    assert stripped(text, agents=agents) == "useredactednow = myredactedfix + useredactedhere + placemeter"
+
+
 def test_a_branch_of_ordinary_words_goes_where_it_is_spelled_as_the_branch():
     assert (
         stripped("fast_path()  # see feature/fast-path", given=["feature/fast-path"]) == "fast_path()  # see redacted"

@@ -27,4 +27,14 @@ def test_a_real_models_verdicts_are_recorded_with_their_faults(tmp_path):
     assert run.returncode in (0, 1, 3), stderr
     view = json.loads(stdout)
     print(project.fusion("log", "last").stdout)
-    assert view
+    jury = view["juries"][0]
+    valid = [ballot for ballot in jury["ballots"] if ballot["verdict"]]
+    assert jury["quorum"] and view["usage"]["jury"]["output_tokens"] > 0
+    assert any(ballot["set_aside"] for ballot in valid), "it cites files that do not exist"
+    letters = [ballot["verdict"]["ranking"][0] for ballot in valid]
+    assert len(set(letters)) == 1, "it prefers one letter, whatever stands behind it"
+    # Once in sixteen runs every seat draws the same order, and only `stats` can tell.
+    favourites = {ballot["labels"][letters[0]] for ballot in valid}
+    assert any("position bias" in note for note in jury["notes"]) == (len(favourites) > 1)
+    [judge] = json.loads(project.fusion("stats", "--json").stdout)["judges"]
+    assert (judge["first_position"]["count"], judge["first_position"]["of"]) == (letters.count("A"), len(valid))

@@ -57,3 +57,14 @@ def test_a_spent_budget_starts_no_more_agents_and_an_unknown_cost_is_null(projec
     assert view["cost"] == {"candidates": 0.5, "jury": None, "integrators": 0.0, "qa": None}
     assert view["overrun"] == "$0.5 of a budget of $0.5 was spent"
     assert any("unknown" in warning for warning in view["warnings"])
+
+
+def test_a_citation_that_does_not_resolve_is_set_aside_and_shown(project):
+    project.agent("good", writes({"calc.py": FIXED}))
+    project.judge("dreamer", "citations = lambda entry, texts: [{'path': 'nowhere.py', 'line': 1, 'text': 'Neat.'}]")
+    project.tournament(candidates=["good"], jury=["dreamer"])
+    view = project.run()
+    entry, [ballot] = view["selected"]["entry"], view["juries"][0]["ballots"]
+    assert [text.partition(": ")[0] for text in ballot["set_aside"]] == [
+        f"{kind} on {entry} at nowhere.py:1" for kind in ("finding", "graft")
+    ]

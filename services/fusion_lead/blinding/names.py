@@ -41,7 +41,11 @@ _AGENTS = (
     "tabnine replit junie moatless agentless ollama openrouter cursor cursor-agent cursor-ai cursorrules anysphere "
     "meta-ai google-ai amazon-q amp ampcode goose droid augment augmentcode perplexity cognition"
 )
-_ANYWHERE = "claude anthropic chatgpt openai deepseek gemini copilot"
+_ANYWHERE = (
+    "claude anthropic chatgpt openai deepseek gemini copilot deepmind qwen mistral mixtral codestral devstral zhipu "
+    "codellama codewhisperer opendevin windsurf codeium tabnine moatless ollama openrouter anysphere"
+)
+_NO_ACCIDENT = 6  # letters; a shorter name may well be a piece of some other word
 _EVERYDAY = "cursor meta google amazon microsoft alibaba minimax amp goose droid augment perplexity cognition bard"
 _TOO_SHORT = "o1 o3 o4"
 _MODELS = "o1-mini o1-preview o1-pro o3-mini o3-pro o4-mini glm-4 glm-5"
@@ -83,7 +87,8 @@ def names_of(spec: RunSpec, task: str) -> list[Name]:
     chosen = [given.author for given in spec.given]
     for profile, agent in spec.agents.items():
         chosen += [profile, *_model_names(agent.model)]
-        names += (Name(name.lower().strip(), _declared_reach(name)) for name in agent.names)
+        families = [name for name in _model_names(agent.model)[2:] if _chosen_reach(name, told) == "word"]
+        names += (Name(name.lower().strip(), _declared_reach(name)) for name in (*agent.names, *families))
     chosen += [name.rpartition("/")[2] for name in chosen]
     names += (Name(name.lower().strip(), _chosen_reach(name, told)) for name in chosen)
     return _widest(name for name in names if name.parts)
@@ -108,6 +113,8 @@ def _model_names(model: str | None) -> list[str]:
 
 def _declared_reach(name: str) -> Reach:
     """The user has said that this word gives an agent away, so only its length can argue otherwise."""
+    if name.isalpha() and len(name) >= _NO_ACCIDENT and name.lower() not in (*_EVERYDAY.split(), *PLAIN_WORDS):
+        return "anywhere"
     return "word" if len(name.strip()) > 2 and any(map(str.isalpha, name)) else "attribution"
 
 

@@ -1,0 +1,134 @@
+"""How Fusion grows with judges, runs, entries and repositories.
+
+    python tests/benchmarks/scale.py [MEASURE]...
+
+The players are stand-ins. NATS and MinIO are real, under `fusion up`.
+"""
+
+import argparse
+import random
+import re
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import httpx
+
+from benchmarks.corpus import print_table
+from benchmarks.stand_ins import FILES, TASTE, fusion, seat, small, tournament
+from support import traffic
+from support.project import Project, until
+from support.servers import Cluster
+
+
+def judges(folder):
+    rates = {}
+    for replicas in (1, 8):
+        project = small(folder / str(replicas), judges=24, integrators=0)
+        project.judge("j", TASTE + "__import__('time').sleep(1)", pool="measured")
+        project.judge("qa")
+        project.tournament(qa="qa")
+        with Cluster(project, "--scale", f"judge={replicas}", "--slots", "judge=1") as cluster:
+            [view] = traffic.ended(cluster, traffic.submit(cluster, 1))
+        seated, closed = (
+            next(at.at for at in view.timeline if word in at.text) for word in ("judges reading", " wins ")
+        )
+        rates[replicas] = sum(ballot.verdict is not None for ballot in view.juries[0].ballots) / (closed - seated)
+    figure = f"{rates[8]:.2f} against {rates[1]:.2f}: {rates[8] / rates[1]:.1f}x"
+    yield "Verdicts a second, 8 one-slot judge replicas against 1", figure, "at least 7x"
+
+
+def lead_megabytes(cluster):
+    status = Path(f"/proc/{cluster.processes()['lead-1']['pid']}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+
+
+def history(cluster):
+    """Seconds for `list`, and for a lead to be ready again."""
+
+    def ready():
+        try:
+            return httpx.get(cluster.url + "/readyz", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    def restart():
+        cluster.kill("lead-1")
+        began = time.perf_counter()
+        until(ready)
+        return time.perf_counter() - began
+
+    return median(fusion(cluster.project, "list")[0] for _ in range(9)), median(restart() for _ in range(5))
+
+
+def crowd(folder):
+    project = small(folder)
+    with Cluster(project) as cluster:
+        traffic.ended(cluster, traffic.submit(cluster, 50))
+        few = history(cluster)
+        began = time.perf_counter()
+        states = Counter(view.state for view in traffic.ended(cluster, traffic.submit(cluster, 200)))
+        figure = (
+            f"{states['ready']} ready in {time.perf_counter() - began:.0f} s; lead {lead_megabytes(cluster):.0f} MB"
+        )
+        yield "200 whole tournaments submitted at once", figure, "all finish, under 300 MB"
+        project.tournament(candidates=["c0"], jury=["j"])
+        traffic.ended(cluster, traffic.submit(cluster, 250))
+        for name, before, after in zip(("`fusion list`", "Lead start-up"), few, history(cluster), strict=True):
+            yield f"{name}, from 50 to 500 stored runs", f"{before:.2f} to {after:.2f} s", "no slower"
+
+
+def growth(name, projects):
+    """The first run of each is cold: the base is packed and cached in it."""
+    (time_1, memory_1), (time_10, memory_10) = map(tournament, projects)
+    figure = f"{time_1:.1f} to {time_10:.1f} s ({time_10 / time_1:.1f}x), {memory_1:.0f} to {memory_10:.0f} MB"
+    return name, figure, "at most 10x"
+
+
+def with_files(folder, count):
+    draw = random.Random(0)
+    files = {f"src/{number // 50}/{number}.txt": draw.randbytes(2000).hex("\n", 40) for number in range(count)}
+    return seat(Project(folder, FILES | files))
+
+
+def sizes(folder):
+    yield growth("From 1,000 to 10,000 files", [with_files(folder / f"f{n}", n) for n in (1_000, 10_000)])
+    yield growth("From 10 to 100 candidates", [small(folder / f"c{n}", candidates=n) for n in (10, 100)])
+
+
+def same_base(folder):
+    def written(pid):
+        return int(re.search(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[1]) / 1e6
+
+    project = with_files(folder, 5_000)
+    with Cluster(project) as cluster:
+        minio, totals = cluster.processes()["minio"]["pid"], []
+        for _ in range(2):
+            before = written(minio)
+            tournament(project)
+            totals.append(written(minio) - before)
+    [pack] = project.home.rglob("base.pack")
+    name = f"What MinIO writes to disk and sockets, first and second run on a {pack.stat().st_size / 1e6:.0f} MB base"
+    yield name, f"{totals[0]:.1f} and {totals[1]:.1f} MB", "the base travels once"
+
+
+MEASURES = {measure.__name__: measure for measure in (judges, crowd, sizes, same_base)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("measures", metavar="MEASURE", nargs="*", help=", ".join(MEASURES))
+    rows = []
+    for name in parser.parse_args().measures or MEASURES:
+        with TemporaryDirectory() as folder:
+            rows += MEASURES[name](Path(folder))
+    print_table(("Measure", "Figure", "Target"), *rows)
+
+
+if __name__ == "__main__":
+    main()

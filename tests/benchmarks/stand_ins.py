@@ -1,0 +1,67 @@
+"""Agents, checks and judges that take no time, or a known time, and ways to time commands."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+from support.project import Project
+
+FUSION = Path(sys.executable).with_name("fusion")
+FILES = {"value": "0\n", "tests/check.sh": "test -s value\n"}
+TASTE = "rules.update(prefer=['+merged', '+first'], cite=['second'])\n"
+CLAIM = """echo '{"dispositions": [{"graft": "G1", "status": "preserved"}]}' > "$FUSION_REPORT\""""
+
+
+def shell(script):
+    return {"kind": "command", "command": ["sh", "-c", script]}
+
+
+def seat(project, *, candidates=3, judges=3, integrators=2, sleep=0, check="sh tests/check.sh"):
+    """Every entry differs and passes. The first candidate wins, the second is cited, and a final is selected."""
+    pause = f"sleep {sleep}; " if sleep else ""
+    words = ["first", "second", *(f"other {number}" for number in range(candidates))][:candidates]
+    makers = {f"c{number}": shell(f"{pause}echo {word} >> value") for number, word in enumerate(words)}
+    mergers = {f"i{number}": shell(f"{pause}echo merged {number} >> value; {CLAIM}") for number in range(integrators)}
+    project.config = {
+        "agents": makers | mergers,
+        "judges": {},
+        "tournament": {},
+        "gate": {"checks": {"unit": pause + check}},
+    }
+    project.judge("j", TASTE + (f"__import__('time').sleep({sleep})" if sleep else ""), packet_bytes=10_000_000)
+    project.tournament(candidates=list(makers), jury=["j"] * judges, integrators=list(mergers))
+    return project
+
+
+def small(folder, **seats):
+    return seat(Project(folder, FILES), **seats)
+
+
+def measured(argv, **options):
+    """Seconds, and the peak memory in MB of the command or its largest child."""
+    began = time.perf_counter()
+    with subprocess.Popen(
+        argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options
+    ) as process:
+        said = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, said.decode()
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def fusion(project, *args):
+    """The installed command, as a user starts it."""
+    return measured([FUSION, *args], cwd=project.repo, env=project.env)
+
+
+def tournament(project):
+    return fusion(project, *project.run_args())
+
+
+def medians(times, *sides):
+    """Each side's median seconds. The sides take turns, after one turn that warms the caches."""
+    turns = [[side()[0] for side in sides] for _ in range(1 + times)]
+    return [median(seconds) for seconds in zip(*turns[1:], strict=True)]
