@@ -28,7 +28,7 @@ def _run_candidate(job: RunCandidate, bench: Bench) -> Produced:
     brief = msgspec.json.encode(msgspec.convert(values, CandidateBrief))
 
     def prompt(_setup_log: str) -> str:
-        return prompts.render("candidate", "fusion_candidate_runner", job.prompts, bench.store, **values)
+        return prompts.render("candidate", "fusion_candidate_runner", job.prompts, bench, **values)
 
     return run_agent(Assignment(job, brief, prompt), bench)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import getpass
 import os
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
@@ -74,6 +75,8 @@ def add_run(parser: argparse.ArgumentParser) -> None:
 def connect(server: str | None) -> AbstractAsyncContextManager[Client]:
     """A client that reads and records, and starts no worker."""
     if server:
+        # httpx would import click and rich for a command line of its own, and does without if it cannot.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         from fusion_cli.remote import remote_desk
 
         return remote_desk(server, os.environ.get("FUSION_TOKEN"))

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import ssl
 import time
 from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeVar
@@ -26,7 +27,10 @@ class Connection:
     def __init__(self, url: str, token: str | None, patience: float = PATIENCE_SECONDS) -> None:
         address = _address(url)
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
-        self.http = httpx.AsyncClient(base_url=self.url, headers=_bearer(token), timeout=httpx.Timeout(300, connect=10))
+        # Plain HTTP needs no authorities, and they are slow to load.
+        trust = address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        timeout = httpx.Timeout(300, connect=10)
+        self.http = httpx.AsyncClient(base_url=self.url, headers=_bearer(token), timeout=timeout, verify=trust)
         self._patience = patience
         self._reached = False
         self._lost_at: float | None = None

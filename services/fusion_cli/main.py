@@ -1,6 +1,8 @@
 """The `fusion` command. It imports only the command that was asked for, so that it starts fast."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Coroutine, Sequence
@@ -68,6 +70,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Imports make many objects and no garbage, and at exit the system frees them all.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
         status = args.handler(args)

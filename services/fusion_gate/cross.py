@@ -5,7 +5,6 @@ import re
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import closing
 
 from fusion_contracts.gate import Check, CrossTest
 from fusion_contracts.jobs import CrossExamine
@@ -46,10 +45,10 @@ class CrossExamination:
         paths = self._runnable(lent)
         if not paths:
             return []
-        with closing(Site(self._bench, self._contract, self._workspace, writer)) as site:
-            # Taken before anything runs. Fixtures and helpers travel with the tests.
-            self._overlay = {path: files.get(site.checkout, path) for path in lent}
-            on_writer = dict(self._run(site, paths))
+        site = Site(self._bench, self._contract, self._workspace, writer)
+        # Taken before anything runs. Fixtures and helpers travel with the tests.
+        self._overlay = {path: files.get(site.checkout, path) for path in lent}
+        on_writer = dict(self._run(site, paths))
         on_base = self._visit(None, [path for path in paths if on_writer.get(path)])
         informative = [path for path, passed in on_base.items() if not passed]
         results = {writer.commit: on_writer}
@@ -78,11 +77,11 @@ class CrossExamination:
     def _visit(self, snapshot: Snapshot | None, paths: list[str]) -> dict[str, bool]:
         if not paths or self._left <= 0:
             return {}
-        with closing(Site(self._bench, self._contract, self._workspace, snapshot)) as site:
-            if snapshot:  # or a rival's own runner files could answer for it
-                site.reverse(self._side.reversal(snapshot), self._side.locked)
-            site.lay(self._overlay)
-            return dict(self._run(site, paths))
+        site = Site(self._bench, self._contract, self._workspace, snapshot)
+        if snapshot:  # or a rival's own runner files could answer for it
+            site.reverse(self._side.reversal(snapshot), self._side.locked)
+        site.lay(self._overlay)
+        return dict(self._run(site, paths))
 
     def _run(self, site: Site, paths: list[str]) -> Iterator[tuple[str, bool]]:
         """A file that the time cap cuts off gets no answer."""

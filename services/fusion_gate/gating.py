@@ -1,7 +1,6 @@
 """Gates one commit: the base, or an entry."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
 
 import msgspec
 from msgspec import structs
@@ -44,14 +43,14 @@ class Gating:
     def _of_base(self) -> Evidence:
         results, broken = [], None
         if self._has_work:
-            with self._site(None) as site:
-                if failure := site.set_up(on_base=True):
-                    results.append(failed_setup(site, "base", failure))
-                    broken = diagnosis.broken_setup(results[0])
-                for result in () if broken else self._checks.run(site, "base", lambda case: False):
-                    results.append(result)
-                    if broken := diagnosis.broken_check(self._contract, result):
-                        break
+            site = self._site(None)
+            if failure := site.set_up(on_base=True):
+                results.append(failed_setup(site, "base", failure))
+                broken = diagnosis.broken_setup(results[0])
+            for result in () if broken else self._checks.run(site, "base", lambda case: False):
+                results.append(result)
+                if broken := diagnosis.broken_check(self._contract, result):
+                    break
         warnings = [] if broken else diagnosis.warnings(self._contract, self._side, results)
         return structs.replace(self._judged(results, [], []), broken=broken, warnings=warnings)
 
@@ -89,16 +88,16 @@ class Gating:
         """`setup` and the checks, in a checkout that nothing has run in. Tests in `replaced` files may go."""
         if not self._has_work:
             return []
-        with self._site(entry) as site:
-            if reversal:
-                site.reverse(reversal, self._side.locked)
-            if failure := site.set_up(on_base=False):
-                return [failed_setup(site, tests, failure)]
-            try:
-                site.lay(overlay or {})  # only now: `setup` has the network
-            except Obstructed:
-                return [CheckResult(SETUP, tests, False, None, problems=[OBSTRUCTED])]
-            return list(self._checks.run(site, tests, self._written_in(replaced)))
+        site = self._site(entry)
+        if reversal:
+            site.reverse(reversal, self._side.locked)
+        if failure := site.set_up(on_base=False):
+            return [failed_setup(site, tests, failure)]
+        try:
+            site.lay(overlay or {})  # only now: `setup` has the network
+        except Obstructed:
+            return [CheckResult(SETUP, tests, False, None, problems=[OBSTRUCTED])]
+        return list(self._checks.run(site, tests, self._written_in(replaced)))
 
     def _run_hidden(self, entry: Snapshot, reversal: Reversal) -> list[CheckResult]:
         """The last run of a job, so no later command can find what it left. Only pass or fail comes out."""
@@ -175,5 +174,5 @@ class Gating:
     def _has_work(self) -> bool:
         return bool(self._checks.by_name or self._contract.gate.setup)
 
-    def _site(self, snapshot: Snapshot | None) -> closing[Site]:
-        return closing(Site(self._bench, self._contract, self._workspace, snapshot))
+    def _site(self, snapshot: Snapshot | None) -> Site:
+        return Site(self._bench, self._contract, self._workspace, snapshot)

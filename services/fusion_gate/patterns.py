@@ -1,5 +1,6 @@
 """Path patterns, read as .gitignore reads them."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 
@@ -18,9 +19,27 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
 @lru_cache(maxsize=32)
 def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     """Answers are remembered, because each job of a run asks about every path of the base."""
-    spec = GitIgnoreSpec.from_lines(patterns)
-    # pathspec's expressions stop at a line break, which a file's name may hold.
-    return cache(lambda path: spec.match_file(path.replace("\n", "?")))
+    needs = [(pattern, _needed_text(pattern)) for pattern in patterns]
+
+    @cache
+    def matches(path: str) -> bool:
+        path = path.replace("\n", "?")  # pathspec's expressions stop at a line break, which a file's name may hold
+        possible = tuple(pattern for pattern, text in needs if text in path)
+        return _compiled(possible).match_file(path)
+
+    return matches
+
+
+def _needed_text(pattern: str) -> str:
+    """A text that every matching path holds. It spares compiling and trying the hundred defaults."""
+    if "[" in pattern or "\\" in pattern:
+        return ""
+    return max(re.split(r"[*?/!\s]", pattern), key=len)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(patterns)
 
 
 def some(names: Iterable[str]) -> str:

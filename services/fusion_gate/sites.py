@@ -28,17 +28,16 @@ class Obstructed(Exception):
 class Site:
     def __init__(self, bench: Bench, contract: Contract, workspace: Workspace, snapshot: Snapshot | None) -> None:
         self._bench, self._contract, self._workspace, self._snapshot = bench, contract, workspace, snapshot
-        self._folder = Path(tempfile.mkdtemp(prefix="site-", dir=bench.scratch)).resolve()
-        self.checkout, self._home = self._folder / "checkout", self._folder / "home"
+        # A job holds one checkout at a time. The last goes with the job's folder, after its result is filed.
+        for earlier in list(bench.scratch.glob("site-*")):
+            with contextlib.suppress(OSError, RecursionError):
+                remove_tree(earlier)
+        folder = Path(tempfile.mkdtemp(prefix="site-", dir=bench.scratch)).resolve()
+        self.checkout, self._home = folder / "checkout", folder / "home"
         self.logs = Logs(contract.gate, bench.environ, self.checkout, self._home)
         self._laid: dict[str, File | None] = {}
         self._pinned: dict[str, object] = {}
         workspace.checkout(self.checkout, snapshot)
-
-    def close(self) -> None:
-        """Remove it now, so that a job holds one checkout at a time. What resists goes with the job's folder."""
-        with contextlib.suppress(OSError, RecursionError):
-            remove_tree(self._folder)
 
     def reverse(self, reversal: Reversal, locked: Iterable[str]) -> None:
         """Give the checkout the base's tests, and keep them so from one command to the next."""

@@ -29,6 +29,6 @@ def handle(job: Job, bench: Bench) -> Produced:
     }
 
     def prompt(setup_log: str) -> str:
-        return prompts.render(name, "fusion_integrator", job.prompts, bench.store, setup_log=setup_log, **values)
+        return prompts.render(name, "fusion_integrator", job.prompts, bench, setup_log=setup_log, **values)
 
     return run_agent(Assignment(job, stored, prompt), bench)

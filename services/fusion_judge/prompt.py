@@ -21,7 +21,7 @@ def prompt_for(hearing: Hearing, error: str | None) -> str:
         name,
         "fusion_judge",
         hearing.job.prompts,
-        hearing.bench.store,
+        hearing.bench,
         stage=packet.stage,
         contract=packet.contract,
         criteria=packet.criteria,

@@ -12,7 +12,7 @@ import msgspec
 
 from fusion_contracts.config import PromptName
 from fusion_contracts.errors import BadInput
-from fusion_runtime.store import Store
+from fusion_runtime.bench import Bench
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
@@ -34,12 +34,12 @@ def fence(data: object, label: str = "") -> str:
 
 
 def render(
-    name: PromptName, package: str, overrides: Mapping[PromptName, str], store: Store, /, **values: object
+    name: PromptName, package: str, overrides: Mapping[PromptName, str], bench: Bench, /, **values: object
 ) -> str:
     """The built-in template, or the override that the run froze. Values are never themselves rendered."""
     if name not in overrides:
-        return _environment(package).get_template(f"{name}.md").render(values)
-    text = store.get("contracts", overrides[name]).decode(errors="replace")
+        return _environment(package, bench.cache / "prompts").get_template(f"{name}.md").render(values)
+    text = bench.store.get("contracts", overrides[name]).decode(errors="replace")
     try:
         return _compiled(package, text).render(values)
     except Exception as error:  # a template can raise anything: it divides, indexes and recurses
@@ -74,8 +74,8 @@ def _compiled(package: str, text: str) -> "Template":
 
 
 @lru_cache
-def _environment(package: str | None) -> "Environment":
-    from jinja2 import FileSystemLoader, StrictUndefined
+def _environment(package: str | None, compiled: Path | None = None) -> "Environment":
+    from jinja2 import FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
     spec = find_spec(package) if package else None
@@ -88,4 +88,7 @@ def _environment(package: str | None) -> "Environment":
         keep_trailing_newline=True,
     )
     environment.filters["fence"] = fence
+    if compiled:
+        compiled.mkdir(parents=True, exist_ok=True)
+        environment.bytecode_cache = FileSystemBytecodeCache(str(compiled))
     return environment

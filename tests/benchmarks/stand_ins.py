@@ -9,6 +9,8 @@ from statistics import median
 
 from support.project import Project
 
+# Installed packages have bytecode, and a checkout gets it in the first turn.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 FUSION = Path(sys.executable).with_name("fusion")
 FILES = {"value": "0\n", "tests/check.sh": "test -s value\n"}
 TASTE = "rules.update(prefer=['+merged', '+first'], cite=['second'])\n"

@@ -10,7 +10,7 @@ from fusion_contracts.names import Role, Token
 
 T = TypeVar("T")
 
-SLOTS: dict[Role, int] = {"candidate-runner": 4, "gate": 2, "judge": 8, "integrator": 4}
+SLOTS: dict[Role, int] = {"candidate-runner": 4, "gate": 4, "judge": 8, "integrator": 4}
 
 
 def whole(least: int, most: int) -> Callable[[str], int]:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -57,7 +58,7 @@ class View:
         return self.rules.get(real) or self.inherited(real)
 
     def inherited(self, real: Path) -> Access | None:
-        return next((self.rules[parent] for parent in real.parents if parent in self.rules), None)
+        return next((self.rules[parent] for parent in _parents(real) if parent in self.rules), None)
 
     def effective(self) -> list[tuple[Path, Access]]:
         """The rules that change something, outermost first."""
@@ -66,3 +67,8 @@ class View:
             for path, access in sorted(self.rules.items())
             if access != (self.inherited(path) or "hide") and (access != "hide" or os.access(path, os.F_OK))
         ]
+
+
+@lru_cache(maxsize=1024)
+def _parents(path: Path) -> tuple[Path, ...]:
+    return tuple(path.parents)
