@@ -25,8 +25,17 @@ constraints:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate -q >> constraints.new
 	mv constraints.new constraints.txt
 
+bench: .venv/.dev
+	@test -n "$(CORPUS)" || { echo "Name the corpus: make bench CORPUS=DIR. See docs/benchmarks.md."; exit 2; }
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[bench]'
+	$(BIN)/python tests/benchmarks/speed.py "$(CORPUS)"
+	$(BIN)/python tests/benchmarks/scale.py
+	$(BIN)/python tests/benchmarks/review_page.py
+	$(BIN)/python tests/benchmarks/blinding.py "$(CORPUS)"
+	$(BIN)/python tests/benchmarks/replay.py "$(CORPUS)"
+
 chaos: .venv/.dev
-	$(PYTEST) -m opt_in tests/platform
+	$(PYTEST) -s -m opt_in tests/platform
 
 test-agents: .venv/.dev
 	$(PYTEST) -m opt_in tests/agents

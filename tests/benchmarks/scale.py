@@ -8,6 +8,7 @@ The players are stand-ins. NATS and MinIO are real, under `fusion up`.
 import argparse
 import random
 import re
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -20,13 +21,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import httpx
 
 from benchmarks.corpus import print_table
-from benchmarks.stand_ins import FILES, TASTE, fusion, seat, small, tournament
+from benchmarks.stand_ins import FILES, FUSION, TASTE, fusion, seat, small, tournament
 from support import traffic
 from support.project import Project, until
 from support.servers import Cluster
 
 
 def judges(folder):
+    """Each replica has 24 verdicts to give. The clock runs from the first jury's seating to the last one's tally."""
     rates = {}
     for replicas in (1, 8):
         project = small(folder / str(replicas), judges=24, integrators=0)
@@ -34,11 +36,12 @@ def judges(folder):
         project.judge("qa")
         project.tournament(qa="qa")
         with Cluster(project, "--scale", f"judge={replicas}", "--slots", "judge=1") as cluster:
-            [view] = traffic.ended(cluster, traffic.submit(cluster, 1))
-        seated, closed = (
-            next(at.at for at in view.timeline if word in at.text) for word in ("judges reading", " wins ")
-        )
-        rates[replicas] = sum(ballot.verdict is not None for ballot in view.juries[0].ballots) / (closed - seated)
+            views = traffic.ended(cluster, traffic.submit(cluster, replicas))
+        moments = [moment for view in views for moment in view.timeline]
+        seated = min(moment.at for moment in moments if "judges reading" in moment.text)
+        closed = max(moment.at for moment in moments if " wins " in moment.text)
+        verdicts = sum(ballot.verdict is not None for view in views for ballot in view.juries[0].ballots)
+        rates[replicas] = verdicts / (closed - seated)
     figure = f"{rates[8]:.2f} against {rates[1]:.2f}: {rates[8] / rates[1]:.1f}x"
     yield "Verdicts a second, 8 one-slot judge replicas against 1", figure, "at least 7x"
 
@@ -63,7 +66,7 @@ def history(cluster):
         until(ready)
         return time.perf_counter() - began
 
-    return median(fusion(cluster.project, "list")[0] for _ in range(9)), median(restart() for _ in range(5))
+    return median(fusion(cluster.project, "list") for _ in range(9)), median(restart() for _ in range(5))
 
 
 def crowd(folder):
@@ -83,9 +86,18 @@ def crowd(folder):
             yield f"{name}, from 50 to 500 stored runs", f"{before:.2f} to {after:.2f} s", "no slower"
 
 
+def cost(project):
+    """Seconds, and the peak MB of the largest process. A child starts with its parent's peak, so a small one asks."""
+    ask = "import os, sys; print(*os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2][2:3])"
+    began, command = time.perf_counter(), [sys.executable, "-S", "-c", ask, FUSION, *project.run_args()]
+    said = subprocess.run(command, cwd=project.repo, env=project.env, capture_output=True, text=True).stdout
+    assert said.startswith("READY"), said
+    return time.perf_counter() - began, int(said.split()[-1]) / 1024
+
+
 def growth(name, projects):
     """The first run of each is cold: the base is packed and cached in it."""
-    (time_1, memory_1), (time_10, memory_10) = map(tournament, projects)
+    (time_1, memory_1), (time_10, memory_10) = map(cost, projects)
     figure = f"{time_1:.1f} to {time_10:.1f} s ({time_10 / time_1:.1f}x), {memory_1:.0f} to {memory_10:.0f} MB"
     return name, figure, "at most 10x"
 

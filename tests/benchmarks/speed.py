@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.corpus import Corpus, print_table
-from benchmarks.stand_ins import FILES, FUSION, measured, medians, seat, small, tournament
+from benchmarks.stand_ins import FILES, FUSION, medians, seat, small, timed, tournament
 from support.project import Project
 from support.servers import Cluster
 from support.tools import pip_tool
@@ -28,7 +28,7 @@ def row(name, ours, theirs, target):
 
 def start_up(folder, corpus):
     sides = [[FUSION, "--help"], [sys.executable, "-c", "pass"]]
-    yield row("`fusion --help`, against `python -c pass`", *medians(30, *(lambda a=a: measured(a) for a in sides)), 10)
+    yield row("`fusion --help`, against `python -c pass`", *medians(30, *(lambda a=a: timed(a) for a in sides)), 10)
 
 
 def codejoust(folder, corpus):
@@ -41,7 +41,7 @@ def codejoust(folder, corpus):
     command = [pip_tool("codejoust==0.3.0", "codejoust"), "run", "Do it", "--agents", "claude-code,codex,gemini"]
     command += ["--test", project.config["gate"]["checks"]["unit"]]
     env = project.env | {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}"}
-    times = medians(20, lambda: tournament(project), lambda: measured(command, cwd=folder / "theirs", env=env))
+    times = medians(20, lambda: tournament(project), lambda: timed(command, cwd=folder / "theirs", env=env))
     yield row("3 candidates, a check and a judge, against codejoust 0.3.0", *times, 1)
 
 
@@ -56,7 +56,7 @@ def plain_script(folder, corpus):
     project.fusion("export", "last", folder / "export")
     [packet] = (folder / "export/packets").glob(view["juries"][0]["ballots"][0]["packet"].partition(":")[2] + "*")
     command = [sys.executable, Path(__file__).with_name("plain.py"), project.config_file, project.repo, packet]
-    times = medians(7, lambda: tournament(project), lambda: measured(command, env=project.env))
+    times = medians(7, lambda: tournament(project), lambda: timed(command, env=project.env))
     yield row(
         f"A whole tournament on {len(project.git('ls-files').splitlines()):,} files, against plain.py", *times, 1.25
     )

@@ -42,21 +42,16 @@ def small(folder, **seats):
     return seat(Project(folder, FILES), **seats)
 
 
-def measured(argv, **options):
-    """Seconds, and the peak memory in MB of the command or its largest child."""
+def timed(argv, **options):
     began = time.perf_counter()
-    with subprocess.Popen(
-        argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options
-    ) as process:
-        said = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, said.decode()
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, **options)
+    assert done.returncode == 0, done.stderr.decode()
+    return time.perf_counter() - began
 
 
 def fusion(project, *args):
     """The installed command, as a user starts it."""
-    return measured([FUSION, *args], cwd=project.repo, env=project.env)
+    return timed([FUSION, *args], cwd=project.repo, env=project.env)
 
 
 def tournament(project):
@@ -65,5 +60,5 @@ def tournament(project):
 
 def medians(times, *sides):
     """Each side's median seconds. The sides take turns, after one turn that warms the caches."""
-    turns = [[side()[0] for side in sides] for _ in range(1 + times)]
+    turns = [[side() for side in sides] for _ in range(1 + times)]
     return [median(seconds) for seconds in zip(*turns[1:], strict=True)]

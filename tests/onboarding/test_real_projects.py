@@ -4,20 +4,14 @@ The real `claude` program is the agent. The model behind it, and behind the judg
 """
 
 import json
-import os
-import re
-import shlex
 import subprocess
 import sys
 import tarfile
 
 import pytest
 
-from support.agent_bench import KEY
-from support.model_server import ModelServer
 from support.project import Project
-from support.real_agents import CLAUDE
-from support.sandboxes import environ_for
+from support.real_agents import model_for_claude
 
 pytestmark = [pytest.mark.opt_in, pytest.mark.timeout(1800)]
 
@@ -34,21 +28,6 @@ PROJECTS = {
         "test('a new queue is idle', function (t) {\n  t.ok(buildQueue(function () {}, 1).idle())\n  t.end()\n})\n",
     ),
 }
-# How this machine reaches its package indexes.
-PASSED = re.compile(r"PIP_(INDEX_URL|CERT)|(?i:npm_config_registry|https?_proxy)|SSL_CERT_FILE|NODE_EXTRA_CA_CERTS")
-
-
-def verdict(prompt):
-    diffs = dict(re.findall(r"^## Entry (\w+)$(.*?)^Its gate results", prompt, re.MULTILINE | re.DOTALL))
-    criteria = re.search(r"every criterion exactly once: (.*)\.", prompt)[1].split(", ")
-    marks = [{"id": name, "satisfied": True, "reason": "Scripted."} for name in criteria]
-    ranking = sorted(diffs, key=lambda label: "a + b" not in diffs[label])
-    return {
-        "assessments": [{"label": label, "criteria": marks, "findings": []} for label in diffs],
-        "ranking": ranking,
-        "recommendation": {"action": "ship", "label": ranking[0], "reason": "Scripted."},
-        "grafts": [],
-    }
 
 
 @pytest.mark.parametrize("name", PROJECTS)
@@ -59,22 +38,7 @@ def test_from_init_to_a_ready_run(tmp_path, name):
         files = {item.name.partition("/")[2]: tar.extractfile(item).read() for item in tar if item.isfile()}
     project = Project(tmp_path / "project", files)
 
-    def model(request):
-        if "every criterion exactly once" in request.text:
-            return json.dumps(verdict(request.text))
-        probing = "fusion-probe.txt" in request.text
-        return CLAUDE.runs(
-            request, "echo ok > fusion-probe.txt" if probing else f"printf %s {shlex.quote(test)} > {path}"
-        )
-
-    with ModelServer(model) as server:
-        (tmp_path / "user").mkdir()
-        (tmp_path / "bin").mkdir()
-        (tmp_path / "bin/claude").symlink_to(CLAUDE.installed())
-        project.env = {name: value for name, value in os.environ.items() if PASSED.fullmatch(name)}
-        project.env |= {"PATH": environ_for("", path=[tmp_path / "bin"])["PATH"], "HOME": str(tmp_path / "user")}
-        project.env |= {"FUSION_HOME": str(project.home), "ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": server.url}
-        project.env["NO_PROXY"] = "127.0.0.1"
+    with model_for_claude(project, path, test):
         print(project.fusion("init").stdout)
         print(checkup := project.fusion("doctor").stdout)
         assert "0 failures, 0 warnings" in checkup

@@ -1,8 +1,10 @@
 """The real agent programs, each from its maker's package, in front of a scripted model on loopback."""
 
 import json
+import os
 import re
 import shlex
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from support import tools
@@ -84,6 +86,35 @@ def _verdict(prompt):
             for label in documented
         ],
     }
+
+
+# How this machine reaches its package indexes, which `setup` may need.
+_INDEXES = re.compile(r"PIP_(INDEX_URL|CERT)|(?i:npm_config_registry|https?_proxy)|SSL_CERT_FILE|NODE_EXTRA_CA_CERTS")
+
+
+@contextmanager
+def model_for_claude(project, path, content):
+    """A clean environment with `claude` and a dummy key, for `fusion init` to find. The model writes this one file."""
+
+    def model(request):
+        if "every criterion exactly once" in request.text:
+            return json.dumps(_verdict(request.text))
+        file, text = ("fusion-probe.txt", "ok") if "fusion-probe.txt" in request.text else (path, content)
+        return CLAUDE.runs(request, f"printf %s {shlex.quote(text)} > {file}")
+
+    for folder in ("user", "bin"):
+        (project.folder / folder).mkdir()
+    (project.folder / "bin/claude").symlink_to(CLAUDE.installed())
+    with ModelServer(model) as server:
+        project.env = {name: value for name, value in os.environ.items() if _INDEXES.fullmatch(name)} | {
+            "PATH": environ_for("", path=[project.folder / "bin"])["PATH"],
+            "HOME": str(project.folder / "user"),
+            "FUSION_HOME": str(project.home),
+            "ANTHROPIC_API_KEY": KEY,
+            "ANTHROPIC_BASE_URL": server.url,
+            "NO_PROXY": "127.0.0.1",
+        }
+        yield
 
 
 def play_tournament(project, first, second):

@@ -43,7 +43,7 @@ def keys_for(settings: AgentSettings) -> tuple[str, ...]:
 
 def model_of(settings: AgentSettings) -> str:
     if not settings.model or not provider_of(settings.model):
-        raise CannotStart('it needs its model and provider: set `model`, such as "anthropic/claude-opus-4-5"')
+        raise CannotStart('it needs its model and provider: set `model`, such as "anthropic/claude-opus-5-5"')
     return settings.model
 
 
