@@ -24,7 +24,7 @@ PROJECTS = {
     "fastq": (
         ["npm", "pack", "--silent", "fastq@1.19.1"],
         "test/idle.js",
-        "'use strict'\n\nvar test = require('tape')\nvar buildQueue = require('../')\n\n"
+        "'use strict'\n\nconst test = require('tape')\nconst buildQueue = require('../')\n\n"
         "test('a new queue is idle', function (t) {\n  t.ok(buildQueue(function () {}, 1).idle())\n  t.end()\n})\n",
     ),
 }
