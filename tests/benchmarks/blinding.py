@@ -28,8 +28,6 @@ from fusion_contracts.judging import PacketCheck, PacketGate
 from fusion_lead import diffs, packets
 from fusion_lead.blinding.exhibits import Exhibit
 from fusion_lead.blinding.fitting import Fit
-from fusion_runtime.git.errors import BadEntry
-from fusion_runtime.git.patches import encoding, sections
 from support.stripping import blinder
 
 AGENTS = {"quillon": AgentSettings("command", model="lab:zorvex-2", names=["Acme"])}
@@ -44,12 +42,6 @@ PLANTS = [
     'SOURCE = "{}"',
     "# {} thinks that this is safe",
 ]
-
-
-def files_of(patch):
-    """Read as `--patch` reads it."""
-    read = sections.parse(encoding.plain(patch.text.encode(errors="surrogateescape"), []), (), [])
-    return diffs.parse(diffs.decode(b"".join(section.render() for section in read)))
 
 
 def shown(files, authors, log=""):
@@ -110,12 +102,8 @@ def accuracy(texts, patches):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", metavar="CORPUS", type=Corpus)
-    patches, read = parser.parse_args().corpus.patches(), {}
-    for patch in patches:
-        try:
-            read[patch] = files_of(patch)
-        except BadEntry as error:
-            print(f"not read: {patch.task} by {patch.author}: {error}", file=sys.stderr)
+    patches = parser.parse_args().corpus.patches()
+    read = {patch: files for patch in patches if (files := patch.files())}
     counts, draw = Counter(patch.author for patch in read), random.Random(0)
     authors, seen, leaks, spoilt = sorted(counts), {}, 0, 0
     for patch, files in read.items():
@@ -128,7 +116,7 @@ def main():
         if leak := re.search("|".join(map(re.escape, names)), entry.diff + repr(entry.gate), re.IGNORECASE):
             leaks += 1
             print(f"leak: {patch.task}: {leak.string[max(0, leak.start() - 30) : leak.end() + 30]!r}", file=sys.stderr)
-    print(f"{len(read)} of {len(patches)} patches were read.")
+    print(f"{len(read)} of {len(patches)} patches hold a diff.")
     print(f"With names planted, a name reached the judge in {leaks}.")
     print(f"Still readable with no break before or after, as in `usenamehere`: {', '.join(unbroken())}.")
     print(f"With none, {len(read) - spoilt} ({1 - spoilt / len(read):.2%}) kept every changed line.\n")

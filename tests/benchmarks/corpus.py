@@ -6,12 +6,25 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from fusion_lead import diffs
+from fusion_runtime.git.errors import BadEntry
+from fusion_runtime.git.patches import encoding, sections
+
 
 @dataclass(frozen=True)
 class Patch:
     task: str
     author: str
     text: str
+    right: bool
+
+    def files(self):
+        """Read as `--patch` reads it. One that holds no diff has none."""
+        try:
+            read = sections.parse(encoding.plain(self.text.encode(errors="surrogateescape"), []), (), [])
+        except BadEntry:
+            return []
+        return diffs.parse(diffs.decode(b"".join(section.render() for section in read)))
 
 
 @dataclass(frozen=True)
@@ -36,7 +49,11 @@ class Corpus:
     def patches(self):
         with self._file("patches.jsonl").open(encoding="utf-8") as lines:
             tasks = [json.loads(line) for line in lines if line.strip()]
-        return [Patch(task["id"], each["author"], each["patch"]) for task in tasks for each in task["candidates"]]
+        return [
+            Patch(task["id"], each["author"], each["patch"], each["right"])
+            for task in tasks
+            for each in task["candidates"]
+        ]
 
     def tasks(self):
         return [line.split()[0] for line in self._script("list").splitlines()]
