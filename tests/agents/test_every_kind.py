@@ -32,7 +32,7 @@ def attempt(folder, tool, model, *, settings=None, environ=None, **bench):
 @every_kind
 @pytest.mark.parametrize("isolation", ["bubblewrap", "landlock"])
 def test_it_gets_a_300_kb_prompt_its_key_and_its_headers_and_leaves_only_its_work(tmp_path, tool, isolation):
-    body = "# Fix add\n" + "".join(f"@@ -{number} @see {{{{ x }}}} $HOME 😀 é\n" for number in range(8_500))
+    body = "# Fix add\n" + "".join(f"@@ -{number} @calc.py {{{{ x }}}} $HOME 😀 é\n" for number in range(8_500))
     assert len(body.encode()) > 300_000
     bench, result, server = attempt(
         tmp_path,

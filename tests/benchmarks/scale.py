@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import httpx
 
 from benchmarks.corpus import print_table
-from benchmarks.stand_ins import FILES, FUSION, TASTE, fusion, seat, small, tournament
+from benchmarks.stand_ins import FILES, FUSION, fusion, judge, seat, small, tournament
 from support import traffic
 from support.project import Project, until
 from support.servers import Cluster
@@ -32,7 +32,7 @@ def judges(folder):
     rates = {}
     for replicas in (1, 8):
         project = small(folder / str(replicas), judges=24, integrators=0)
-        project.judge("j", TASTE + "__import__('time').sleep(1)", pool="measured")
+        judge(project, "j", 1, pool="measured")
         project.judge("qa")
         project.tournament(qa="qa")
         with Cluster(project, "--scale", f"judge={replicas}", "--slots", "judge=1") as cluster:

@@ -21,6 +21,13 @@ def shell(script):
     return {"kind": "command", "command": ["sh", "-c", script]}
 
 
+def judge(project, name, sleep, **settings):
+    """It works out its verdict while it sleeps, so that the sleep is all the time that it takes."""
+    project.judge(name, TASTE, **settings)
+    if sleep:
+        project.config["judges"][name]["command"][:0] = ["sh", "-c", f'sleep {sleep} & "$@"; wait', "sh"]
+
+
 def seat(project, *, candidates=3, judges=3, integrators=2, sleep=0, check="sh tests/check.sh"):
     """Every entry differs and passes. The first candidate wins, the second is cited, and a final is selected."""
     pause = f"sleep {sleep}; " if sleep else ""
@@ -33,7 +40,7 @@ def seat(project, *, candidates=3, judges=3, integrators=2, sleep=0, check="sh t
         "tournament": {},
         "gate": {"checks": {"unit": pause + check}},
     }
-    project.judge("j", TASTE + (f"__import__('time').sleep({sleep})" if sleep else ""), packet_bytes=10_000_000)
+    judge(project, "j", sleep, packet_bytes=10_000_000)
     project.tournament(candidates=list(makers), jury=["j"] * judges, integrators=list(mergers))
     return project
 

@@ -50,6 +50,7 @@ class Launch:
     args: Sequence[str] = ()  # between the program and the user's own `args`
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     prompt_on_stdin: bool = True
+    preamble: str = ""  # goes before the prompt there
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,7 @@ class _Attempt:
             path=project_path(self.checkout),
             write=[self.folder],
             read=[Path(path).expanduser() for path in (*self.settings.read, *self.contract.gate.read)],
-            stdin=session.prompt.encode(errors="replace") if launch.prompt_on_stdin else b"",
+            stdin=(launch.preamble + session.prompt).encode(errors="replace") if launch.prompt_on_stdin else b"",
             output_bytes=OUTPUT_BYTES,
             memory_mb=self.contract.gate.memory_mb,
             processes=self.contract.gate.processes,

@@ -23,6 +23,7 @@ def launch(session: Session) -> Launch:
     args = [
         f"--message-file={session.write('prompt.md', session.prompt)}",
         "--yes-always",
+        "--max-chat-history-tokens=100000000",  # or it pays, and does not count, for a summary that nobody reads
         *(f"--no-{flag}" for flag in _OFF.split()),
         f"--analytics-log={folder / 'events.jsonl'}",
         f"--llm-history-file={folder / 'exchange.log'}",

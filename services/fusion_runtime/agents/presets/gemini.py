@@ -36,7 +36,9 @@ def launch(session: Session) -> Launch:
         f"--include-directories={session.folder}",
         *([f"--model={settings.model}"] if settings.model else []),
     ]
-    return Launch(args, env)
+    # In a plain prompt, it searches the disk for each `@word` and pastes in what it finds. After a command, not.
+    session.write(".gemini/commands/fusion-orders.toml", 'prompt = "Your orders follow."\n')
+    return Launch(args, env, preamble="/fusion-orders\n")
 
 
 def read(session: Session, outcome: Outcome) -> Reading:
