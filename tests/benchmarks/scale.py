@@ -13,6 +13,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -20,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import httpx
 
 from benchmarks.corpus import print_table
-from benchmarks.stand_ins import FILES, FUSION, fusion, judge, medians, seat, small, tournament
+from benchmarks.stand_ins import FILES, FUSION, fusion, judge, seat, small, tournament
 from support import traffic
 from support.project import Project, until
 from support.servers import Cluster
@@ -50,38 +51,39 @@ def lead_megabytes(cluster):
     return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
 
 
-def crowd(folder):
-    with Cluster(small(folder)) as cluster:
-        began = time.perf_counter()
-        states = Counter(view.state for view in traffic.ended(cluster, traffic.submit(cluster, 200)))
-        figure = (
-            f"{states['ready']} ready in {time.perf_counter() - began:.0f} s; lead {lead_megabytes(cluster):.0f} MB"
-        )
-    yield "200 whole tournaments submitted at once", figure, "all finish, under 300 MB"
+def history(cluster):
+    """Seconds for `list`, and for a lead to be ready again."""
 
-
-def restart(cluster):
     def ready():
         try:
             return httpx.get(cluster.url + "/readyz", trust_env=False).is_success
         except httpx.TransportError:
             return False
 
-    cluster.kill("lead-1")
-    began = time.perf_counter()
-    until(ready)
-    return time.perf_counter() - began
+    def restart():
+        cluster.kill("lead-1")
+        began = time.perf_counter()
+        until(ready)
+        return time.perf_counter() - began
+
+    return median(fusion(cluster.project, "list") for _ in range(9)), median(restart() for _ in range(5))
 
 
-def history(folder):
-    few, many = (small(folder / name, candidates=1, judges=1, integrators=0) for name in ("few", "many"))
-    with Cluster(few) as one, Cluster(many) as other:
-        for cluster, count in ((one, 50), (other, 500)):
-            traffic.ended(cluster, traffic.submit(cluster, count))
-        listing = medians(15, lambda: fusion(few, "list"), lambda: fusion(many, "list"))
-        starting = medians(9, lambda: restart(one), lambda: restart(other))
-    for name, (before, after) in (("`fusion list`", listing), ("Lead start-up", starting)):
-        yield f"{name}, with 50 and with 500 stored runs", f"{before:.2f} and {after:.2f} s", "no slower"
+def crowd(folder):
+    project = small(folder)
+    with Cluster(project) as cluster:
+        traffic.ended(cluster, traffic.submit(cluster, 50))
+        few = history(cluster)
+        began = time.perf_counter()
+        states = Counter(view.state for view in traffic.ended(cluster, traffic.submit(cluster, 200)))
+        figure = (
+            f"{states['ready']} ready in {time.perf_counter() - began:.0f} s; lead {lead_megabytes(cluster):.0f} MB"
+        )
+        yield "200 whole tournaments submitted at once", figure, "all finish, under 300 MB"
+        project.tournament(candidates=["c0"], jury=["j"])
+        traffic.ended(cluster, traffic.submit(cluster, 250))
+        for name, before, after in zip(("`fusion list`", "Lead start-up"), few, history(cluster), strict=True):
+            yield f"{name}, from 50 to 500 stored runs", f"{before:.2f} to {after:.2f} s", "no slower"
 
 
 def cost(project):
@@ -127,7 +129,7 @@ def same_base(folder):
     yield name, f"{totals[0]:.1f} and {totals[1]:.1f} MB", "the base travels once"
 
 
-MEASURES = {measure.__name__: measure for measure in (judges, crowd, history, sizes, same_base)}
+MEASURES = {measure.__name__: measure for measure in (judges, crowd, sizes, same_base)}
 
 
 def main():
