@@ -6,6 +6,7 @@ import time
 from contextlib import aclosing
 
 import pytest
+from nats.aio.client import Client
 
 from fusion_contracts import subjects
 from fusion_contracts.errors import NotFound
@@ -176,6 +177,29 @@ async def test_an_announcement_reaches_all_who_listen_now(broker, lead):
     await broker.bus("gate").listen(subjects.CONTROL, second.put_nowait)
     await lead.announce(subjects.CONTROL, b"late")
     assert await asyncio.wait_for(asyncio.gather(first.get(), second.get()), SOON) == [b"late", b"late"]
+
+
+async def test_a_first_listen_returns_only_once_announcements_reach_it(broker, lead, monkeypatch):
+    subscribe, sending = Client._send_subscribe, []
+
+    async def later(client, subscription):
+        """Holds the subscription back, as a busy machine may, though never past a ping of that client."""
+        if subscription.subject != subjects.CONTROL:
+            return await subscribe(client, subscription)
+        return sending.append((client, subscription))
+
+    async def flush(client, flush=Client.flush):
+        while sending:
+            await subscribe(*sending.pop())
+        await flush(client)
+
+    monkeypatch.setattr(Client, "_send_subscribe", later)
+    monkeypatch.setattr(Client, "flush", flush)
+    heard = asyncio.Queue()
+    await broker.bus("judge").listen(subjects.CONTROL, heard.put_nowait)
+    assert not sending
+    await lead.announce(subjects.CONTROL, b"at once")
+    assert await asyncio.wait_for(heard.get(), SOON) == b"at once"
 
 
 async def test_a_log_gives_back_its_own_records_from_any_position(lead, log):

@@ -148,11 +148,12 @@ class JetStreamBus:
 
     async def _hear(self, subject: str) -> None:
         connection = await self._link.connection()
-        if self._subscribed.get(subject) is not connection.client:
-            with translated(subject):
+        with translated(subject):
+            if self._subscribed.get(subject) is not connection.client:
                 await self._subscribe(connection.client, subject)
-                for _ in range(2):  # the client's first ping can overtake what it has buffered
-                    await connection.unless_lost(connection.client.flush())
+            # Whoever subscribed, the server may not know yet. A first ping can overtake what the client has buffered.
+            for _ in range(2):
+                await connection.unless_lost(connection.client.flush())
 
     async def _subscribe(self, client: Client, subject: str) -> None:
         async def tell(message: Msg) -> None:
