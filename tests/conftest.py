@@ -5,9 +5,14 @@ from hypothesis import HealthCheck, settings
 
 from support.project import Project
 from support.switchboard import Switchboard
+from support.tools import complete_path
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    complete_path()
 
 
 @pytest.fixture

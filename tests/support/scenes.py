@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 from support.project import FILES, FIXED, Project, writes
-from support.tools import debian_tool
+from support.tools import debian_tool, with_its_libraries
 
 GUARD = "def check(a):\n    assert isinstance(a, int)  # the guard\n"
 TAIL = "".join(f"LIMIT_{number} = {number}\n" for number in range(1, 13))
@@ -122,8 +122,9 @@ def chromium():
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
     # Whatever else the browser would look up, it finds nothing but this machine.
     quiet += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]
+    program = debian_tool("chromium", "chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=debian_tool("chromium", "chromium"), args=quiet)
+        browser = playwright.chromium.launch(executable_path=program, args=quiet, env=with_its_libraries(program))
         try:
             yield browser
         finally:

@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,8 +19,8 @@ def conda_tool(package, program):
 
 
 def debian_tool(package, program):
-    """A program from Debian, unpacked without root. It must need no library that the machine lacks."""
-    folders = ["usr/bin", "usr/sbin", "bin", "sbin"]
+    """A program from Debian, unpacked without root, beside the packages that it needs and the machine lacks."""
+    folders = [f"usr/lib/{package}", "usr/bin", "usr/sbin", "bin", "sbin"]  # a wrapper in usr/bin would look in /usr
     return _on_path(program) or _fetched("debian", package, program, folders, _install_debian)
 
 
@@ -31,6 +32,27 @@ def npm_tool(package_at_version, program):
 def pip_tool(pinned_packages, program):
     """A program from PyPI, in a virtual environment of its own."""
     return _fetched("pip", pinned_packages, program, ["bin"], _install_pip)
+
+
+def with_its_libraries(program):
+    """The environment in which a Debian program finds the libraries that were unpacked beside it."""
+    if not program.is_relative_to(TOOLS):
+        return dict(os.environ)
+    prefix = TOOLS / program.relative_to(TOOLS).parts[0]
+    folders = sorted({str(library.parent) for library in prefix.rglob("*.so*")})
+    return os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(folders)}
+
+
+def complete_path():
+    """Puts on PATH the programs that git, agents and checks start by name."""
+    for tool, package, program in (
+        (debian_tool, "git-lfs", "git-lfs"),
+        (debian_tool, "openssh-client", "ssh-keygen"),
+        (debian_tool, "openssl", "openssl"),
+        (conda_tool, "nodejs 22.*", "npm"),
+    ):
+        if not shutil.which(program):
+            os.environ["PATH"] += os.pathsep + str(tool(package, program).parent)
 
 
 def _on_path(program):
@@ -63,6 +85,7 @@ def _run(*argv, cwd):
     done = subprocess.run([str(word) for word in argv], cwd=cwd, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(f"{argv[0]} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
 
 
 def _install_conda(package, prefix):
@@ -79,15 +102,19 @@ def _install_conda(package, prefix):
 
 
 def _install_debian(package, prefix):
+    def download(*options):
+        plan = _run("apt-get", *options, "install", "--simulate", "--no-install-recommends", package, cwd=prefix)
+        _run("apt-get", *options, "download", *{package, *re.findall(r"^Inst (\S+)", plan, re.M)}, cwd=prefix)
+
     try:
-        _run("apt-get", "download", package, cwd=prefix)
+        download()
     except RuntimeError:
         # The machine's package lists are missing or stale, and only root may update those.
         state = prefix / "apt"
         (state / "lists/partial").mkdir(parents=True)
         private = ["-o", f"Dir::State::Lists={state / 'lists'}", "-o", f"Dir::Cache={state}"]
         _run("apt-get", *private, "update", cwd=prefix)
-        _run("apt-get", *private, "download", package, cwd=prefix)
+        download(*private)
         shutil.rmtree(state)
     for archive in prefix.glob("*.deb"):
         _run("dpkg", "-x", archive, prefix, cwd=prefix)
