@@ -62,6 +62,7 @@ def test_head_to_head_majorities_beat_first_choices():
     ("votes", "options", "winner", "decided_by"),
     [
         (["abc", "bca"], {}, "b", "majorities"),
+        (["bacd", "acdb", "bacd", "acdb"], {}, "a", "majorities"),
         (["abc"] * 3 + ["bca", "cab"] * 2, {"draw": "cba", "sizes": {"a": 9}}, "a", "summed rank"),
         (["ab", "ba"], {"control": "b", "sizes": {"b": 9}}, "b", "control"),
         (["ab", "ba"], {"sizes": {"a": 9}}, "b", "smaller diff"),

@@ -45,6 +45,19 @@ def test_stats_count_past_runs_with_their_sample_sizes(project):
     assert "50% (1 of 2)" in project.fusion("stats").stdout
 
 
+def test_stats_count_how_often_a_judge_prefers_its_own_vendors_entry(project):
+    project.agent("one", writes({"calc.py": FIXED + "# first\n"}), model="claude-opus-5-5")
+    project.agent("two", writes({"calc.py": FIXED + "# second\n"}), model="gpt-6.1-sol")
+    models = {"loyal": "anthropic:claude-opus-5-5", "disloyal": "openai:gpt-6.1-sol", "unrelated": "google:gemini"}
+    for name, model in models.items():
+        project.judge(name, "rules['prefer'] = ['# first']", model=model)
+    project.tournament(candidates=["one", "two"], jury=list(models))
+    project.run()
+    rates = {judge["judge"]: judge["own_vendor"] for judge in answer(project, "stats")["judges"]}
+    counts = {name: (rate["count"], rate["of"]) for name, rate in rates.items()}
+    assert (counts, rates["loyal"]["expected"]) == ({"loyal": (1, 1), "disloyal": (0, 1), "unrelated": (0, 0)}, 0.5)
+
+
 def test_gc_frees_a_closed_runs_losers_and_nothing_that_an_open_run_or_a_receipt_needs(project):
     cast(project, "# only in the closed run\n", "")
     project.agent("shared", writes({"calc.py": FIXED + "# in both runs\n"}))
