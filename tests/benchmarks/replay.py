@@ -26,7 +26,7 @@ from benchmarks.corpus import Corpus, print_table
 from fusion_cli.inputs.config import read_config
 from fusion_contracts.errors import BadInput
 from fusion_runtime.store.folder import FolderStore
-from support.project import PYTHON, toml
+from support.project import CLI, PYTHON, toml
 
 JUDGE = Path(__file__).with_name("evidence_judge.py").resolve()
 PATIENCE = 7200  # seconds, so that a busy machine changes no result
@@ -67,7 +67,7 @@ def play(corpus, case, config, folder):
 
     def fusion(*args):
         env = os.environ | {"FUSION_HOME": str(folder / "home"), "FUSION_SERVER": ""}
-        command = [sys.executable, "-P", "-m", "fusion_cli", *args]
+        command = [*CLI, *args]
         done = subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode and not done.stdout:
             sys.exit(f"`fusion {args[0]}` failed:\n{done.stderr.decode(errors='replace')}")

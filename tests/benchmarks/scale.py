@@ -18,13 +18,12 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-import httpx
 
 from benchmarks.corpus import print_table
 from benchmarks.stand_ins import FILES, FUSION, fusion, judge, seat, small, tournament
 from support import traffic
 from support.project import Project, until
-from support.servers import Cluster
+from support.servers import Cluster, status_of
 
 
 def judges(folder):
@@ -54,16 +53,10 @@ def lead_megabytes(cluster):
 def history(cluster):
     """Seconds for `list`, and for a lead to be ready again."""
 
-    def ready():
-        try:
-            return httpx.get(cluster.url + "/readyz", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
-
     def restart():
         cluster.kill("lead-1")
         began = time.perf_counter()
-        until(ready)
+        until(lambda: status_of(cluster.url + "/readyz") == 200)
         return time.perf_counter() - began
 
     return median(fusion(cluster.project, "list") for _ in range(9)), median(restart() for _ in range(5))

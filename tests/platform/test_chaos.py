@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from datetime import datetime
 
-import httpx
 import pytest
 
 from fusion_contracts import events as ev
@@ -30,13 +29,6 @@ def cast(project):
     project.tournament(candidates=["plain", "donor"], jury=["one", "two"], integrators=["merger"], repairs=0)
 
 
-def ready(cluster, name):
-    try:
-        return httpx.get(cluster.url_of(name) + "/readyz", trust_env=False, timeout=30).is_success
-    except httpx.TransportError:
-        return False
-
-
 @pytest.mark.parametrize(
     ("seed", "rounds", "runs_per_kill"),
     [(1, 1, 1), pytest.param(2, 4, 2, marks=[pytest.mark.opt_in, pytest.mark.timeout(3600)])],
@@ -50,11 +42,11 @@ def test_every_run_ends_in_the_right_state(project, seed, rounds, runs_per_kill)
         victims = [name for _ in range(rounds) for name in draw.sample(names, len(names))]
         assert len(set(victims)) == 8
         for victim in victims:
-            until(lambda: ready(cluster, "lead-1"))
+            until(lambda: cluster.status("lead-1") == 200)
             runs += traffic.submit(cluster, runs_per_kill, numbered_from=len(runs))
             time.sleep(draw.uniform(0, 1.5))
             cluster.kill(victim)
-        until(lambda: ready(cluster, "lead-1"))
+        until(lambda: cluster.status("lead-1") == 200)
         views = traffic.ended(cluster, runs)
         for run in runs:
             project.fusion("export", run, project.folder / run)

@@ -7,7 +7,6 @@ import signal
 import uuid
 from pathlib import Path
 
-import httpx
 import pytest
 
 from fusion_contracts import subjects
@@ -52,13 +51,6 @@ def project(cluster, switchboard):
     return cluster.project
 
 
-def status(cluster, name, path):
-    try:
-        return httpx.get(cluster.url_of(name) + path, trust_env=False, timeout=30).status_code
-    except httpx.TransportError:
-        return None
-
-
 def logged(cluster, name, text):
     return [line for line in cluster.log(name) if text in line["message"]]
 
@@ -94,13 +86,13 @@ def test_a_worker_drains_on_sigterm_and_is_started_again(cluster, project, switc
     switchboard.hold("held")
     name, [run] = "candidate-runner-1", traffic.submit(cluster, 1)
     until(lambda: switchboard.calls["held"])
-    assert status(cluster, name, "/readyz") == 200
+    assert cluster.status(name, "/readyz") == 200
     os.kill(cluster.processes()[name]["pid"], signal.SIGTERM)
-    until(lambda: status(cluster, name, "/readyz") == 503)
-    assert status(cluster, name, "/healthz") == 200
+    until(lambda: cluster.status(name, "/readyz") == 503)
+    assert cluster.status(name, "/healthz") == 200
     switchboard.release("held")
     assert (traffic.ended(cluster, [run])[0].state, switchboard.calls["held"]) == ("ready", 1)
-    until(lambda: f"{name} exited with status 0" in cluster.said() and status(cluster, name, "/readyz") == 200)
+    until(lambda: f"{name} exited with status 0" in cluster.said() and cluster.status(name, "/readyz") == 200)
 
 
 def test_cancel_ends_the_running_agent(cluster, project, switchboard):

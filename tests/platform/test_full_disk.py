@@ -2,9 +2,8 @@
 
 import os
 import subprocess
-import sys
 
-from support.project import FIXED, entry_by, writes
+from support.project import CLI, FIXED, entry_by, writes
 from support.servers import Cluster, process
 from support.tools import debian_tool
 
@@ -12,15 +11,7 @@ from support.tools import debian_tool
 def with_a_small_disk(folder, megabytes):
     folder.mkdir()
     mounts = ["--dev-bind", "/", "/", "--size", str(megabytes << 20), "--tmpfs", str(folder)]
-    return [
-        str(debian_tool("bubblewrap", "bwrap")),
-        *mounts,
-        "--die-with-parent",
-        sys.executable,
-        "-P",
-        "-m",
-        "fusion_cli",
-    ]
+    return [str(debian_tool("bubblewrap", "bwrap")), *mounts, "--die-with-parent", *CLI]
 
 
 def test_a_worker_with_a_full_disk_says_so_blames_no_entry_and_serves_the_next_run(project):

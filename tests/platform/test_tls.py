@@ -1,7 +1,6 @@
 """TLS to a real NATS and a real MinIO, under a certificate made here."""
 
 import asyncio
-import subprocess
 
 import pytest
 
@@ -13,7 +12,7 @@ from fusion_runtime.bus.jetstream import JetStreamBus
 from fusion_runtime.endpoints import NatsEndpoint, S3Endpoint
 from fusion_runtime.provision import pools_of, provision
 from fusion_runtime.store.s3 import S3Store
-from support.servers import minio_program, nats_program, process
+from support.servers import loopback_certificate, minio_program, nats_program, process
 
 
 async def first_append(variables):
@@ -27,8 +26,7 @@ async def first_append(variables):
 def test_services_reach_servers_that_they_trust_and_no_others(tmp_path):
     (folder := tmp_path / "minio-certs").mkdir()
     cert, key = str(folder / "public.crt"), str(folder / "private.key")
-    making = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(["openssl", *making.split(), "-out", cert, "-keyout", key], check=True, capture_output=True)
+    loopback_certificate(cert, key)
     servers = Servers(tmp_path, Credentials.new())
 
     def variables(user, trusting=True):

@@ -5,16 +5,13 @@ Only what a container runtime would provide is replaced: the image's program, mo
 
 import os
 import re
-import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import httpx
-
 from fusion_cli.hosting.servers import free_port
-from support.project import until
-from support.servers import minio_program, nats_program, process
+from support.project import CLI, until
+from support.servers import minio_program, nats_program, process, status_of
 
 
 @dataclass
@@ -29,7 +26,7 @@ class Container:
 def program_of(image):
     if image.startswith("nats:"):
         return [nats_program()]
-    return [minio_program()] if "silo" in image else [sys.executable, "-P", "-m", "fusion_cli"]
+    return [minio_program()] if "silo" in image else CLI
 
 
 @contextmanager
@@ -55,9 +52,9 @@ def started(containers, folder):
                 for name, text in files.items():
                     # Debian's NATS is older than the image's, and lacks this one setting.
                     Path(local(mount, each), name).write_text(text.replace("sync_interval: always", ""))
-            env = {"PATH": os.environ["PATH"], "HOME": "/var/lib/fusion", "FUSION_HOME": "/var/lib/fusion", **each.env}
+            env = {"HOME": "/var/lib/fusion", "FUSION_HOME": "/var/lib/fusion", **each.env}
             argv = [*program_of(each.image), *(local(word, each) for word in each.args)]
-            env = {name: local(value, each) for name, value in env.items()}
+            env = {"PATH": os.environ["PATH"]} | {name: local(value, each) for name, value in env.items()}
             running[each.host] = stack.enter_context(process(folder / each.host, argv, env))
 
         def logs():
@@ -65,10 +62,7 @@ def started(containers, folder):
 
         def ready(host):
             assert not any(one.poll() for one in running.values()), logs()
-            try:
-                return httpx.get(f"http://127.0.0.1:{port(host, '8080')}/readyz", trust_env=False).is_success
-            except httpx.TransportError:
-                return False
+            return status_of(f"http://127.0.0.1:{port(host, '8080')}/readyz") == 200
 
         services = [each for each in containers if each.args[0] == "serve"]
         until(lambda: all(ready(each.host) for each in services))

@@ -10,7 +10,7 @@ import httpx
 
 from fusion_cli.hosting.servers import free_port
 from support.project import until
-from support.servers import process
+from support.servers import loopback_certificate, process, status_of
 from support.tools import conda_tool
 
 
@@ -37,8 +37,7 @@ class Kubernetes:
 def kubernetes(folder):
     client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
     port, token = free_port(), secrets.token_hex(16)
-    making = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -out crt -keyout key"
-    subprocess.run(["openssl", *making.split()], cwd=folder, check=True, capture_output=True)
+    loopback_certificate(folder / "crt", folder / "key")
     (folder / "tokens").write_text(f"{token},test,test,system:masters\n")
     url = f"https://127.0.0.1:{port}"
     config = {
@@ -64,10 +63,7 @@ def kubernetes(folder):
 
         def ready():
             assert running.poll() is None, (folder / "kube-apiserver.log").read_text()
-            try:
-                return api.get("/readyz").is_success
-            except httpx.TransportError:
-                return False
+            return status_of(url + "/readyz", verify=trust, headers=api.headers) == 200
 
         until(ready)
         yield Kubernetes(folder, api)

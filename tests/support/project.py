@@ -24,6 +24,7 @@ CHECK = "from calc import add\n\nassert add(2, 3) == 5\n"
 TASK = "# Adding works\n\n## Definition of Good\n\n- `add` returns the sum.\n- Nothing else changes.\n"
 FILES = {"calc.py": BROKEN, "tests/check.py": CHECK, ".gitignore": "__pycache__/\n"}
 PYTHON = [sys.executable, "-IS"]
+CLI = [sys.executable, "-P", "-m", "fusion_cli"]
 
 
 def writes(files):
@@ -101,7 +102,7 @@ class Project:
         return self.config_file
 
     def start(self, *args):
-        command = [sys.executable, "-P", "-m", "fusion_cli", *map(str, args)]
+        command = [*CLI, *map(str, args)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(command, cwd=self.repo, env=self.env, text=True, errors="surrogateescape", **pipes)
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from pathlib import Path
 
 from fusion_runtime.sandbox.choose import open_sandbox
@@ -33,10 +32,3 @@ def running(marker):
         except OSError:
             continue
     return found
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)

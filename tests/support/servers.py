@@ -11,10 +11,11 @@ import json
 import os
 import signal
 import subprocess
-import sys
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+
+import httpx
 
 from fusion_cli.hosting.servers import Credentials, Servers
 from fusion_contracts.config import Config
@@ -22,7 +23,7 @@ from fusion_runtime import access
 from fusion_runtime.bus.streams import MAX_PAYLOAD
 from fusion_runtime.endpoints import NatsEndpoint, S3Endpoint
 from fusion_runtime.provision import pools_of, provision
-from support.project import until
+from support.project import CLI, until
 from support.tools import conda_tool, debian_tool
 
 NATS_IMAGE = os.environ.get("FUSION_TEST_NATS_IMAGE", "nats:2.10-alpine")
@@ -43,6 +44,20 @@ def nats_as(servers, user):
 
 def s3_as(servers, user):
     return S3Endpoint.read(servers.variables(user), user)
+
+
+def status_of(url, **options):
+    """The HTTP status, or None while nothing answers there."""
+    try:
+        return httpx.get(url, trust_env=False, timeout=30, **options).status_code
+    except httpx.TransportError:
+        return None
+
+
+def loopback_certificate(cert, key):
+    """Writes a self-signed certificate for 127.0.0.1, and its key."""
+    making = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *making.split(), "-out", cert, "-keyout", key], check=True, capture_output=True)
 
 
 def docker_answers():
@@ -111,7 +126,7 @@ class Cluster:
 
     def __enter__(self):
         config = self.project.write_config()
-        command = [sys.executable, "-P", "-m", "fusion_cli", "up", "--config", str(config), "--port", "0", *self.flags]
+        command = [*CLI, "up", "--config", str(config), "--port", "0", *self.flags]
         with self._stderr.open("w") as stderr:
             self.process = subprocess.Popen(
                 command, env=self.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr, text=True
@@ -149,6 +164,9 @@ class Cluster:
 
     def url_of(self, name):
         return f"http://127.0.0.1:{self.processes()[name]['port']}"
+
+    def status(self, name, path="/readyz"):
+        return status_of(self.url_of(name) + path)
 
     def kill(self, name, number=signal.SIGKILL):
         """Signal a process, and wait until `fusion up` has started it again."""

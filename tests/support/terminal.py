@@ -3,9 +3,10 @@
 import os
 import pty
 import subprocess
-import sys
 import termios
 from contextlib import suppress
+
+from support.project import CLI
 
 
 def on_a_terminal(project, *args, typed=b"", columns=100):
@@ -13,7 +14,7 @@ def on_a_terminal(project, *args, typed=b"", columns=100):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (50, columns))
     env = {name: value for name, value in project.env.items() if name not in ("CI", "NO_COLOR", "COLUMNS")}
-    command = [sys.executable, "-P", "-m", "fusion_cli", *map(str, args)]
+    command = [*CLI, *map(str, args)]
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     with subprocess.Popen(command, cwd=project.repo, env=env | {"TERM": "xterm-256color"}, **streams) as process:
         os.close(theirs)
