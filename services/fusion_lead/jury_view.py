@@ -71,5 +71,7 @@ def _notes(run: Run, turn: Round) -> Iterator[str]:
         who = f"{turn.judges[seat]} (seat {seat + 1})"
         if sound and not deciding <= set(vote.met[vote.ranking[0]]):
             yield f"{who} ranked first an entry that it had failed, above one that it had passed"
+        if vote.action == "ship" and vote.ranking[0] in sound and vote.recommended != vote.ranking[0]:
+            yield f"{who} ranked first an entry that it had passed, and recommended shipping another"
         if sound and vote.action == "salvage":
             yield f"{who} recommended salvage although it had passed an entry on every criterion"

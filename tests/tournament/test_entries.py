@@ -68,3 +68,24 @@ def test_a_citation_that_does_not_resolve_is_set_aside_and_shown(project):
     assert [text.partition(": ")[0] for text in ballot["set_aside"]] == [
         f"{kind} on {entry} at nowhere.py:1" for kind in ("finding", "graft")
     ]
+
+
+def test_a_judge_that_ranks_one_entry_first_and_ships_another_is_noted(project):
+    project.agent("short", writes({"calc.py": FIXED}))
+    project.agent("long", writes({"calc.py": FIXED + "# more\n"}))
+    project.judge("fair")
+    last = "{'action': 'ship', 'label': honest()['ranking'][-1], 'reason': 'Why not.'}"
+    project.judge("torn", f"verdict = lambda honest=verdict: honest() | {{'recommendation': {last}}}")
+    project.tournament(candidates=["short", "long"], jury=["fair", "torn"])
+    assert project.run()["juries"][0]["notes"] == [
+        "torn (seat 2) ranked first an entry that it had passed, and recommended shipping another"
+    ]
+
+
+def test_a_jury_that_always_prefers_a_is_noted(project):
+    project.agent("short", writes({"calc.py": FIXED}))
+    project.agent("long", writes({"calc.py": FIXED + "# more\n"}))
+    project.judge("hasty", "rules['prefer'] = [packet['entries'][0]['diff']]")
+    project.tournament(candidates=["short", "long"], jury=["hasty"] * 25)  # so that the seats draw both orders
+    [note] = project.run()["juries"][0]["notes"]
+    assert note == "every judge preferred its own entry A, a different one for each: a sign of position bias"
