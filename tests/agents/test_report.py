@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fusion_contracts.agents import Disposition
 from fusion_contracts.usage import Usage
-from fusion_runtime.agents.report import DISPOSITIONS, read_report
+from fusion_runtime.agents.report import DISPOSITIONS, REPORT_BYTES, read_report
 from support.agent_bench import FIX, AgentBench, shell
 
 KEPT = {"graft": "G1", "status": "preserved"}
@@ -26,7 +26,7 @@ def read(tmp_path, report):
         ('mkfifo "$FUSION_REPORT"', "not a plain, readable file"),
         ('mkdir "$FUSION_REPORT"', "not a plain, readable file"),
         ("""echo '{"declined": "x"}' > "$HOME/r"; ln -s "$HOME/r" "$FUSION_REPORT" """, "not a plain, readable file"),
-        ('truncate -s 50G "$FUSION_REPORT"', "larger than"),
+        (f'truncate -s {REPORT_BYTES + 1} "$FUSION_REPORT"', "larger than"),
         ("""printf '{"declined": \\377' > "$FUSION_REPORT" """, "not a JSON object"),
         ("""yes '{"a":' | head -n 200000 > "$FUSION_REPORT" """, "not a JSON object"),
     ],
