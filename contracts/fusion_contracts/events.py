@@ -19,9 +19,9 @@ from fusion_contracts.requests import GivenEntry, Origin, Shipment
 from fusion_contracts.trees import Base, Snapshot
 from fusion_contracts.usage import Metered, Usage
 
-LOG_FORMAT = 2
-"""Format 2 has what format 1 left to the reader: each round's purpose, criteria and cost lines, and the notes."""
-RULES = 2
+LOG_FORMAT = 3
+"""The version of the stored log. A release refuses a later one, which may hold events that it does not know."""
+RULES = 3
 """The version of the rules that a new run is played by. It keeps that version for good."""
 
 
@@ -85,7 +85,7 @@ class Order(Struct, frozen=True):
     entry: str | None = None  # for `gate` and `probe` (None is the base), and `cross` (the tests' writer)
     paths: list[str] = []  # for `cross`
     others: dict[str, list[str]] = {}  # for `cross`: more writers' paths
-    asking: int = 0  # how many inquiries the seat had made. A `probe` with 0 runs cited probes again, for all seats
+    asking: int = 0  # how many inquiries the seat had made. A `probe` with 0 runs earlier ones again, for no seat
     probes: list[str] = []  # for `probe`: their digests
 
 
@@ -228,6 +228,7 @@ class InquiryMade(Struct, frozen=True, tag="inquiry-made"):
 class ProbesRun(Struct, frozen=True, tag="probes-run"):
     job: str
     evidence: str | None  # None if the job was lost
+    behaviours: dict[str, str] = {}  # at QA: a digest of what each probe did, to compare entries by
 
 
 class AnswersBuilt(Struct, frozen=True, tag="answers-built"):
@@ -326,6 +327,13 @@ class FailuresExcused(Struct, frozen=True, tag="failures-excused"):
     entries: list[str]  # those that fail none of the required, so that their `if_excused` takes its place
 
 
+class DefectRepeated(Struct, frozen=True, tag="defect-repeated"):
+    """A probe for which QA failed another entry does the same on this one, so no judge is asked."""
+
+    round: int  # in which that entry failed
+    probe: str
+
+
 class JurySeated(Struct, frozen=True, tag="jury-seated"):
     entries: list[str]
     labels: list[dict[str, str]]  # for each judge's seat, from letter to entry
@@ -386,6 +394,7 @@ Decision = (
     | SeatSkipped
     | BudgetSpent
     | FailuresExcused
+    | DefectRepeated
     | JurySeated
     | RoundClosed
     | IntegrationDecided

@@ -34,7 +34,7 @@ def test_one_idea_in_two_entries_is_one_graft_from_the_better_one_but_two_under_
     merged, other = grafts.cited(jury, "a")
     assert (merged.entry, merged.line, other.id) == ("b", 30, "G2")
     assert [(quote.seat, quote.text) for quote in merged.quotes] == list(enumerate(TESTED))
-    assert [len(graft.quotes) for graft in grafts.cited(jury, "a", rules=1)] == [1, 1, 1]
+    assert [len(graft.quotes) for graft in grafts.cited(jury, "a", join=False)] == [1, 1, 1]
 
 
 def test_a_graft_that_one_judge_cites_by_its_file_has_the_others_line():

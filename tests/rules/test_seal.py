@@ -4,7 +4,7 @@ import json
 import pytest
 
 from fusion_contracts.errors import BadInput, Broken, CorruptArtifact
-from fusion_contracts.events import LOG_FORMAT, RULES
+from fusion_contracts.events import LOG_FORMAT, RULES, RunOpened, Step
 from fusion_lead.storage import seal
 from support.table import Table, spec_for
 
@@ -65,7 +65,7 @@ def test_a_newer_format_asks_for_an_upgrade(log):
 
 
 def test_newer_rules_ask_for_an_upgrade():
-    [step] = Table(spec_for(rules=RULES + 1), SECRET).steps
+    step = Step(0, [RunOpened(spec_for(rules=RULES + 1))])
     record = seal.read_record(seal.seal_step(step, run="r", index=0, secret=SECRET, keys=KEYS), "r")
     with pytest.raises(Broken, match="rules of a newer Fusion"):
         seal.open_step(record, run="r", index=0, secret=SECRET)

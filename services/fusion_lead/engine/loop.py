@@ -226,7 +226,7 @@ class Engine:
         turn = run.rounds[-1]
         orders = [*turn.withdrawn.values(), *(pending.order for pending in run.pending.values())]
         agents = [order.job for order in orders if run.starts_agent(order)]
-        if agents and run.overrun and run.spec.rules >= 2:
+        if agents and run.overrun and run.policy.stops_agents_at_budget:
             await self._bus.announce(subjects.CONTROL, msgspec.json.encode(jobs.Withdraw([], finish=agents)))
 
     async def _prepare(self, journal: Journal, order: ev.Order) -> None:

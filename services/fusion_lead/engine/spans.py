@@ -28,7 +28,7 @@ def send_ended(run: Run, step: ev.Step) -> None:
             attributes={**about, "fusion.stage": turn.stage, "fusion.purpose": turn.purpose},
             error="no_quorum" if turn.tally and not turn.tally.quorum else None,
         )
-    if ended and run.spec.rules >= 2:  # the release that played by rules 1 sent the root at submission
+    if ended and run.policy.traces_root_at_end:
         about |= {"fusion.state": ended.state} | ({"fusion.parent": run.spec.parent.run} if run.spec.parent else {})
         error = ended.state if ended.state == "inconclusive" else None
         telemetry.finished("tournament", root, parent=None, began=run.created, attributes=about, error=error)

@@ -127,7 +127,7 @@ class BriefContext:
         self, turn: Round, start: str, called: Mapping[str, str], words: _Namer, *, lettered: bool = False
     ) -> Row:
         """A round's findings on the entries in `called`, and the probes that those cite."""
-        every = likeness.findings(turn.votes, merge=self._run.spec.rules >= 2)
+        every = likeness.findings(turn.votes, merge=self._run.policy.joins_like_citations)
         found = Findings([said for said in every if said[0][1].entry in called], start)
         cited = found.take_probes(ProbeResults(turn, self._reader.blinder, self._archive), turn.stage, called)
         return {"findings": _bounded(found.rows(words, called if lettered else None)), "probes": cited}

@@ -31,7 +31,8 @@ def build_packets(run: Run, turn: Round, archive: Archive) -> tuple[list[SeatPac
         budgets = [run.spec.judges[judge].packet_bytes for judge in turn.judges]
         drafter = _RoundPackets(run, turn, reader, archive, budgets)
         # Judges all read the same entries: those that a quorum has room for.
-        set_aside = drafter.set_aside(sorted(budgets)[(len(budgets) - 1) // 2]) if run.spec.rules >= 2 else {}
+        room = sorted(budgets)[(len(budgets) - 1) // 2]
+        set_aside = drafter.set_aside(room) if run.policy.sets_aside_large_entries else {}
         packets = []
         for seat, (judge, labels, budget) in enumerate(zip(turn.judges, turn.labels, budgets, strict=True)):
             if packet := drafter.packet({at: entry for at, entry in labels.items() if entry not in set_aside}, budget):

@@ -40,7 +40,7 @@ def findings_first_on(run: Run, entry: str | None) -> list[Citation]:
 
 def _findings(run: Run, blind: Callable[[str], str]) -> str:
     # Line numbers are left out: they count in other trees, and would match the control's best.
-    found = likeness.findings(run.first_jury.votes, merge=run.spec.rules >= 2)
+    found = likeness.findings(run.first_jury.votes, merge=run.policy.joins_like_citations)
     found.sort(key=lambda said: said[0][1].entry != run.foundation)
     quoted = list(dict.fromkeys(_finding(said, blind) for said in found))
     if not quoted:

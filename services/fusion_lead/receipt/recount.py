@@ -15,7 +15,7 @@ from fusion_contracts.subjects import Bucket
 from fusion_contracts.verdicts import BadVerdict, filed_inquiry, filed_verdict
 from fusion_lead.receipt.citations import cites_as_filed, probes_as_filed
 from fusion_lead.receipt.statement import path_of
-from fusion_lead.rules import closing, draws, excuses, grafts, jobs
+from fusion_lead.rules import closing, draws, excuses, grafts, jobs, screening
 from fusion_lead.rules.entrants import contestants
 from fusion_lead.rules.state import Round, Run, apply
 
@@ -67,10 +67,10 @@ def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
             require(entries == contestants(turn), f"the jury of round {turn.number} saw the wrong entries")
         case ev.InquiryMade(job):
             _check_inquiry(run.rounds[-1], run.pending[job].order.seat, event, files)
-        case ev.ProbesRun(job, str(digest)):
-            evidence = msgspec.json.decode(_file(files, "evidence", digest), type=ProbeEvidence)
-            bound = jobs.Probe(run, run.pending[job].order).is_answered_by(evidence)
-            require(bound, f"{path_of('evidence', digest)} belongs to another commit, job or probe")
+        case ev.ProbesRun(job):
+            _check_probes(jobs.Probe(run, run.pending[job].order), event, files)
+        case ev.DefectRepeated():
+            require(event == screening.repeated(run, run.rounds[-1]), "no probe shows the defect that QA was spared")
         case ev.AnswersBuilt(job, ev.SeatPacket(str(digest))):
             _check_answers(run.rounds[-1].inquiries[run.pending[job].order.seat][-1].packet, digest, files)
         case ev.BallotCast(job, ballot):
@@ -82,7 +82,7 @@ def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
             same = (again.tally, again.refuted.keys(), again.barred.keys()) == (tally, refuted.keys(), barred.keys())
             require(same, f"the tally of round {turn.number} ({turn.stage}) does not follow from its verdicts")
         case ev.IntegrationDecided(grafts=recorded):
-            cited = grafts.cited(run.first_jury.votes, run.foundation or "", run.spec.most_grafts, run.spec.rules)
+            cited = grafts.of_run(run)
             require(run.integration is None and recorded == cited, "the grafts do not follow from the jury's citations")
         case ev.RoundOpened() if run.rounds:
             require(run.integration is not None, "the log does not say which grafts the jury cited")
@@ -119,6 +119,16 @@ def _check_evidence(run: Run, order: ev.Order, outcome: ev.GateOutcome, files: M
     require(
         (evidence.fixed, evidence.shared, evidence.if_excused) == logged, f"{path} excuses other tests than the log"
     )
+
+
+def _check_probes(job: jobs.Probe, event: ev.ProbesRun, files: Mapping[str, bytes]) -> None:
+    if event.evidence is None:
+        require(not event.behaviours, "the log says what a probe did, with no evidence")
+        return
+    evidence = msgspec.json.decode(_file(files, "evidence", event.evidence), type=ProbeEvidence)
+    path = path_of("evidence", event.evidence)
+    require(job.is_answered_by(evidence), f"{path} belongs to another commit, job or probe")
+    require(event.behaviours == job.behaviours(evidence), f"{path} does not show what the log says its probes did")
 
 
 def _packet(files: Mapping[str, bytes], digest: str) -> Packet:

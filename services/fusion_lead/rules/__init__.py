@@ -8,13 +8,13 @@ A run is a sequence of rounds, and each round is produce, gate, judge. Its *purp
 integrators, integrators again to repair, or nobody, at QA.
 
     bracket     which round comes next, or how the run ends    obstacles
-    rounds      which jobs a round issues now                 entrants, jobs, budget, excuses, inquiries, draws
-    closing     who is left when it closes                     tally, criteria, grafts
+    rounds      which jobs a round issues now                 entrants, jobs, budget, excuses, inquiries, screening
+    closing     who is left when it closes                     tally, criteria, grafts, causes, draws
 
 A job is *issued* into a queue and *started* when a worker takes it. Only a started job can have cost anything.
 
 Three habits keep old runs true. A choice that a reader needs, such as a criterion, a cost line or a note, is written
 into the event that makes it. What format 1 did not write down is supplied by `v1`, which never changes. And a change to
-what is decided raises `events.RULES` and applies only where `run.spec.rules` is that high, because `verify` counts
-every tally and graft again.
+what is decided is a field of `policy.Policy` that only a new version sets, because `verify` counts every tally and
+graft again.
 """

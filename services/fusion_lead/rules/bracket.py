@@ -78,7 +78,7 @@ def _after_qa(run: Run, turn: Round) -> ev.Decision:
     if turn.tally and turn.tally.winner:
         return ev.RunEnded("ready", _why_selected(run, turn.carried), turn.carried)
     if not _barred(run, turn.carried):
-        if run.spec.rules >= 2 and turn.ballots and _qa_judges(run, turn.carried):
+        if run.policy.jurors_stand_in_for_qa and turn.ballots and _qa_judges(run, turn.carried):
             return _qa(run, turn.carried)
         causes = [ballot.abstention or "" for ballot in turn.ballots.values()] or turn.gates[turn.carried].problems
         return ev.RunEnded("inconclusive", f"QA could not give a verdict: {'; '.join(causes)}")
@@ -98,9 +98,20 @@ def _barred(run: Run, entry: str) -> bool:
 
 
 def _may_repair(run: Run) -> bool:
-    if run.spec.rules >= 2 and run.finals and obstacles.beyond_repair(run.finals[-1]):
+    tournament = run.spec.tournament
+    repairs = sum(turn.purpose == "repair" for turn in run.rounds)
+    if run.overrun or repairs >= tournament.repairs:
         return False
-    return 0 < len(run.finals) <= run.spec.tournament.repairs and not _dropped(run.finals[-1]) and not run.overrun
+    if not run.finals:
+        seated = bool(tournament.integrators) and tournament.integrate != "never"
+        return run.policy.repairs_what_qa_finds and seated and _has_tried_qa(run)
+    if run.policy.skips_hopeless_repairs and obstacles.beyond_repair(run.finals[-1]):
+        return False
+    return not _dropped(run.finals[-1])
+
+
+def _has_tried_qa(run: Run) -> bool:
+    return any(turn.stage == "qa" for turn in run.rounds)
 
 
 def _integrate(run: Run) -> ev.RoundOpened:
@@ -111,7 +122,7 @@ def _integrate(run: Run) -> ev.RoundOpened:
     ]
     winner = first.tally.winner if first.tally else None
     opened = ev.RoundOpened("pass2", seats, tournament.jury, winner if winner and not _barred(run, winner) else None)
-    return with_terms(run, "repair" if run.finals else "integration", opened)
+    return with_terms(run, "repair" if run.finals or _has_tried_qa(run) else "integration", opened)
 
 
 def _own_final(run: Run, seat: int) -> str | None:
@@ -124,22 +135,24 @@ def _own_final(run: Run, seat: int) -> str | None:
 
 def _try_qa(run: Run) -> ev.Decision:
     tallies = [turn.tally for turn in (*run.finals[-1:], run.first_jury) if turn.tally]
-    for entry in (*_unbeaten(run), *(entry for tally in tallies for entry in tally.eligible)):
+    for entry in (*_ungated_control(run), *(entry for tally in tallies for entry in tally.eligible)):
         if not _barred(run, entry):
             return _qa(run, entry)
     if _may_repair(run):
         return _integrate(run)
-    if any(turn.stage == "qa" for turn in run.rounds):
+    if _has_tried_qa(run):
         return _nothing_selected(run, "no eligible entry passed QA")
     if run.finals and _dropped(run.finals[-1]):
         return ev.RunEnded("inconclusive", _no_quorum(run.finals[-1]))
     return _nothing_selected(run, "no entry met the contract")
 
 
-def _unbeaten(run: Run) -> list[str]:
-    """The control, if our own fault kept it from the jury. No final has beaten it then."""
-    controls = [(turn.control, turn.gates) for turn in run.finals[-1:] if run.spec.rules >= 2]
-    return [control for control, gates in controls if control in gates and gates[control].status == "error"]
+def _ungated_control(run: Run) -> list[str]:
+    """The pass-1 winner, if the gate broke on it in pass 2. No final has beaten it then."""
+    if not run.finals or not run.policy.finals_must_beat_control:
+        return []
+    last = run.finals[-1]
+    return [entry for entry, gate in last.gates.items() if entry == last.control and gate.status == "error"]
 
 
 def _qa(run: Run, entry: str) -> ev.RoundOpened:
@@ -156,7 +169,7 @@ def _qa_judges(run: Run, entry: str) -> list[str]:
 
 
 def _nothing_selected(run: Run, reason: str) -> ev.RunEnded:
-    if run.spec.rules < 2:
+    if not run.policy.names_obstacles:
         return ev.RunEnded("rejected", reason)
     faults = [fault for turn in (run.first_jury, *run.finals[-1:]) for fault in obstacles.faults(run, turn)]
     ours = [f"Not every entry had its chance: {min(faults).rstrip('.')}"] if faults else []
@@ -177,12 +190,14 @@ def _why_selected(run: Run, entry: str) -> str:
         if entry == run.lone:
             return "it merged with the new base, and passed the gate and QA there"
         return "an integrator fitted it to the new base, and it passed the gate, the jury and QA there"
-    if entry in _unbeaten(run):
+    if entry in _ungated_control(run):
         return "the pass-1 winner could not be gated in pass 2, so no final beat it, and it passed QA"
     tally = run.finals[-1].tally if run.finals else None
     if tally and tally.winner == entry:
         if entry == run.finals[-1].control:
             return "no final beat the pass-1 winner, which passed QA"
+        if not (run.integration and run.integration.runs):
+            return "it mends what QA found in the pass-1 winner, and passed the jury and QA"
         beaten = " over the pass-1 winner" if run.finals[-1].control in tally.eligible else ""
         return f"it won pass 2{beaten} and passed QA"
     if entry == run.foundation and not (tally and tally.winner):

@@ -46,7 +46,7 @@ def exhausted(run: Run) -> str | None:
         return f"${usd:g} of a budget of ${budget.usd:g} was spent"
     if budget.tokens is not None and (tokens := sum(usage.tokens for _, usage in charges(run))) >= budget.tokens:
         return f"{tokens:,} of a budget of {budget.tokens:,} tokens were spent"
-    seconds = run.elapsed - (run.queued if run.spec.rules >= 2 else 0)
+    seconds = run.elapsed - (run.queued if run.policy.queued_time_is_free else 0)
     if budget.minutes is not None and seconds >= 60 * budget.minutes:
         return f"the budget of {budget.minutes:g} minutes was spent"
     return None

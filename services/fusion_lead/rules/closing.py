@@ -27,6 +27,11 @@ def false_claims(turn: Round, submission: Submission, grafts: list[Graft]) -> li
     return tally.unmet(turn.votes.values(), submission.entry, [graft.id for graft in grafts if graft.id in claimed])
 
 
+def has_shown_high(run: Run, turn: Round, entry: str) -> bool:
+    """Whether the round's judges have shown a `high` defect in the entry, which no mark outweighs."""
+    return run.policy.shown_high_finding_bars and tally.shown_high(turn.votes.values(), entry)
+
+
 def close(run: Run, turn: Round) -> RoundClosed:
     barred = {entry: why for entry in sorted(turn.gates) if turn.stage != "pass1" and (why := _fault(run, turn, entry))}
     refuted = {
@@ -38,16 +43,17 @@ def close(run: Run, turn: Round) -> RoundClosed:
         return RoundClosed(None, refuted, barred, [])
     unrefuted = {submission.entry for seat, submission in turn.submissions.items() if seat not in refuted}
     passed = {entry for entry, outcome in turn.gates.items() if outcome.status == "passed"}
+    sound = {entry for entry in passed if not has_shown_high(run, turn, entry)}
     counted = tally.count(
         turn.votes,
         seats=len(turn.judges),
         draw=draws.shuffled(run.secret, turn.seated, "draw", turn.number),
         criteria=turn.deciding,
-        standing={entry for entry in passed if entry in unrefuted or entry == turn.carried},
+        standing={entry for entry in sound if entry in unrefuted or entry == turn.carried},
         sizes={entry: run.entries[entry].first.changed_lines for entry in turn.seated},
         control=turn.control,
         salvage=turn.stage == "pass1",
-        must_beat_control=run.spec.rules >= 2,
+        must_beat_control=run.policy.finals_must_beat_control,
     )
     return RoundClosed(counted, refuted, barred, list(jury_notes(turn, JURY_NOTES)))
 
@@ -82,8 +88,14 @@ def _fault(run: Run, turn: Round, entry: str) -> str | None:
             return f"it failed the gate {where}"
         case "tampered":
             return "it changed a protected path"
-    if _judged(turn, entry) and (missed := tally.unmet(turn.votes.values(), entry, turn.deciding)):
+    if turn.repeats:
+        return "a probe shows that it has a defect for which QA failed another entry"
+    if not _judged(turn, entry):
+        return None
+    if missed := tally.unmet(turn.votes.values(), entry, turn.deciding):
         return f"it did not meet {', '.join(missed)} {where}"
+    if has_shown_high(run, turn, entry):
+        return f"a probe showed a high defect in it {where}"
     return None
 
 
@@ -97,8 +109,8 @@ def _refutation(run: Run, turn: Round, submission: Submission, barred: dict[str,
         reasons.append(barred[submission.entry])
     if why := turn.blinding.set_aside.get(submission.entry):
         reasons.append(f"it was set aside: {why}")
-    if silent := unanswered(submission, run.grafts):
+    if silent := unanswered(submission, run.asked_grafts):
         reasons.append(f"it gave no valid disposition for {', '.join(silent)}")
-    if absent := false_claims(turn, submission, run.grafts):
+    if absent := false_claims(turn, submission, run.asked_grafts):
         reasons.append(f"it claimed {', '.join(absent)}, which the jury did not find")
     return "; ".join(reasons) or None

@@ -20,8 +20,9 @@ def deciding(run: Run, stage: Stage) -> list[str]:
 
 
 def asked(run: Run, stage: Stage) -> list[str]:
-    added = [*PASS2_DECIDING, *PASS2_INFORMING, *(graft.id for graft in run.grafts)] if stage == "pass2" else []
-    return run.spec.criteria + added
+    if stage != "pass2":
+        return [*run.spec.criteria]
+    return [*run.spec.criteria, *PASS2_DECIDING, *PASS2_INFORMING, *(graft.id for graft in run.asked_grafts)]
 
 
 def for_stage(run: Run, stage: Stage) -> list[PacketCriterion]:

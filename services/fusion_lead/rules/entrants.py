@@ -40,6 +40,8 @@ def entrants(run: Run, turn: Round) -> list[str]:
 
 def contestants(turn: Round) -> list[str]:
     """The entries that go before the jury, once all are gated."""
+    if turn.repeats:
+        return []
     admissible = ("passed",) if turn.stage == "qa" else ("passed", "failed")
     entries = sorted(entry for entry, outcome in turn.gates.items() if outcome.status in admissible)
     return [] if entries == [turn.control] or not turn.judges else entries

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from fusion_contracts import limits
 from fusion_contracts.ballots import Graft, Quote, Vote
-from fusion_contracts.events import RULES, GateOutcome, IntegrationDecided
+from fusion_contracts.events import GateOutcome, IntegrationDecided
 from fusion_contracts.text import clip, counted
 from fusion_lead.rules.likeness import Said, joined
 from fusion_lead.rules.state import Run
@@ -15,7 +15,7 @@ LONE = "a lone integrator had no rival but the control"
 MIXED = "the integrators had different views, and so different input"
 
 
-def cited(votes: Mapping[int, Vote], foundation: str, most: int = limits.GRAFTS, rules: int = RULES) -> list[Graft]:
+def cited(votes: Mapping[int, Vote], foundation: str, most: int = limits.GRAFTS, *, join: bool = True) -> list[Graft]:
     """Strengths of the other entries, the most-cited first: one graft for each hunk, or for each idea in a file."""
     hunks: dict[tuple[str, str, int | None], Said] = defaultdict(list)
     for seat, vote in sorted(votes.items()):
@@ -29,9 +29,14 @@ def cited(votes: Mapping[int, Vote], foundation: str, most: int = limits.GRAFTS,
         return -judges, rank, first.entry, first.path, -1 if first.hunk is None else first.hunk
 
     ideas = sorted(hunks.values(), key=precedence)
-    if rules >= 2:
+    if join:
         ideas = sorted(joined(ideas, lambda one, other: one.path == other.path), key=precedence)
     return [_merge(f"G{number}", said) for number, said in enumerate(ideas[:most], 1)]
+
+
+def of_run(run: Run) -> list[Graft]:
+    votes, join = run.first_jury.votes, run.policy.joins_like_citations
+    return cited(votes, run.foundation or "", run.spec.most_grafts, join=join)
 
 
 def _merge(name: str, citations: Said) -> Graft:
@@ -47,9 +52,8 @@ def _merge(name: str, citations: Said) -> Graft:
 
 
 def decide_integration(run: Run) -> IntegrationDecided:
-    first, foundation = run.first_jury, run.foundation
-    assert first.tally and foundation
-    grafts = cited(first.votes, foundation, run.spec.most_grafts, run.spec.rules)
+    first, grafts = run.first_jury, of_run(run)
+    assert first.tally
     runs, reason = _verdict_on_integration(run, len(grafts), salvage=not first.tally.winner)
     views = [seat.view for seat in run.spec.tournament.integrators if runs]
     return IntegrationDecided(runs, reason, grafts, [LONE] * (len(views) == 1) + [MIXED] * (len(set(views)) > 1))
@@ -89,7 +93,7 @@ def _verdict_on_integration(run: Run, grafts: int, *, salvage: bool) -> tuple[bo
         return False, "no integrator is configured"
     if run.overrun:
         return False, "the budget is spent"
-    if salvage and run.spec.rules >= 2 and run.first_jury.gates[run.foundation or ""].unlock:
+    if salvage and run.policy.records_outdated_tests and run.first_jury.gates[run.foundation or ""].unlock:
         return False, "the best entry fails only old tests that it updated, which no integrator can unlock"
     if salvage:
         return True, "no candidate was eligible, so the best one is to be salvaged"

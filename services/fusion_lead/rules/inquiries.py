@@ -4,24 +4,23 @@ from collections import defaultdict
 
 from fusion_contracts import limits
 from fusion_lead.rules import budget
+from fusion_lead.rules.causes import causes
 from fusion_lead.rules.state import Round, Run
 
 
 def rounds_left(run: Run, turn: Round, seat: int) -> int:
     """Once the budget is spent, a judge gets the answers that it has paid for, and then has to decide."""
-    if run.spec.rules < 2 or (budget.exhausted(run) if run.kept_back else run.overrun):
+    if not run.policy.allows_inquiries or (budget.exhausted(run) if run.kept_back else run.overrun):
         return 0
     return max(0, run.spec.judges[turn.judges[seat]].inquiries - len(turn.inquiries.get(seat, ())))
 
 
 def cited_probes(run: Run, turn: Round) -> list[str]:
-    """The probes that findings of earlier rounds cite: those on what integrators start from, then the most-cited."""
-    starts = {seat.start for seat in turn.seats}
+    """The probes that findings of earlier rounds cite: those that caused this one, then the most-cited."""
+    urgent = {finding.probe for cause in causes(run, turn) for finding in cause.findings}
     judges: dict[str, set[tuple[int, int]]] = defaultdict(set)
-    urgent = set()
     for past in reversed(run.rounds[: turn.number]):
         for seat, finding in ((seat, finding) for seat, vote in past.votes.items() for finding in vote.findings):
             if finding.probe:
                 judges[finding.probe].add((past.number, seat))
-                urgent |= {finding.probe} if finding.entry in starts else set()
     return sorted(judges, key=lambda probe: (probe not in urgent, -len(judges[probe])))[: limits.CITED_PROBES]

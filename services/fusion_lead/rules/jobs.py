@@ -18,7 +18,7 @@ from fusion_contracts.text import clip, one_line
 from fusion_contracts.trees import Snapshot
 from fusion_contracts.usage import FREE, Usage
 from fusion_contracts.verdicts import BadVerdict
-from fusion_lead.rules import budget, excuses
+from fusion_lead.rules import budget, excuses, screening
 from fusion_lead.rules.entrants import contestants
 from fusion_lead.rules.state import Pending, Round, Run
 
@@ -134,7 +134,7 @@ class Produce(Job):
             return super().fact(result, records)
         if (result.status == "produced") != (result.snapshot is not None):
             raise CorruptArtifact(f"a result says {result.status}, which does not fit the commit that it names")
-        asked = {graft.id for graft in self.run.grafts}
+        asked = {graft.id for graft in self.run.asked_grafts}
         claims = [structs.replace(one, reason=clip(one.reason)) for one in result.dispositions if one.graft in asked]
         submission = ev.Submission(
             status=result.status,
@@ -239,7 +239,8 @@ class Cross(Job):
 
     def stand_in(self, reason: str, usage: Usage) -> ev.JobEvent:
         others = {entry: _untried(paths) for entry, paths in self.order.others.items()}
-        return ev.TestsCrossed(self.order.job, _untried(self.order.paths) if self.run.spec.rules >= 2 else [], others)
+        own = _untried(self.order.paths) if self.run.policy.crosses_writers_together else []
+        return ev.TestsCrossed(self.order.job, own, others)
 
 
 def _untried(paths: list[str]) -> list[CrossTest]:
@@ -265,9 +266,14 @@ class Probe(Job):
     def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
         if not isinstance(result, wire.Probed):
             return super().fact(result, records)
-        if not self.is_answered_by(records.probed(result.evidence)):
+        evidence = records.probed(result.evidence)
+        if not self.is_answered_by(evidence):
             raise CorruptArtifact(f"evidence {result.evidence} is for another job, contract, commit or probe")
-        return ev.ProbesRun(self.order.job, result.evidence)
+        return ev.ProbesRun(self.order.job, result.evidence, self.behaviours(evidence))
+
+    def behaviours(self, evidence: ProbeEvidence) -> dict[str, str]:
+        compared = self.turn.stage == "qa" and self.order.entry and self.run.policy.screens_before_qa
+        return screening.behaviours(evidence) if compared else {}
 
     def is_answered_by(self, evidence: ProbeEvidence) -> bool:
         asked = self.order.job, self.run.spec.contract, self.run.commit(self.order.entry), set(self.order.probes)

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from fusion_contracts import events as ev
-from fusion_lead.rules import closing, draws, excuses, inquiries
+from fusion_lead.rules import closing, draws, excuses, inquiries, screening
 from fusion_lead.rules.entrants import contestants, entrants
 from fusion_lead.rules.state import Round, Run, key_of
 
@@ -23,9 +23,13 @@ def decisions(run: Run, turn: Round) -> Iterator[ev.Decision]:
         if run.base_gate or not run.compares_with_base:
             for entry in entrants(run, turn):
                 yield from _issue(run, turn, "gate", entry=entry)
+        if failing := sorted({probe for _, probe in screening.failing_probes(run, turn)}):
+            yield from _issue(run, turn, "probe", entry=turn.carried, probes=failing)
         if run.pending:
             return
-        if run.spec.rules >= 2 and run.spec.junit and run.required is None:
+        if repeated := screening.repeated(run, turn):
+            yield repeated
+        if run.policy.excuses_shared_failures and run.spec.junit and run.required is None:
             yield excuses.decide(run)
         yield from _cross_examine(run, turn)
         if turn.stage == "pass2" and (finals := contestants(turn)):
@@ -72,7 +76,7 @@ def _produce(run: Run, turn: Round) -> Iterator[ev.Decision]:
     if turn.stage == "pass2" and turn.briefs is None:
         yield from _issue(run, turn, "briefs")
         return
-    if run.overrun and run.spec.rules >= 2:
+    if run.overrun and run.policy.stops_agents_at_budget:
         for job, pending in list(run.pending.items()):
             if run.starts_agent(pending.order) and not pending.started:
                 yield ev.JobWithdrawn(job)
@@ -96,13 +100,13 @@ def _cross_examine(run: Run, turn: Round) -> Iterator[ev.Decision]:
         return
     tests = {entry: turn.gates[entry].changed_tests for entry in entries}
     if turn.stage == "pass2":
-        cited = {(graft.entry, graft.path) for graft in run.grafts}
+        cited = {(graft.entry, graft.path) for graft in run.asked_grafts}
         tests = {
             donor: [test.path for test in crossed if test.informative and (donor, test.path) in cited]
             for donor, crossed in sorted(run.first_jury.cross.items())
         }
     writers = [(writer, paths) for writer, paths in tests.items() if paths]
-    together = max(1, _PAIRS // len(entries)) if run.spec.rules >= 2 else 1
+    together = max(1, _PAIRS // len(entries)) if run.policy.crosses_writers_together else 1
     for at in range(0, len(writers), together):
         (writer, paths), *others = writers[at : at + together]
         yield from _issue(run, turn, "cross", entry=writer, paths=paths, others=dict(others))

@@ -16,6 +16,7 @@ from fusion_contracts.trees import Snapshot
 from fusion_contracts.usage import Usage, total
 from fusion_contracts.views import Approval, Rejection
 from fusion_lead.rules import v1
+from fusion_lead.rules.policy import POLICIES, Policy
 
 TICK = 30.0
 """A lead logs a step at least this often, in seconds, so a much longer silence means that the run was stopped."""
@@ -67,6 +68,8 @@ class Round:
     cited_probes: list[str] = field(default_factory=list)  # those that were run again for this jury
     # Evidence, by an order's seat and asking, and then by entry. None is the base, and a job that was lost.
     probed: dict[tuple[int, int], dict[str | None, str | None]] = field(default_factory=dict)
+    behaviours: dict[str | None, dict[str, str]] = field(default_factory=dict)  # at QA: by entry, and then by probe
+    repeats: ev.DefectRepeated | None = None
 
     def probes_of(self, seat: int) -> list[str]:
         """The digests of a seat's probes, in the order of their ids."""
@@ -157,6 +160,10 @@ class Run:
         return [self.elapsed - active for active in latest.values()]
 
     @property
+    def policy(self) -> Policy:
+        return POLICIES[self.spec.rules]
+
+    @property
     def unsealed(self) -> bool:
         return self.state != "running"
 
@@ -173,11 +180,16 @@ class Run:
     @property
     def compares_with_base(self) -> bool:
         """Whether the gate reads the base's evidence to check an entry, so that entries wait for it."""
-        return self.spec.junit or self.spec.rules >= 2
+        return self.spec.junit or self.policy.entries_wait_for_base
 
     @property
     def grafts(self) -> list[Graft]:
         return self.integration.grafts if self.integration else []
+
+    @property
+    def asked_grafts(self) -> list[Graft]:
+        """Those that integrators must answer for. A repair that QA alone has caused takes none."""
+        return self.grafts if self.integration and self.integration.runs else []
 
     @property
     def first_jury(self) -> Round:
@@ -298,6 +310,8 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             turn, run.required = run.rounds[-1], required
             turn.unexcused = {entry: turn.gates[entry] for entry in entries}
             turn.gates |= {entry: gate.if_excused for entry, gate in turn.unexcused.items() if gate.if_excused}
+        case ev.DefectRepeated():
+            run.rounds[-1].repeats = event
         case ev.JurySeated(entries, labels):
             run.rounds[-1].seated, run.rounds[-1].labels = entries, labels
         case ev.RoundClosed(tally, refuted, barred):
@@ -366,9 +380,11 @@ def _finish(run: Run, event: ev.JobEvent) -> None:
                 turn.labels = [{at: one for at, one in seat.items() if one in turn.seated} for seat in turn.labels]
         case ev.InquiryMade():
             turn.inquiries.setdefault(order.seat, []).append(event)
-        case ev.ProbesRun(_, evidence):
+        case ev.ProbesRun(_, evidence, behaviours):
             turn.probed.setdefault((order.seat, order.asking), {})[order.entry] = evidence
-            turn.cited_probes = turn.cited_probes if order.asking else order.probes
+            turn.behaviours.setdefault(order.entry, {}).update(behaviours)
+            if turn.stage == "pass2" and not order.asking:
+                turn.cited_probes = order.probes
         case ev.AnswersBuilt(_, packet):
             turn.packets = [packet if seat == order.seat else old for seat, old in enumerate(turn.packets or ())]
             turn.answered[order.seat] = order.asking

@@ -24,6 +24,15 @@ def unmet(votes: Collection[Vote], entry: str, criteria: Sequence[str]) -> list[
     return [criterion for criterion in criteria if not majority(support(votes, entry, criterion), len(votes))]
 
 
+def shown_high(votes: Collection[Vote], entry: str) -> bool:
+    """Whether more than half of the votes cite a `high` finding on the entry that a probe has shown."""
+
+    def cites(vote: Vote) -> bool:
+        return any(one.entry == entry and one.severity == "high" and one.probe for one in vote.findings)
+
+    return majority(sum(map(cites, votes)), len(votes))
+
+
 def count(
     votes: Mapping[int, Vote],
     *,
@@ -36,7 +45,7 @@ def count(
     salvage: bool = False,
     must_beat_control: bool = False,
 ) -> Tally:
-    """The tally. `draw` is every entry before the jury, in a random order; `standing` those that passed unrefuted."""
+    """The tally. `draw` is every entry before the jury, in a random order; `standing` those that nothing bars."""
     if not has_quorum(len(votes), seats):
         return Tally(seats=seats, valid=len(votes), quorum=False)
     cast = list(votes.values())

@@ -148,7 +148,7 @@ class _Adviser:
     def _outdated(self, gate: GateOutcome) -> list[str]:
         """Patterns for the tests that the entry updated, where their old versions are all that it fails."""
         paths = gate.unlock
-        if self.run.spec.rules < 2 and gate.status == "failed" and gate.evidence:  # those rules did not record it
+        if not self.run.policy.records_outdated_tests and gate.status == "failed" and gate.evidence:
             checks = self.archive.evidence(gate.evidence).checks
             failed = {check.tests for check in checks if not check.passed}
             paths = gate.changed_tests if failed == {"base"} and any(check.tests == "own" for check in checks) else []

@@ -33,7 +33,7 @@ def _of_run(run: Run, has_checks: bool, isolation: Isolation | None) -> Iterator
         yield "cost", "some cost is unknown, so `budget.usd` cannot count it; `budget.tokens` or `budget.minutes` can"
     if silent := run.silent():
         yield "silent", f"no model request has come from {counted(silent, 'agent')} for {limits.SILENCE // 60} minutes"
-    if run.overrun and run.spec.rules < 2:
+    if run.overrun and not run.policy.stops_agents_at_budget:
         yield "budget", f"{run.overrun}; no more agents were started"
     elif run.overrun:
         yield "budget", f"{run.overrun}; any agent at work was stopped, and no more were started"

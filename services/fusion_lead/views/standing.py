@@ -10,7 +10,7 @@ from fusion_lead.rules.state import Round, Run
 
 
 def recommendation(run: Run) -> Advice | None:
-    if run.selected and run.foundation and run.spec.rules < 2:  # as its release showed it: what integrators built on
+    if run.selected and run.foundation and not run.policy.recommends_selected:
         won = bool(run.first_jury.tally and run.first_jury.tally.winner)
         return _advice(run.foundation, run.first_jury, won)
     entry = run.selected or _best(run)
