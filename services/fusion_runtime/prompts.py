@@ -17,8 +17,19 @@ from fusion_runtime.worker.context import JobContext
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
 
-_EVERY_AGENT = ("contract", "title", "criteria", "rules", "checks", "shell", "minutes")
-_INTEGRATOR = (*_EVERY_AGENT, "brief", "view", "grafts", "context", "setup_log", "task", "terms")
+_EVERY_AGENT = (
+    "contract",
+    "title",
+    "task",
+    "criteria",
+    "named_criteria",
+    "terms",
+    "rules",
+    "checks",
+    "shell",
+    "minutes",
+)
+_INTEGRATOR = (*_EVERY_AGENT, "brief", "view", "grafts", "context", "record", "setup_log")
 VARIABLES: dict[str, tuple[str, ...]] = {"candidate": _EVERY_AGENT, "integrator": _INTEGRATOR, "repair": _INTEGRATOR}
 
 

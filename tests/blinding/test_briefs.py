@@ -144,7 +144,7 @@ def test_a_repair_is_told_about_its_own_final_alone(tmp_path):
     assert dropped["pass2"]["unmet_criteria"] == [
         {"criterion": "G1", "reason": "your final dropped it; another entry did not."}
     ]
-    assert list(crashed) == ["why"]
+    assert list(crashed) == ["why", "from_starting_entry"]
     assert "gave no final" in crashed["why"][0]
     assert "protected path" in tampered["why"][0]
     for seat in range(4):
@@ -166,6 +166,33 @@ def test_a_repair_after_qa_is_told_what_qa_found(tmp_path):
     repair = contest.brief(0, 4).context_payload["repair"]
     assert repair["why"] == ["Your final fell: it did not meet C1 at QA."]
     assert repair["qa"]["unmet_criteria"] == [{"criterion": "C1", "reason": "It loses cents."}]
+
+
+def test_a_low_finding_is_not_an_integrators_work(tmp_path):
+    contest = contest_of(tmp_path, ["full", "citations"])
+
+    def judge(packet, seat):
+        winner, loser = label_of(packet, "winning_line"), label_of(packet, "losing_line")
+        found = [(winner, {"path": "pay.py", "text": f"Is {it}.", "severity": it}) for it in ("low", "medium", "high")]
+        return verdict_on(
+            packet, prefer="winning", findings=found, grafts=[{"label": loser, "path": "pay.py", "text": "G"}]
+        )
+
+    contest.judge = judge
+    contest.play("briefs", 1)
+    for seat in (0, 1):
+        assert [row["text"] for row in contest.brief(seat).context_payload["findings"]] == ["Is high.", "Is medium."]
+
+
+def test_a_repair_that_qa_alone_has_caused_is_told_what_it_found_and_asked_for_no_graft(tmp_path):
+    contest = contest_of(tmp_path, ["full"])
+    contest.judge = lambda packet, seat: verdict_on(
+        packet, unmet=lambda entry, name: "It loses cents." if packet.stage == "qa" else None
+    )
+    brief = contest.play("briefs", 3).brief(0, 3)
+    assert ([turn.purpose for turn in contest.run.rounds], brief.grafts) == (["candidates", "qa", "qa", "repair"], [])
+    told = brief.context_payload["repair"]["starting_entry_qa"]
+    assert told["unmet_criteria"] == [{"criterion": "C1", "reason": "It loses cents."}]
 
 
 def test_an_entry_too_large_for_a_brief_keeps_the_files_that_grafts_cite_and_costs_no_other(tmp_path):

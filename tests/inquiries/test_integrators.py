@@ -1,6 +1,5 @@
 """What integrators are told of findings, grafts and probes, and how they run a probe."""
 
-import json
 import re
 
 import pytest
@@ -145,7 +144,8 @@ def test_a_view_limits_which_probes_and_outputs_an_integrator_sees(contest):
 def test_a_probe_runs_on_the_integrators_files_and_leaves_nothing_in_them(tmp_path):
     files = {"it's new/$(x).sh": 'echo \'laid\' "$CI" "$FUSION_REPORT"\n', "calc.py": "ruined\n"}
     run = "./it*/*.sh; cat calc.py work.txt; pwd > left; rm work.txt; exit 3"
-    probe = {"id": "qa-1", "run": run, "files": files}
+    probe = {"id": "qa-1", "run": run, "files": files, "command": "", "base": {"ran": False}, "outputs": []}
+    probe["base"] |= {"note": "", "output": ""}
     bench = AgentBench(tmp_path)
     start = bench.candidate(shell(FIX)).snapshot
     script = 'echo mine > work.txt; said=$(cd /; sh "$FUSION_PROBES/qa-1.sh"); echo "$? $said" > said'
@@ -161,7 +161,7 @@ def test_the_prompt_puts_a_graft_beside_its_source_and_says_how_to_take_a_judges
     result = bench.integrate(shell("cat > prompt"), bench.candidate(shell(FIX)).snapshot, orders)
     prompt = bench.read(result, "prompt").decode()
     assert "G1, from solution B, cited by 2 judges\n\n```\npay.py:4\nGuards.\n```\n\n```diff\n+guard()\n```" in prompt
-    told = ("a lead to test", "same cause as", "own lettering", json.dumps(payload["probes"][0]["command"]))
+    told = ("a lead to test", "Leave alone all else", "lettering", payload["probes"][0]["command"])
     assert [words for words in told if words not in prompt] == []
 
 

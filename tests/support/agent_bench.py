@@ -49,7 +49,7 @@ class AgentBench:
         self.base, packs = Repository.open(self._repository(files)).pack_base(self.root / "cache")
         for pack in packs.values():
             self.store.put_file("trees", pack)
-        task = Task("Fix add", body, ["add(2, 3) is 5."], **(task or {}))
+        task = Task(**{"title": "Fix add", "body": body, "criteria": ["add(2, 3) is 5."]} | (task or {}))
         self.contract = Contract.freeze(task, GateSettings(**gate), self.base.commit)
         self.ticket = Ticket("run", "job", self.store.put("contracts", self.contract.render()))
 

@@ -48,7 +48,7 @@ def _brief(view: View, dossier: BriefContext, payload: dict[str, Any]) -> Brief:
         scope="This checkout.",
         action="Fit the change to its new base: resolve each conflict and each failed check, toward the contract."
         if "rebase" in payload
-        else "Merge the grafts in order, resolving conflicts toward the contract.",
+        else "Merge the grafts in order, resolving conflicts toward the contract, and mend the findings.",
         context_payload=payload,
         verify="The whole gate runs on your result, as a new entry that inherits no evidence.",
         done="One coherent diff, with the gate green.",

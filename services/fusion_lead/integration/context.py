@@ -31,6 +31,8 @@ _LIST_BYTES = 40_000  # for each list of the jury's words
 _GRAFT_BYTES = 4_000
 _OWN_EVIDENCE = FITS[1]
 _STARTING = "the starting entry"
+_FINAL = "your final"
+_FAILED_QA = "The jury chose the solution in your checkout, and QA then failed it."
 _NO_FAULT = "Your final was not selected, and no fault of its own is recorded."
 _ONLY_CITED = "Only the files that grafts cite are shown."
 _LEFT_OUT = "The diff is too large for a brief, and is left out."
@@ -55,7 +57,7 @@ class BriefContext:
     def grafts(self, view: View) -> list[BriefGraft]:
         words = self._words(view)
         listed = []
-        for graft in self._run.grafts:
+        for graft in self._run.asked_grafts:
             said = list(dict.fromkeys(words(quote.text) for quote in graft.quotes))
             text = "\n".join(mentions.clip(each, _GRAFT_BYTES // len(said)) for each in said)
             source = ""
@@ -70,8 +72,22 @@ class BriefContext:
         yield self._full(room) if view == "full" else self._citations()
 
     def repair(self, turn: Round, seat: int) -> Row:
-        """Why this seat's last final did not survive. It holds nothing of any other final."""
+        """Why the tree that this seat starts from did not survive. It holds nothing of any other final."""
+        start = turn.seats[seat].start or self._foundation
         attempts = [past for past in self._run.finals if past.number < turn.number]
+        record: Row = self._last_attempt(attempts, turn, seat) if attempts else {"why": [_FAILED_QA]}
+        if start == self._foundation:
+            record["from_starting_entry"] = True
+        for past in self._run.rounds[self._run.entries[start].round : turn.number]:
+            if past.stage != "qa" or past.carried not in (start, self._foundation):
+                continue
+            if past.carried == self._foundation:
+                record["starting_entry_qa"] = self._at_qa(past, _STARTING, "qa-start")
+            else:
+                record["qa"] = self._at_qa(past, _FINAL, "qa")
+        return record
+
+    def _last_attempt(self, attempts: list[Round], turn: Round, seat: int) -> Row:
         made = next((past for past in reversed(attempts) if _final_of(past, seat)), None)
         why = []
         if made is not attempts[-1]:
@@ -85,12 +101,21 @@ class BriefContext:
             refuted, barred = made.refuted.get(seat, ""), self._run.barred.get(self._run.entries[final].snapshot.tree)
             reasons = [reason for reason in (refuted, barred if barred and barred not in refuted else "") if reason]
             why += [f"Your final fell: {reason}." for reason in reasons] or [_NO_FAULT]
-            for past in self._run.rounds[made.number : turn.number]:
-                if final in past.gates:
-                    record[past.stage] = self._about(past, final, "your final")
+            if final in made.gates:
+                record["pass2"] = self._about(made, final, _FINAL)
             if final != turn.seats[seat].start:
                 why.append("Your checkout holds the tree that you started that attempt from.")
         return record
+
+    def _at_qa(self, turn: Round, called: str, prefix: str) -> Row:
+        """What QA found in its entry. Where a probe spared it the verdict, what it found by that probe in another."""
+        assert turn.carried
+        if not turn.repeats:
+            return self._about(turn, turn.carried, called, prefix)
+        judged, probe = self._run.rounds[turn.repeats.round], turn.repeats.probe
+        assert judged.carried
+        same = [said for said in self._said(judged) if any(finding.probe == probe for _, finding in said)]
+        return self._findings(judged, same, {judged.carried: called}, self._apart(judged.carried, called), prefix)
 
     def _citations(self) -> Row:
         if self._run.lone:
@@ -104,7 +129,7 @@ class BriefContext:
         own = self._about(self._first, self._foundation, _STARTING)
         return {"contract": self.contract, "starting_entry_gate": own.pop("gate"), **own}
 
-    def _about(self, turn: Round, entry: str, called: str) -> Row:
+    def _about(self, turn: Round, entry: str, called: str, prefix: str = "") -> Row:
         """One round's evidence on one entry."""
         blinder = self._reader.blinder
         words = self._apart(entry, called)
@@ -120,16 +145,28 @@ class BriefContext:
                 for about, criterion, satisfied, reason in self._marks(turn)
                 if about == entry and not satisfied
             ),
-            **self._findings(turn, entry, {entry: called}, words),
+            **self._findings(turn, self._said(turn), {entry: called}, words, prefix),
         }
 
-    def _findings(
-        self, turn: Round, start: str, called: Mapping[str, str], words: _Namer, *, lettered: bool = False
-    ) -> Row:
-        """A round's findings on the entries in `called`, and the probes that those cite."""
+    def _said(self, turn: Round) -> list[likeness.Said]:
+        """A round's findings that are to be mended. One that all its judges call `low` is left alone."""
         every = likeness.findings(turn.votes, merge=self._run.policy.joins_like_citations)
-        found = Findings([said for said in every if said[0][1].entry in called], start)
-        cited = found.take_probes(ProbeResults(turn, self._reader.blinder, self._archive), turn.stage, called)
+        return [said for said in every if any(finding.severity != "low" for _, finding in said)]
+
+    def _findings(
+        self,
+        turn: Round,
+        said: list[likeness.Said],
+        called: Mapping[str, str],
+        words: _Namer,
+        prefix: str = "",
+        *,
+        lettered: bool = False,
+    ) -> Row:
+        """Those findings that are on the entries in `called`, and their probes. The first entry's come first."""
+        found = Findings([each for each in said if each[0][1].entry in called], next(iter(called)))
+        results = ProbeResults(turn, self._reader.blinder, self._archive)
+        cited = found.take_probes(results, prefix or turn.stage, called)
         return {"findings": _bounded(found.rows(words, called if lettered else None)), "probes": cited}
 
     def _full(self, room: int) -> Row:
@@ -137,14 +174,14 @@ class BriefContext:
         exhibits, _ = self._exhibits
         jury: Row = {
             "starting_entry": letter[self._foundation],
-            "graft_sources": {graft.id: letter[graft.entry] for graft in self._run.grafts},
+            "graft_sources": {graft.id: letter[graft.entry] for graft in self._run.asked_grafts},
             "recommendations": _bounded(
                 {"action": vote.action, "entry": letter[vote.recommended], "reason": words(vote.reason)}
                 | {"ranking": [letter[entry] for entry in vote.ranking]}
                 for _, vote in sorted(first.votes.items())
             ),
             "marks": _bounded(self._unmet(words)),
-            **self._findings(first, self._foundation, letter, words, lettered=True),
+            **self._findings(first, self._said(first), letter, words, lettered=True),
             "cross_examination": _bounded(
                 map(msgspec.to_builtins, packets.crossed(self._run, first, exhibits, letter))
             ),
@@ -172,7 +209,7 @@ class BriefContext:
             for entry, exhibit in self._exhibits[0].items()
         }
         scan = self._reader.blinder.scan
-        cited = {(graft.entry, graft.shown) for graft in self._run.grafts}
+        cited = {(graft.entry, graft.shown) for graft in self._run.asked_grafts}
         donors = {entry for entry, _ in cited}
 
         def allot() -> dict[str, Fit]:

@@ -28,11 +28,11 @@ class Findings:
         self._found = sorted(found, key=precedence)
         self._names: dict[str, str] = {}  # of the probes that the brief holds, by digest
 
-    def take_probes(self, results: probes.ProbeResults, stage: str, called: Mapping[str, str]) -> list[dict[str, Any]]:
+    def take_probes(self, results: probes.ProbeResults, prefix: str, called: Mapping[str, str]) -> list[dict[str, Any]]:
         """The cited probes, with what they did on the base and on the entries in `called`, and on no other."""
         cited = list(dict.fromkeys(probe for said in self._found for probe in _probes(said)))[: limits.CITED_PROBES]
         # Each judge has a P1 of its own.
-        digests = {f"{stage}-{number}": probe for number, probe in enumerate(cited, 1)}
+        digests = {f"{prefix}-{number}": probe for number, probe in enumerate(cited, 1)}
         answers = filter(None, (results.find(name, probe, called) for name, probe in digests.items()))
         kept = probes.fitted([probes.shortened(answer, _OUTPUT_CHARS) for answer in answers], _PROBES_BYTES)
         self._names = {digests[answer.id]: answer.id for answer in kept}

@@ -2,7 +2,12 @@
 
 from fusion_contracts.agents import AgentSettings
 from fusion_contracts.contract import Contract
+from fusion_contracts.gate import DEFAULT_TESTS
+from fusion_contracts.text import clip, one_line
 from fusion_runtime.agents.presets import PRESETS
+
+_OPENING_CHARS = 60
+_USUAL_TESTS = "the usual test folders and files, fixtures, snapshots, and the settings of test runners and linters"
 
 
 def _listed(patterns: list[str]) -> str:
@@ -24,8 +29,10 @@ def gate_rules(contract: Contract) -> list[str]:
     if contract.scope:
         rules.append(f"A change outside the task's scope fails the gate. The scope is {_listed(contract.scope)}.")
     if gate.tests:
+        own = [pattern for pattern in gate.tests if pattern not in DEFAULT_TESTS]
+        paths = f"{_USUAL_TESTS}, and {_listed(own)}" if own else _USUAL_TESTS
         rules.append(
-            f"The checks run with the test paths exactly as the base commit has them: {_listed(gate.tests)}."
+            f"The checks run with the test paths exactly as the base commit has them: {paths}."
             " If you change or add any, the checks run again with yours, and the jury is told."
         )
     if contract.unlock:
@@ -62,13 +69,41 @@ def gate_rules(contract: Contract) -> list[str]:
     return rules
 
 
+def _terms(contract: Contract) -> dict[str, object]:
+    """What the contract fixes that the gate's rules, in words, do not spell out."""
+    gate, checks = contract.gate, contract.gate.named_checks()
+    terms = {
+        "must_pass": contract.must_pass,
+        "waived": contract.waived,
+        "setup": gate.setup,
+        "dir": gate.dir,
+        "vars": {name: check.vars for name, check in checks.items() if check.vars},
+        "network": {name: check.network for name, check in checks.items() if check.network == "host"},
+    }
+    return {name: value for name, value in terms.items() if value}
+
+
+def _named_criteria(contract: Contract) -> dict[str, str]:
+    """Each criterion by id. One that the task holds word for word is named by its opening words."""
+    task = one_line(contract.body)
+    return {
+        criterion.id: clip(one_line(criterion.text), _OPENING_CHARS)
+        if one_line(criterion.text) in task
+        else criterion.text
+        for criterion in contract.criteria
+    }
+
+
 def prompt_values(lock: bytes, settings: AgentSettings) -> dict[str, object]:
     """The variables of every agent's prompt, from the very bytes of dod.lock.md."""
     contract = Contract.parse(lock)
     return {
         "contract": lock.decode(),
         "title": contract.title,
+        "task": contract.body or f"# {contract.title}",
         "criteria": contract.criteria,
+        "named_criteria": _named_criteria(contract),
+        "terms": _terms(contract),
         "rules": gate_rules(contract),
         "checks": {name: check.run for name, check in contract.gate.named_checks().items()},
         "shell": PRESETS[settings.kind].shell,
