@@ -151,10 +151,10 @@ def render(files: Iterable[FileDiff]) -> str:
     """A plain unified diff, with no blob hashes."""
     rows: list[str] = []
     for file in files:
-        old, new = _quote("a/" + (file.source or file.path)), _quote("b/" + file.path)
+        old, new = quote("a/" + (file.source or file.path)), quote("b/" + file.path)
         rows += [f"diff --git {old} {new}", *file.modes]
         if file.source:
-            rows += [f"rename from {_quote(file.source)}", f"rename to {_quote(file.path)}"]
+            rows += [f"rename from {quote(file.source)}", f"rename to {quote(file.path)}"]
         old, new = "/dev/null" if file.status == "A" else old, "/dev/null" if file.status == "D" else new
         if file.binary:
             rows.append(f"Binary files {old} and {new} differ")
@@ -192,7 +192,7 @@ def _header_path(both: str) -> str:
     return unquote(both[len(both) // 2 + 1 :]).removeprefix("b/")
 
 
-def _quote(path: str) -> str:
+def quote(path: str) -> str:
     escaped = path.translate(_QUOTING)
     return path if escaped == path else f'"{escaped}"'
 

@@ -4,6 +4,9 @@ from msgspec import Struct
 
 from fusion_contracts.names import Digest, Isolation, ObjectId
 
+MIDDLE_CUT = "\n[... the middle of the log is cut ...]\n"
+"""What the gate puts in an output that is over its cap."""
+
 
 class Read(Struct, frozen=True):
     """Lines of a file, or the names in a folder."""

@@ -131,6 +131,7 @@ class Packet(Struct, frozen=True):
     answers: list[Answers] = []  # to each inquiry that this judge has made
     probes: list[ProbeAnswer] = []  # in pass 2: those that earlier findings cite, run again
     house_rules: dict[str, str] = {}  # the base's AGENTS.md and CLAUDE.md, by path
+    starts: list[str] = []  # in pass 2, for a prompt: the trees that finals grew from, as diffs against the base
 
     def all_probes(self) -> list[ProbeAnswer]:
         return [*self.probes, *(probe for answers in self.answers for probe in answers.probes)]

@@ -27,6 +27,7 @@ MATCHES = 40  # of one search
 PROBES = 4
 PROBE_BYTES = 16_000  # its line and its files, together
 PROBE_OUTPUT_CHARS = 4_000
+PROBE_KEPT_CHARS = 128_000  # by the gate, so that the lead can find where outputs differ
 ANSWER_BYTES = 100_000
 CITED_PROBES = 8  # that are run again on the finals; the most-cited are kept
 SILENCE = 300  # seconds without a request after which an agent is reported

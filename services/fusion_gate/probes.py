@@ -64,7 +64,8 @@ class Probing:
             return ProbeRun(ran=False, note="its files cannot be laid in this checkout")
         if outcome.unstarted:
             return ProbeRun(ran=False, note=site.logs.neutral(outcome.unstarted))
-        output, whole = site.logs.of(outcome), site.logs.neutral(outcome.stdout.decode(errors="replace"))
+        output = site.logs.of(outcome, limits.PROBE_KEPT_CHARS)
+        whole = site.logs.neutral(outcome.stdout.decode(errors="replace"))
         note = ending(outcome) if outcome.exceeded else ""
         return ProbeRun(True, outcome.exit_code, output, note, digest_of(whole.encode()) if output != whole else None)
 

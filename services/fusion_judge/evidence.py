@@ -1,34 +1,33 @@
-"""The contract, the gate's results and the cross-examination, in as few words as a model needs."""
+"""The gate's results and the cross-examination, in as few words as a model needs."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
 import msgspec
+from msgspec import structs
 
-from fusion_contracts.contract import Contract
-from fusion_contracts.errors import CorruptArtifact
-from fusion_contracts.judging import PacketCheck, PacketCross, PacketGate
+from fusion_contracts.judging import Packet, PacketCheck, PacketCross, PacketGate
 from fusion_contracts.text import clip, counted
 
 _DIFFERING, _WIDTH = 12, 300  # lines of a passing log, on each side
 _SUMMARY = 2  # the last lines of a log, where runners sum up
 _SAME = 3  # a run of more lines than this is told as a count
+_PROGRESS = re.compile(r"(\S+ )?[.sx]+ +\[ *\d+%\]")  # pytest's dots, which move with every new test
 
 
-def task_and_terms(text: str) -> str:
-    """The contract without the gate's patterns and plumbing, or the criteria, which a prompt lists by themselves."""
-    try:
-        contract = Contract.parse(text.encode())
-    except CorruptArtifact:
-        return text
-    terms = {
-        "title": "" if contract.title in contract.body else contract.title,
-        **{name: getattr(contract, name) for name in ("tier", "scope", "unlock", "must_pass", "waived")},
-        **{name: getattr(contract.gate, name) for name in ("dir", "setup", "known_failures")},
-        "checks": {name: check.run for name, check in contract.gate.named_checks().items()},
-    }
-    return "\n".join([contract.body, "", "## Terms", "", *(f"{name}: {_json(it)}" for name, it in terms.items() if it)])
+def base_results(packet: Packet) -> str | None:
+    """The base's results. After pass 1 its failure is summed up, unless an entry's is told against it."""
+    base = packet.base_gate
+    if not base:
+        return None
+    failing = {check.name for entry in packet.entries for check in entry.gate.checks if check.status == "failed"}
+    checks = [
+        check if packet.stage == "pass1" or check.name in failing else structs.replace(check, log=_ending(check.log))
+        for check in base.checks
+    ]
+    return results(structs.replace(base, checks=checks), None)
 
 
 def results(gate: PacketGate, base: PacketGate | None) -> str:
@@ -96,7 +95,15 @@ def _quoted(lines: list[str], mark: str = "|") -> list[str]:
 
 
 def _lines(log: str) -> list[str]:
-    return [line.rstrip() for line in log.splitlines() if line.strip()]
+    lines = (line.rstrip() for line in log.splitlines())
+    return [line for line in lines if line and not _PROGRESS.fullmatch(line)]
+
+
+def _ending(log: str) -> str:
+    lines = _lines(log)
+    if len(lines) <= _DIFFERING:
+        return log
+    return "\n".join([f"({len(lines) - _DIFFERING} earlier lines)", *lines[-_DIFFERING:]])
 
 
 def _json(value: object) -> str:

@@ -1,12 +1,16 @@
 """What a prompt says of inquiries. It stands outside the templates that a team may override, so none can lose it."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from fusion_contracts import limits
-from fusion_contracts.inquiries import Answers, ProbeAnswer, ProbeOutput, ReadAnswer, SearchAnswer
+from fusion_contracts.inquiries import Answers, ProbeAnswer, ReadAnswer, SearchAnswer
 from fusion_contracts.text import counted
+from fusion_judge import outputs
 from fusion_judge.request import Request
 from fusion_runtime.prompts import built_in
+
+_REPEATED = 5  # lines; a longer run that was read before is named
 
 
 def instructions(hearing: Request) -> str:
@@ -34,15 +38,37 @@ def answers(hearing: Request) -> str:
 def _results(hearing: Request, probes: Sequence[ProbeAnswer], given: Sequence[Answers]) -> str:
     if not probes and not given:
         return ""
-    words = {"numbered": _numbered, "found": _found, "ending": ProbeOutput.ending}
+    once = _Once()
+    words = {"numbered": once.read, "source": once.source, "found": _found, "results": outputs.results}
     return built_in("answers", "fusion_judge", hearing.bench, probes=probes, answers=given, **words)
 
 
-def _numbered(read: ReadAnswer) -> str:
-    if not read.start:
-        return read.text
-    rows = read.text.removesuffix("\n").split("\n")
-    return "\n".join(f"{number} |{row}" for number, row in enumerate(rows, read.start))
+class _Once:
+    """Reads and probes' files, each text printed once."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, str] = {}  # the last of each name
+        self._lines: dict[tuple[str, int], str] = {}  # the last that was read at each path and number
+
+    def source(self, path: str, text: str) -> str:
+        if self._files.get(path) == text:
+            return f"File {path}: as above"
+        self._files[path] = text
+        return f"File {path}:\n{text}"
+
+    def read(self, read: ReadAnswer) -> str:
+        if not read.start:
+            return read.text
+        lines = list(enumerate(read.text.removesuffix("\n").split("\n"), read.start))
+        rows = []
+        for known, run in groupby(lines, key=lambda line: self._lines.get((read.path, line[0])) == line[1]):
+            part = list(run)
+            if known and len(part) > _REPEATED:
+                rows.append(f"({part[0][0]} to {part[-1][0]} as last read above)")
+            else:
+                rows += [f"{number} |{text}" for number, text in part if text.strip()]
+        self._lines.update({(read.path, number): text for number, text in lines})
+        return "\n".join(rows)
 
 
 def _found(search: SearchAnswer) -> str:

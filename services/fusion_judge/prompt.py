@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fusion_contracts.config import PromptName
-from fusion_judge import evidence, inquiry
+from fusion_judge import evidence, inquiry, terms, versions
 from fusion_judge.listings import changes_code, listings
 from fusion_judge.listings import numbered as numbered
 from fusion_judge.request import Request
@@ -36,11 +36,15 @@ def prompt_for(hearing: Request, error: str | None) -> str:
 def parts_for(hearing: Request, error: str | None) -> Prompt:
     packet = hearing.packet
     name: PromptName = "qa" if packet.stage == "qa" else "judge"
-    listed = listings(packet.entries)
+    later = packet.stage != "pass1"
+    told_from = versions.chosen(packet.starts, packet.entries)
+    version_of = {label: number for number, version in enumerate(told_from, 1) for label in version.deltas}
+    listed = listings(packet.entries, told_from, close=later and hearing.inquiring)
     entries = [
         {
             "label": entry.label,
             "listing": listing,
+            "version": version_of.get(entry.label),
             "results": evidence.results(entry.gate, packet.base_gate),
             "changes_code": changes_code(entry),
             # For a team's own template: these stand alone.
@@ -58,10 +62,15 @@ def parts_for(hearing: Request, error: str | None) -> Prompt:
         contract=packet.contract,
         criteria=packet.criteria,
         entries=entries,
-        task=evidence.task_and_terms(packet.contract),
+        versions=[
+            {"labels": list(version.deltas), "listing": listing}
+            for version, listing in zip(told_from, listed.versions, strict=True)
+        ],
+        task=terms.task_and_terms(packet.contract, packet.criteria),
+        tier=terms.tier(packet.contract),
         house_rules=packet.house_rules,
         shared=listed.shared,
-        base_results=packet.base_gate and evidence.results(packet.base_gate, None),
+        base_results=evidence.base_results(packet),
         cross_results=evidence.crossed(packet.cross),
         base_gate=packet.base_gate,
         cross=packet.cross,

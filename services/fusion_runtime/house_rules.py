@@ -3,12 +3,19 @@
 import posixpath
 import re
 from collections.abc import Callable, Container, Iterable
+from itertools import pairwise
+
+from fusion_contracts.text import clip
 
 NAMES = ("AGENTS.md", "CLAUDE.md")
+SHORT = 4_000
+"""A file of rules with no more characters than this is always given whole."""
 _FILES = 8
 _FILES_READ = 32  # with those that they import
 _IMPORT = re.compile(r"(?m)^@(\S+)[ \t\r]*$\n?|\A(\S+)\s*\Z")
 _MENTION = re.compile(r"(?s)```.*?```|`[^`\n]*`|(?<!\S)@(\S+)")  # one in code is no import
+_HEADING = re.compile(r"(?ms)^```.*?^```|^(#{1,6} [^\n]*)")  # nor is one in code a heading
+_OUTLINE_CHARS = 600
 
 
 def chosen(folders: Iterable[str], paths: Container[str]) -> list[str]:
@@ -52,6 +59,18 @@ def gather(folders: Iterable[str], paths: Container[str], read: Callable[[str], 
         if text.strip() and text not in texts.values():
             texts[path] = text
     return texts
+
+
+def sections(text: str) -> list[str]:
+    """The text, divided before each heading."""
+    starts = sorted({0, *(found.start() for found in _HEADING.finditer(text) if found[1]), len(text)})
+    return [text[start:end] for start, end in pairwise(starts)]
+
+
+def outline(parts: Iterable[str]) -> str:
+    """The headings of these sections, on one line."""
+    headings = (part.partition("\n")[0].strip("# \r") for part in parts if part.startswith("#"))
+    return clip("; ".join(headings), _OUTLINE_CHARS)
 
 
 def outermost(path: str) -> tuple[int, str]:

@@ -23,7 +23,7 @@ def test_long_rules_are_cut_and_crowd_out_neither_short_ones_nor_the_code(tmp_pa
     base = {"AGENTS.md": "règle\n".encode() * 90_000 + b"\xff", "CLAUDE.md": "Be brief.\n"}
     packet = Contest(tmp_path, base, {"one": {"a.py": "x = 1\n"}}, budgets=[16_000]).play("packets").packet()
     assert packet.house_rules["CLAUDE.md"] == "Be brief.\n"
-    assert packet.house_rules["AGENTS.md"].endswith("[The rest is cut.]\n")
+    assert packet.house_rules["AGENTS.md"].endswith("[The rest is cut; an inquiry can read it.]\n")
     assert len(packet.house_rules["AGENTS.md"].encode()) < 2100
     assert "+x = 1" in packet.entries[0].diff
 

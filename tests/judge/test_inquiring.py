@@ -31,7 +31,7 @@ QUESTIONS = {
 }
 INQUIRY = {"inquiry": QUESTIONS} | dict.fromkeys(["assessments", "grafts", "ranking", "recommendation"])
 FINDING = {"path": "pay.py", "line": 12, "side": "new", "text": "It is 1.", "probe": "P1", "severity": "high"}
-HOW = "Try a defect before you fail a criterion on it"
+HOW = "try a defect before you report it"
 
 
 def probe(text="paid 1"):

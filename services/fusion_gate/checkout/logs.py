@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fusion_contracts.gate import GateSettings
+from fusion_contracts.inquiries import MIDDLE_CUT
 from fusion_contracts.text import printable
 from fusion_runtime.project.private import PrivateFiles
 from fusion_runtime.project.setup import redact
@@ -43,14 +44,13 @@ class Logs:
             redacted = re.sub(places, lambda place: self._words[place[0]], redacted)
         return printable(redacted)
 
-    def of(self, outcome: Outcome) -> str:
+    def of(self, outcome: Outcome, chars: int = LOG_CHARS) -> str:
         """A command's log. Of a long one, the start and more of the end, where runners sum up."""
         text = self.neutral(outcome.stdout.decode(errors="replace"))
-        if len(text) <= LOG_CHARS:
+        if len(text) <= chars:
             return text
-        gap = "\n[... the middle of the log is cut ...]\n"
-        head = LOG_CHARS // 4
-        return text[:head] + gap + text[head + len(gap) - LOG_CHARS :]
+        head = chars // 4
+        return text[:head] + MIDDLE_CUT + text[head + len(MIDDLE_CUT) - chars :]
 
 
 def ending(outcome: Outcome) -> str:

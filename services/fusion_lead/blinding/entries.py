@@ -118,6 +118,12 @@ class BlindReader:
         changes = diffs.parse(diffs.decode(self._stored(entry)))
         return self.blinder.files(changes, self.blinder.stripper(), self._in_base)
 
+    def changes(self, entry: str, room: int) -> tuple[list[FileDiff], Sequence[Fit]]:
+        """An entry's files and fits as `exhibits` gives them, for one that is not itself judged."""
+        changes, fits = self._changes(entry, room)
+        files = self.blinder.files(changes, self.blinder.stripper(), self._in_base)
+        return sorted(files, key=lambda file: file.path), fits
+
     def gate(self, outcome: GateOutcome, stripper: Stripper, shown: Mapping[str, str]) -> PacketGate:
         """The gate's evidence, blinded. Of hidden tests it tells only whether they passed."""
 

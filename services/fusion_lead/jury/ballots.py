@@ -167,6 +167,12 @@ class _Resolver:
                         numbers = {line.old for line in file.lines if line.old}
                         for name in {path, *(own.path for own in self._files(label)[path])}:
                             lines.setdefault(name, set()).update(numbers)
+        if self._packet.starts:  # a prompt shows a start's lines once, with their numbers in each entry side by side
+            started = [file for diff in self._packet.starts for file in diffs.parse(diff)]
+            rivals = [file for other in self._diffs for files in self._files(other).values() for file in files]
+            common = {file.path for file in started}
+            for file in (file for file in [*started, *rivals] if file.path in common):
+                lines.setdefault(file.path, set()).update(filter(None, (line.number(side) for line in file.lines)))
         for answers in self._packet.answers:
             seen = [(one.label, one.path, range(one.start, one.end + 1)) for one in answers.reads if one.start]
             seen += [

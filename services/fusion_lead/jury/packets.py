@@ -1,13 +1,14 @@
 """One packet for each judge: the contract, each entry's diff and evidence, and nothing else."""
 
-from collections.abc import Callable, Collection, Mapping
-from functools import cache, partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, cached_property, partial
 
 import msgspec
 from msgspec import structs
 
 from fusion_contracts import diffs
 from fusion_contracts.contract import Contract, Criterion
+from fusion_contracts.diffs import FileDiff
 from fusion_contracts.events import Blinding, SeatPacket
 from fusion_contracts.judging import Packet, PacketCross, PacketEntry
 from fusion_contracts.names import Stage
@@ -35,7 +36,8 @@ def build_packets(run: Run, turn: Round, archive: Archive) -> tuple[list[SeatPac
         set_aside = drafter.set_aside(room) if run.policy.sets_aside_large_entries else {}
         packets = []
         for seat, (judge, labels, budget) in enumerate(zip(turn.judges, turn.labels, budgets, strict=True)):
-            if packet := drafter.packet({at: entry for at, entry in labels.items() if entry not in set_aside}, budget):
+            judged = {at: entry for at, entry in labels.items() if entry not in set_aside}
+            if packet := drafter.packet(judged, budget, prompted=run.spec.judges[judge].kind != "command"):
                 packet = structs.replace(packet, inquiries=rounds_left(run, turn, seat))
                 packets.append(SeatPacket(archive.store.put("packets", msgspec.json.encode(packet))))
             else:
@@ -116,10 +118,13 @@ class _RoundPackets:
             {entry: set(exhibit.gate.changed_tests) for entry, exhibit in known.items()},
         )
         changed = [file.source or file.path for exhibit in self._exhibits.values() for file in exhibit.files]
-        self._house_rules = house_rules.read(reader, [f"{reader.contract.gate.dir}/", *changed], min(budgets) // 8)
+        offered = all(rounds_left(run, turn, seat) for seat in range(len(turn.judges)))
+        paths = [f"{reader.contract.gate.dir}/", *changed]
+        self._house_rules = house_rules.read(reader, paths, min(budgets) // 8, offered=offered)
+        self._reader, self._room = reader, room
         # Later, a count would set the control apart.
         self._seats = {entry: len(run.entries[entry].seats) for entry in self._exhibits if turn.stage == "pass1"}
-        self._criteria = questions.worded(run, turn.criteria, reader.contract, reader.blinder.words)
+        self._criteria = questions.worded(run, turn.criteria, reader.contract, reader.blinder.words, turn, archive)
         if (base := run.base_gate) and base.evidence:
             self._exhibits[_BASE] = BlindEntry([], reader.gate(base, reader.blinder.stripper(), {}), {})
         self._fitted = cache(lambda entry, fit: fitted(self._exhibits[entry], fit, self._scan))
@@ -137,8 +142,8 @@ class _RoundPackets:
         )
         return {entry: reason for entry in sorted(labels.values()) if entry not in fits and entry != self._turn.control}
 
-    def packet(self, labels: Mapping[str, str], budget: int) -> Packet | None:
-        """The packet of these entries, if there is room for them all."""
+    def packet(self, labels: Mapping[str, str], budget: int, *, prompted: bool) -> Packet | None:
+        """The packet of these entries, if there is room for them all. Only a prompt has a use for starting trees."""
         needed = {*labels.values(), *self._exhibits.keys() & {_BASE}}
         fits = self._allot(labels, budget)
         # Larger shares can leave less for an entry that is over its own.
@@ -151,12 +156,31 @@ class _RoundPackets:
         in_order = sorted(labels.items(), key=lambda item: _in_order(item[0]))
         cuts = {f"Entry {label}": cuts_of(self._exhibits[entry], fits[entry], self._scan) for label, entry in in_order}
         on_base = cuts_of(self._exhibits[_BASE], fits[_BASE], self._scan) if _BASE in fits else []
-        return structs.replace(
+        packet = structs.replace(
             self._frame(labels),
             entries=[structs.replace(self._fitted(entry, fits[entry]), label=label) for label, entry in in_order],
             base_gate=self._fitted(_BASE, fits[_BASE]).gate if _BASE in fits else None,
             cuts=[*shares.cuts_told(cuts), *(f"The base: {cut}" for cut in on_base)],
         )
+        # Diffs that are cut differently cannot be compared.
+        fit, *other_fits = {fits[entry] for entry in labels.values()}
+        if not prompted or other_fits or fit not in FITS or len(labels) < 2:
+            return packet
+        fuller = structs.replace(packet, starts=self._starts(fit))
+        return fuller if len(msgspec.json.encode(fuller)) <= budget else packet
+
+    def _starts(self, fit: Fit) -> list[str]:
+        """The diffs of the trees that the finals grew from, in an order that says nothing of their seats."""
+        shown = (self._scan.text(fit.diff(files), is_diff=True) for files, fits in self._start_files if fit in fits)
+        return sorted(set(shown))
+
+    @cached_property
+    def _start_files(self) -> list[tuple[list[FileDiff], Sequence[Fit]]]:
+        # Two repairs may have more in common with the first start than with each other's.
+        rounds = [turn for turn in self._run.finals if turn.number <= self._turn.number]
+        seats = [*rounds[0].seats, *self._turn.seats] if self._turn.stage == "pass2" and rounds else []
+        starts = sorted({seat.start for seat in seats if seat.start})
+        return [self._reader.changes(entry, self._room) for entry in starts]
 
     def _allot(self, labels: Mapping[str, str], budget: int, shareless: Collection[str] = (_BASE,)) -> dict[str, Fit]:
         present = {*labels.values(), _BASE}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cache
 
 import msgspec
 from msgspec import structs
@@ -11,12 +12,13 @@ from fusion_contracts.inquiries import Inquiry, Probe, ProbeAnswer, ProbeOutput,
 from fusion_contracts.text import clip
 from fusion_lead.blinding.blinder import Blinder
 from fusion_lead.blinding.entries import blind_reader
+from fusion_lead.jury.excerpts import excerpt
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
 
 OUTPUT_SIZES = (limits.PROBE_OUTPUT_CHARS, 2000, 1000, 400, 100)
 _LOST = ProbeRun(ran=False, note="the gate lost the job, which is no fault of the code's")
-_GAP = "\n[... cut ...]\n"
+_COMPARED = 6  # outputs that each is set beside, the base's first
 
 
 def store_probes(run: Run, inquiry: Inquiry, archive: Archive) -> list[str]:
@@ -76,21 +78,21 @@ class ProbeResults:
 
 
 def shortened(answer: ProbeAnswer, chars: int = limits.PROBE_OUTPUT_CHARS) -> ProbeAnswer:
-    """The answer with at most that much of each output: its start, and more of its end, where errors are."""
+    """The answer with at most that much of each output. The lines on which the outputs differ are the last to go."""
 
     def cut(one: ProbeOutput) -> ProbeOutput:
-        if len(one.output) <= chars:
-            return one
-        return structs.replace(one, output=one.output[: chars // 3] + _GAP + one.output[chars // 3 - chars :])
+        others = [other.output for other in (answer.base, *answer.outputs) if other is not one and other.ran]
+        return structs.replace(one, output=excerpt(one.output, others[:_COMPARED] if one.labels else others, chars))
 
     return structs.replace(answer, base=cut(answer.base), outputs=list(map(cut, answer.outputs)))
 
 
 def fitted(answers: list[ProbeAnswer], room: int) -> list[ProbeAnswer]:
     """The answers in that many bytes. Outputs are cut first, and then the last answers go."""
+    at_size = cache(lambda chars: [shortened(one, chars) for one in answers])
     for count in range(len(answers), 0, -1):
         for chars in OUTPUT_SIZES:
-            if len(msgspec.json.encode(short := [shortened(one, chars) for one in answers[:count]])) <= room:
+            if len(msgspec.json.encode(short := at_size(chars)[:count])) <= room:
                 return short
     return []
 

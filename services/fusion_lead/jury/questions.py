@@ -1,17 +1,21 @@
-"""The wording of the criteria that pass 2 adds. No letter of pass 1 is in it, and nothing marks the control."""
+"""The wording of the criteria that pass 2 adds. No earlier letter is in it, and nothing marks the control."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import structs
 
-from fusion_contracts.ballots import Citation, Graft
+from fusion_contracts.ballots import Citation, Graft, majority
 from fusion_contracts.contract import Contract, Criterion
 from fusion_contracts.judging import PacketCriterion
 from fusion_contracts.names import Stage
 from fusion_contracts.text import one_line
+from fusion_contracts.verdicts import filed_verdict
 from fusion_lead.jury import mentions
+from fusion_lead.jury.ballots import quoted
 from fusion_lead.rules import criteria, likeness
-from fusion_lead.rules.state import Run
+from fusion_lead.rules.causes import Cause, causes
+from fusion_lead.rules.state import Round, Run
+from fusion_lead.storage.archive import Archive
 
 _FINDINGS_BYTES = 16_000
 _GRAFT_BYTES = 4_000
@@ -23,12 +27,21 @@ def asked(run: Run, stage: Stage, contract: Contract, blind: Callable[[str], str
 
 
 def worded(
-    run: Run, recorded: list[PacketCriterion], contract: Contract, blind: Callable[[str], str]
+    run: Run,
+    recorded: list[PacketCriterion],
+    contract: Contract,
+    blind: Callable[[str], str],
+    turn: Round | None = None,
+    archive: Archive | None = None,
 ) -> list[PacketCriterion]:
-    """A round's criteria, with the texts that come from the contract and from pass 1."""
+    """The criteria of a round, by default the latest, with the texts that come from the contract and earlier verdicts.
+
+    Only the `archive` has the reasons for which criteria were failed.
+    """
     texts = {criterion.id: criterion.text for criterion in contract.criteria}
     if any(each.id not in texts for each in recorded):
-        texts |= {"findings": _findings(run, blind)} | {graft.id: _graft(graft, blind) for graft in run.grafts}
+        texts["findings"] = _findings(run, turn or run.finals[-1], blind, archive)
+        texts |= {graft.id: _graft(graft, blind) for graft in run.grafts}
     return [structs.replace(each, text=each.text or texts[each.id]) for each in recorded]
 
 
@@ -38,15 +51,48 @@ def findings_first_on(run: Run, entry: str | None) -> list[Citation]:
     return sorted(found, key=lambda finding: finding.entry != entry)
 
 
-def _findings(run: Run, blind: Callable[[str], str]) -> str:
-    # Line numbers are left out: they count in other trees, and would match the control's best.
-    found = likeness.findings(run.first_jury.votes, merge=run.policy.joins_like_citations)
-    found.sort(key=lambda said: said[0][1].entry != run.foundation)
-    quoted = list(dict.fromkeys(_finding(said, blind) for said in found))
-    if not quoted:
+def _findings(run: Run, turn: Round, blind: Callable[[str], str], archive: Archive | None) -> str:
+    """What caused this round, the latest first. Line numbers are left out: they count in other trees."""
+    rows: list[str] = []
+    told: list[Citation] = []
+    for cause in reversed(causes(run, turn)):
+        for said in likeness.findings(cause.round.votes, merge=run.policy.joins_like_citations):
+            open_ones = [(seat, finding) for seat, finding in said if finding in cause.findings]
+            if not all(_shown_before(finding, told) for _, finding in open_ones):
+                rows.append(_finding(open_ones, blind))
+        told += cause.findings
+        if archive and turn.purpose == "repair":
+            rows += [f"- {name} was not met: {_unlettered(why, blind)}" for name, why in _reasons(cause, archive)]
+    if not rows:
         return "An earlier review found no defect that is still to be resolved, so every entry satisfies this."
     opening = "These defects, found in earlier attempts at the task, are resolved in this entry or do not apply to it:"
-    return "\n".join([opening, *_first(quoted, _FINDINGS_BYTES)])
+    return "\n".join([opening, *_first(list(dict.fromkeys(rows)), _FINDINGS_BYTES)])
+
+
+def _shown_before(finding: Citation, told: list[Citation]) -> bool:
+    """Whether it was said of another entry or in another round, in like words and by the same probe."""
+    return any(finding.probe and finding.probe == other.probe and _alike(finding, other) for other in told)
+
+
+def _reasons(cause: Cause, archive: Archive) -> Iterator[tuple[str, str]]:
+    """Why the entry failed each deciding criterion, where no finding and no other reason says the same."""
+    turn, told = cause.round, cause.findings
+    for name in turn.deciding:
+        against = [seat for seat, vote in turn.votes.items() if name not in vote.met[cause.entry]]
+        if majority(len(turn.votes) - len(against), len(turn.votes)):
+            continue
+        for seat in against:
+            labels, verdict = turn.labels[seat], filed_verdict(archive.get("verdicts", turn.ballots[seat].replies[-1]))
+            marks = next(one.criteria for one in verdict.assessments if labels[one.label] == cause.entry)
+            text = quoted(next(mark.reason for mark in marks if mark.id == name), labels)
+            reason = Citation(entry=cause.entry, path="", shown="", line=None, text=text)
+            if not any(_alike(reason, other) for other in told):
+                told.append(reason)
+                yield name, text
+
+
+def _alike(one: Citation, other: Citation) -> bool:
+    return len(likeness.joined([[(0, one)], [(1, other)]], lambda *_: True)) == 1
 
 
 def _finding(said: likeness.Said, blind: Callable[[str], str]) -> str:

@@ -97,7 +97,8 @@ class _Attempt:
         self.checkout, self.folder = self.workdir.checkout, bench.scratch / "agent"
 
     def run(self) -> Produced:
-        prompt = with_rules(self.assignment.prompt(self._set_up()), self.workspace, self.contract.gate.dir)
+        orders = self.assignment.prompt(self._set_up())
+        prompt = with_rules(orders, self.workspace, self.contract.gate.dir, shell=self.preset.shell)
         mark = self.workspace.mark(self.checkout)
         if self.bench.finish.is_set():
             return not_started(self.job.ticket, total(self.bench.spent))
