@@ -111,7 +111,9 @@ def test_a_finding_stands_once_with_its_count_severity_basis_and_every_judges_wo
 def test_the_second_jury_is_asked_about_it_once_unless_the_run_is_under_rules_1(contest, monkeypatch):
     def asked():
         contract = contest.archive.contract(contest.run.spec.contract)
-        return next(one.text for one in questions.asked(contest.run, "pass2", contract, str) if one.id == "findings")
+        turn = contest.run.rounds[1]
+        worded = questions.worded(contest.run, turn.criteria, contract, str, turn)
+        return next(one.text for one in worded if one.id == "findings")
 
     assert f"- pay.py: {ROUNDING[0]} / {ROUNDING[1]} (2 judges)" in asked().splitlines()
     monkeypatch.setattr(contest.run, "spec", structs.replace(contest.run.spec, rules=1))
