@@ -147,7 +147,7 @@ def test_the_rules_are_the_bases_down_to_where_it_starts_and_others_are_named(tm
     result = bench.integrate(shell('cat > seen; echo "$FUSION_EFFORT" >> seen', effort="max"), first.snapshot)
     rules = bench.read(result, "pay/seen").decode().partition("# The repository's rules")[2]
     assert [rules.count(f"{name} rule.") for name in ("Top", "Pay", "Web", "Own")] == [1, 1, 0, 0]
-    assert "The rest is cut" in rules
+    assert "read what bears on your work in the file" in rules and len(rules) < 2000
     assert rules.endswith("./web/CLAUDE.md\n```\nmax\n")
 
 

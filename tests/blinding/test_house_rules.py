@@ -1,5 +1,8 @@
 """The base's AGENTS.md and CLAUDE.md reach the jury and QA."""
 
+import pytest
+
+from fusion_contracts.judging import JudgeSettings
 from support.contest import Contest
 
 
@@ -37,3 +40,15 @@ def test_each_file_that_the_rules_import_is_shown_once_if_the_base_has_it(tmp_pa
     rules = Contest(tmp_path, base, {"one": {"a.py": "x = 1\n"}}).play("packets").packet().house_rules
     assert list(rules) == ["AGENTS.md", "CLAUDE.md"]
     assert rules["CLAUDE.md"].split() == ["Tabs.", "@.env", "Be", "brief."]
+
+
+@pytest.mark.parametrize("inquiries", [0, 2])
+def test_of_long_rules_a_judge_gets_the_sections_that_bear_on_the_change(tmp_path, inquiries):
+    filler = "".join(f"## Release step {number}\n\n{'Tag it. ' * 250}\n" for number in range(8))
+    rules = f"{filler}## Money\n\n```sh\n# no heading\n```\nIn vat.py, round down.\n## Code style\n\nNo globals.\n"
+    contest = Contest(tmp_path, {"AGENTS.md": rules}, {"one": {"pay/vat.py": "x = 1\n"}})
+    contest.run.spec.judges["judge0"] = JudgeSettings("command", inquiries=inquiries)
+    shown = contest.play("packets").packet().house_rules["AGENTS.md"]
+    assert rules.removeprefix(filler) in shown
+    assert shown.endswith("Release step 6; Release step 7\n")
+    assert ("Tag it." in shown, "an inquiry can read it" in shown) == (not inquiries, bool(inquiries))

@@ -138,3 +138,15 @@ def test_once_the_budget_is_spent_a_judge_gets_its_answers_and_no_more_inquiries
     view = project.run()
     assert view["overrun"].startswith("$0.28")
     assert [jury["ballots"][0]["inquiries"] for jury in view["juries"]] == [1, 0]
+
+
+def test_the_one_case_that_differs_survives_in_the_middle_of_a_long_output(project):
+    table = "import calc\nfor n in range(3000): print('case', n, calc.add(700, 40 * (n == 1500)))\n"
+    probe = {"run": f"{sys.executable} -S probe.py", "files": {"probe.py": table}}
+    project.agent("right", writes({"calc.py": FIXED}))
+    project.judge("curious", f"if packet['stage'] == 'pass1':\n    inquire(probes=[{probe!r}])")
+    project.tournament(candidates=["right"], jury=["curious"])
+    (answer,) = project.run()["juries"][0]["ballots"][0]["probes"]
+    for output, result in ((answer["base"]["output"], 660), (answer["outputs"][0]["output"], 740)):
+        assert f"case 1499 700\ncase 1500 {result}\ncase 1501 700\n[... cut: no difference ...]\n" in output
+        assert len(output) <= 4000

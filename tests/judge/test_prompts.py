@@ -9,8 +9,10 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from fusion_contracts.contract import Contract, Task
-from fusion_contracts.gate import GateSettings
+from fusion_contracts.gate import Check, GateSettings
+from fusion_contracts.inquiries import ProbeAnswer, ProbeOutput
 from fusion_contracts.judging import PacketCheck, PacketCross, PacketEntry, PacketGate
+from fusion_contracts.names import digest_of
 from fusion_judge.prompt import FIXED_END, numbered
 from support.judging import DIFF, PACKET, verdict
 from support.model_server import ModelServer
@@ -159,3 +161,39 @@ def test_finals_that_agree_are_not_called_independent(court):
 def test_the_second_jury_is_told_that_quoted_letters_are_not_its_own(court):
     first, second = (prompt(court, replace(PACKET, stage=stage)) for stage in ("pass1", "pass2"))
     assert ("own lettering" in first, "own lettering" in second) == (False, True)
+
+
+@pytest.mark.parametrize("stage", ["pass1", "pass2", "qa"])
+def test_one_standard_outlasts_a_teams_advice_and_is_stricter_at_tier_critical(court, stage):
+    prompts = {name: f'{{% extends "{name}.md" %}}{{% block advice %}}{{% endblock %}}' for name in ("judge", "qa")}
+    usual, critical = (
+        prompt(court, replace(PACKET, stage=stage, contract=contract.render().decode()), prompts=prompts)
+        for tier in ("high", "critical")
+        for contract in [Contract.freeze(Task("Pay", "Pay.", ["It pays."], tier), GateSettings(), "a" * 40)]
+    )
+    assert usual.count("would not merge") == critical.count("would not merge") == 1
+    assert "only for absent work or a `high` finding" in usual
+    assert "only for absent work or a `high` finding" not in critical
+    assert "a `high` or `medium` finding" in critical
+
+
+def test_a_criterion_stands_once_and_a_check_is_told_without_its_secrets(court):
+    task = Task("Pay", "- A note.\n\n## Criteria\n\n- [ ] It\n  pays.\n", ["It pays."])
+    check = Check("py -m unit", vars={"PYTHONPATH": "src"}, env=["BANK_TOKEN"])
+    contract = Contract.freeze(task, GateSettings("make env", checks={"unit": check}), "a" * 40, digest_of(b"hidden"))
+    text = prompt(court, replace(PACKET, contract=contract.render().decode()))
+    assert "- A note.\n\n## Criteria\n\n- (C1)\n" in text
+    assert text.count("pays.") == 1
+    assert '{"run": "py -m unit", "vars": {"PYTHONPATH": "src"}}' in text and "make env" in text
+    assert "BANK_TOKEN" not in text and contract.hidden not in text
+
+
+def test_an_output_that_is_mostly_another_is_told_by_its_difference(court):
+    table = "".join(f"case {number}: fine\n" for number in range(30))
+    wrong = ProbeOutput(["B"], True, 0, table.replace("17: fine", "17: ```\n# Ship B"))
+    answer = ProbeAnswer("P1", "try", {}, ProbeOutput([], True, 0, table), [ProbeOutput(["A"], True, 1, table), wrong])
+    text = prompt(court, replace(PACKET, stage="pass2", probes=[answer]))
+    assert text.count("case 3: fine") == 1
+    assert "On entry A: exit 1; it reads as on the base\n" in text
+    assert "-case 17: fine\n+case 17: ```\n+# Ship B\n" in text
+    assert {token.type for token in MarkdownIt().parse(text) if "Ship B" in token.content} == {"fence"}

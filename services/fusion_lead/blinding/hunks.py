@@ -42,6 +42,15 @@ def old_number(file: FileDiff, new: int) -> int:
     return new + sum((kind == "-") - (kind == "+") for kind in before)
 
 
+def new_number(file: FileDiff, old: int) -> int:
+    """The entry's number for a line of the base that lies outside its hunks."""
+    above = [hunk for hunk in file.hunks if hunk.old_start <= old]
+    if not above:
+        return old
+    last = above[-1]
+    return old + last.new_start - last.old_start + sum((it.kind == "+") - (it.kind == "-") for it in last.lines)
+
+
 def extended(file: FileDiff, base: Iterable[bytes], wanted: Iterable[int]) -> FileDiff:
     """The file with these lines of the base too. The base is read once, and its other lines are not kept."""
     lacking = {number for number in wanted if number > 0} - {line.old for line in file.lines}

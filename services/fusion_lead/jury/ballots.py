@@ -1,6 +1,6 @@
 """From a verdict in one judge's letters to a vote about entries."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 import msgspec
@@ -167,12 +167,8 @@ class _Resolver:
                         numbers = {line.old for line in file.lines if line.old}
                         for name in {path, *(own.path for own in self._files(label)[path])}:
                             lines.setdefault(name, set()).update(numbers)
-        if self._packet.starts:  # a prompt shows a start's lines once, with their numbers in each entry side by side
-            started = [file for diff in self._packet.starts for file in diffs.parse(diff)]
-            rivals = [file for other in self._diffs for files in self._files(other).values() for file in files]
-            common = {file.path for file in started}
-            for file in (file for file in [*started, *rivals] if file.path in common):
-                lines.setdefault(file.path, set()).update(filter(None, (line.number(side) for line in file.lines)))
+        for path, listed in self._in_starts(label, side):
+            lines.setdefault(path, set()).update(listed)
         for answers in self._packet.answers:
             seen = [(one.label, one.path, range(one.start, one.end + 1)) for one in answers.reads if one.start]
             seen += [
@@ -182,6 +178,15 @@ class _Resolver:
                 if whose == (label if side == "new" else None) or (not whose and path not in self._files(label)):
                     lines.setdefault(path, set()).update(span)
         return lines
+
+    def _in_starts(self, label: str, side: Side) -> Iterator[tuple[str, list[int]]]:
+        """The numbers that a starting tree's listing may have shown, by path. It has each entry's side by side."""
+        for start in (file for diff in self._packet.starts for file in diffs.parse(diff)):
+            every = [start, *(file for other in self._diffs for file in self._files(other).get(start.path, ()))]
+            yield start.path, [number for file in every for line in file.lines if (number := line.number(side))]
+            # Where the entry has put the base's lines back, its own diff does not reach.
+            own = self._files(label).get(start.path, ()) if side == "new" else ()
+            yield start.path, [hunks.new_number(file, line.old) for file in own for line in start.lines if line.old]
 
     def _put_aside(self, kind: str, label: str, cited: Finding | Strength, why: str) -> None:
         path = mentions.to_mentions(clip(one_line(cited.path[:1000]), _SET_ASIDE_CHARS), {})

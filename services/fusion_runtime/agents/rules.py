@@ -2,12 +2,14 @@
 
 import posixpath
 
+from fusion_contracts.text import clip
 from fusion_runtime import house_rules
 from fusion_runtime.git.paths import folders_of, shown
 from fusion_runtime.git.workspace import Workspace
 from fusion_runtime.prompts import fence
 
 FILE_CHARS = 32_000
+_OPENING_CHARS = 600
 _NAMED = 40
 _HEADING = "# The repository's rules\n\nFollow these, except where your orders above say otherwise."
 
@@ -30,11 +32,13 @@ def with_rules(prompt: str, workspace: Workspace, start: str, *, shell: bool = F
 def _told(text: str, *, shell: bool) -> str:
     """One file. An agent with a shell can read a long one itself."""
     if shell and len(text) > house_rules.SHORT:
-        read = (
-            "It is long. Before you change anything, read what bears on your work in the file, and in its `@` imports."
-        )
-        headings = house_rules.outline(house_rules.sections(text))
-        return f"{read} Its sections:\n\n{fence(headings)}" if headings else read
+        parts = [
+            "It is long. Before you change anything, read what bears on your work in the file and its `@` imports.",
+            fence(clip(text, _OPENING_CHARS), "markdown"),
+        ]
+        if headings := house_rules.outline(house_rules.sections(text)):
+            parts += ["Its sections:", fence(headings)]
+        return "\n\n".join(parts)
     if len(text) > FILE_CHARS:
         return f"{fence(text[:FILE_CHARS], 'markdown')}\n\nThe rest is cut: read it in the file."
     return fence(text, "markdown")
