@@ -7,7 +7,6 @@ from msgspec import Meta, Struct, structs
 
 from fusion_contracts import limits
 from fusion_contracts.errors import CorruptArtifact
-from fusion_contracts.family import Waiver
 from fusion_contracts.gate import GateSettings
 from fusion_contracts.names import Digest, ObjectId
 
@@ -32,6 +31,13 @@ class Task(Struct, frozen=True):
 class Criterion(Struct, frozen=True):
     id: str
     text: str
+
+
+class Waiver(Struct, frozen=True):
+    """A criterion that a person accepts as missed. It is still asked, and decides nothing."""
+
+    criterion: str
+    by: str
 
 
 class Contract(Struct, frozen=True, kw_only=True):

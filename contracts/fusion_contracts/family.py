@@ -4,16 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from fusion_contracts.contract import Waiver
+from fusion_contracts.defects import Defect
 from fusion_contracts.names import Digest
 
 FollowUpKind = Literal["retry", "revise", "pick", "rebase"]
-
-
-class Waiver(Struct, frozen=True):
-    """A criterion that a person accepts as missed. It is still asked, and decides nothing."""
-
-    criterion: str
-    by: str
 
 
 class Lineage(Struct, frozen=True, kw_only=True):
@@ -28,3 +23,5 @@ class Lineage(Struct, frozen=True, kw_only=True):
     waived: list[Waiver] = []  # those of earlier runs too
     conflicts: list[str] = []  # the paths that a rebase could not merge
     notes: list[str] = []  # what else changed on the way, for the person to know
+    accepted: bool = False  # a pick that takes the entry with its defects, and asks no judge
+    defects: list[Defect] = []  # those that were known in a picked or rebased entry. No judge is told them

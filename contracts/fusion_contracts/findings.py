@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from fusion_contracts import wording
+from fusion_contracts.defects import Defect
 from fusion_contracts.inquiries import ProbeAnswer, ProbeOutput
 from fusion_contracts.judging import Finding, Severity
 from fusion_contracts.text import clip, counted
@@ -38,6 +39,20 @@ def heading(finding: Finding | QaFinding) -> str:
     """As in `finding at pay.py:3 (high, run)`."""
     facts = ", ".join(filter(None, [finding.severity, finding.basis]))
     return f"finding at {wording.place(finding.path, finding.line, finding.side)} ({facts})"
+
+
+def defect_line(defect: Defect) -> str:
+    """As in `pay.py:3 (high, run): It drops the carry.`"""
+    if defect.path is None:
+        return f"{defect.criterion} is not met: {defect.text}"
+    facts = ", ".join(filter(None, [defect.severity, defect.basis]))
+    return f"{wording.place(defect.path, defect.line, defect.side)} ({facts}): {defect.text}"
+
+
+def source(view: RunView, defect: Defect) -> str:
+    """Who named a defect, and in which run if it was an earlier one."""
+    judges = ", ".join(defect.judges)
+    return f"Named by {judges}" if defect.run == view.run else f"Named by {judges} in run {defect.run}"
 
 
 def trials(view: RunView, jury: JuryView, ballot: BallotView) -> dict[str, Trial]:

@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from fusion_contracts.ballots import Graft, Tally
+from fusion_contracts.defects import Defect
 from fusion_contracts.events import GateOutcome, InquiryMade, Submission
 from fusion_contracts.family import Lineage
 from fusion_contracts.names import Isolation, RunState, Stage
@@ -67,6 +68,7 @@ class Predicate(Struct, frozen=True, kw_only=True):
     rules: int = 1
     parent: Lineage | None = None  # its export is among `files`, under `parent/`
     drafted_by: str | None = None  # the agent that proposed the criteria
+    known_defects: list[Defect] | None = None  # the selected entry's; None under rules that did not record them
 
 
 class Subject(Struct, frozen=True):

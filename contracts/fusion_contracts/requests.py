@@ -84,6 +84,7 @@ class FollowUp(Struct, frozen=True):
     config_file: Short | None = None  # where `config` was read
     jobs: Count | None = None
     private: Private | None = None  # uploaded first. None: those of the parent's that the settings still name
+    accept: bool = False  # for `pick`: take the entry with its known defects, and ask no judge
 
 
 class Shipment(Struct, frozen=True):

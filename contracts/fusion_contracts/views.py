@@ -10,6 +10,7 @@ from msgspec import Struct
 from fusion_contracts.agents import Disposition, EntryStatus, View
 from fusion_contracts.config import Budget
 from fusion_contracts.contract import Criterion
+from fusion_contracts.defects import Defect
 from fusion_contracts.family import FollowUpKind, Lineage
 from fusion_contracts.gate import GateStatus
 from fusion_contracts.inquiries import ProbeAnswer, Read, Search
@@ -100,6 +101,7 @@ class JuryView(Struct, frozen=True, kw_only=True):
     deciding: list[str] = []  # the criteria that an entry must meet to be eligible
     unmet: dict[str, list[str]] = {}  # by entry, every criterion that no majority found satisfied
     probes: list[ProbeAnswer] = []  # earlier findings' probes, run again; once unsealed, with entry ids for letters
+    shown_high: list[str] = []  # entries that are not eligible, since a probe showed a `high` defect in them
 
 
 class FailedCheck(Struct, frozen=True, kw_only=True):
@@ -130,6 +132,7 @@ class QaView(Struct, frozen=True, kw_only=True):
     judge: str | None = None  # None if none was asked
     unmet: dict[str, str] = {}  # the judge's reason, by criterion
     findings: list[QaFinding] = []
+    same_defect_as: str | None = None  # an entry that QA had failed, whose probe did the same on this one
 
 
 class GraftView(Struct, frozen=True, kw_only=True):
@@ -163,6 +166,7 @@ class Advice(Struct, frozen=True):
     action: Action
     entry: str
     reasons: list[str]
+    defects: list[Defect] = []  # what is wrong with it, once a run has ended with nothing selected
 
 
 class NextStep(Struct, frozen=True, kw_only=True):
@@ -172,10 +176,11 @@ class NextStep(Struct, frozen=True, kw_only=True):
     command: str  # quoted for a shell, and without `--server`
     why: str  # it completes "To ..."
     run: str | None = None  # set if it is about another run than this one
-    entry: str | None = None  # these four are the command's arguments, as data
+    entry: str | None = None  # these five are the command's arguments, as data
     unlock: list[str] = []
     waive: list[str] = []
     text: str = ""  # the feedback of `revise`
+    accept: bool = False
 
 
 class Rejection(Struct, frozen=True):
@@ -299,3 +304,4 @@ class RunView(Struct, frozen=True, kw_only=True):
     qa: list[QaView] = []  # once unsealed
     rejections: list[Rejection] = []
     stopped: bool = False  # it is `running`, and no process drives it
+    known_defects: list[Defect] = []  # the selected entry's, the worst first

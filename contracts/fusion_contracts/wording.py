@@ -11,6 +11,7 @@ from fusion_contracts.views import (
     EntryView,
     GraftView,
     JuryView,
+    NextStep,
     Progress,
     RunSummary,
     RunView,
@@ -168,7 +169,10 @@ def setback(view: RunView, entry: EntryView) -> str:
     if entry.barred:
         return f"barred: {entry.barred}"
     missed = next((unmet(jury, entry.id) for jury in view.juries if entry.id in jury.entries), [])
-    return f"does not meet {', '.join(missed)}" if missed else ""
+    if missed:
+        return f"does not meet {', '.join(missed)}"
+    shown = any(entry.id in jury.shown_high for jury in view.juries)
+    return "a probe showed a high defect in it" if shown else ""
 
 
 def honours(view: RunView, entry: EntryView) -> list[str]:
@@ -294,6 +298,11 @@ def lacks(view: RunView, entry_id: str) -> list[str]:
         *(f"it fails the gate: {problem}" for problem in problems[:3]),
         *(f"it misses {each.id}: {each.text}" for each in view.criteria if each.id in missed),
     ]
+
+
+def accept_step(view: RunView) -> NextStep | None:
+    """The way on that takes an entry as it is, if the run has one."""
+    return next((step for step in view.next if step.accept), None)
 
 
 def advice_reason(advice: Advice) -> str:

@@ -100,9 +100,21 @@ def test_a_person_picks_another_entry_waives_what_it_missed_and_sees_what_was_sa
         form.get_by_role("button").click()
         expect(page.locator("#headline")).to_have_text("Ready for your decision")
         expect(page.locator("#family")).to_contain_text("waived C2: Nothing else changes.")
-        expect(page.locator("#decision [id^=qa-]")).to_contain_text("calc.py:3")
+        expect(page.locator("#defects")).to_contain_text("calc.py:3")
         expect(page.locator("#closing")).to_contain_text("I left the invoices.")
         expect(page.locator("#change")).to_contain_text("# long")
+
+
+def test_a_person_accepts_the_best_entry_and_sees_its_defects_beside_the_approval(browser, refused):
+    with opened(browser, refused.link) as page:
+        expect(page.locator("#advice")).to_contain_text("C2 is not met. by the script")
+        page.locator("#actions").get_by_text("Accept with its defects").click()
+        page.locator("#actions").get_by_role("button", name="Accept it").click()
+        expect(page.locator("#headline")).to_have_text("Ready for your decision")
+        expect(page.locator("#family")).to_contain_text("accepted")
+        expect(page.locator("#defects")).to_contain_text(f"by the script Named by fair in run {refused.view['run']}")
+        expect(page.get_by_role("button", name="Approve")).to_be_in_viewport()
+        expect(page.locator("#defects")).to_be_in_viewport()
 
 
 def test_a_retry_unlocks_the_ticked_test_and_uses_the_config_as_it_is_now(browser, tmp_path):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fusion_cli import outcome
 from fusion_contracts.errors import BadInput
+from fusion_contracts.findings import defect_line
 from fusion_contracts.text import counted, one_line
 from fusion_lead import Unproven, key_fingerprint, verify
 
@@ -35,6 +36,10 @@ def run(args: argparse.Namespace) -> int:
         f"Checked   {counted(verified.files, 'file')}; {tallies} and {grafts} counted again from the verdicts\n"
         f"Signer    {verified.signer}" + (", as pinned" if pinned else "")
     )
+    if state.spec.parent and state.accepted:
+        outcome.print_text(f"Accepted  by {one_line(state.spec.parent.by)}, with no new verdict")
+    for defect in verified.known_defects:
+        outcome.print_text(f"Defect    {one_line(defect_line(defect))}")
     while verified.parent and (lineage := verified.run.spec.parent):
         outcome.print_text(f"Parent    run {lineage.run}, verified too ({lineage.kind}, by {one_line(lineage.by)})")
         verified = verified.parent

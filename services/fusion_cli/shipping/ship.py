@@ -19,7 +19,7 @@ from fusion_cli.shipping.summary import explanation
 from fusion_cli.submit.repository import Repository
 from fusion_contracts import requests
 from fusion_contracts.errors import BadInput, Conflict, FusionError
-from fusion_contracts.text import printable
+from fusion_contracts.text import counted, printable
 from fusion_contracts.views import RunView
 from fusion_runtime.locks import locked
 
@@ -64,7 +64,9 @@ async def ship(client: Client, view: RunView, wish: ShipOptions) -> Delivery | N
     destination = await place()
 
     if wish.approve is not None or all(each.commit != selected for each in view.approvals):
-        if wish.approve is None and not ask(view, cargo, destination.describe()):
+        if wish.approve is not None:
+            _tell_defects(view)
+        elif not ask(view, cargo, destination.describe()):
             return None
         view = await client.approve(view.run, selected, by=local_user())
 
@@ -134,6 +136,16 @@ def check_named(view: RunView, selected: str, named: str) -> None:
         )
 
 
+def _tell_defects(view: RunView) -> None:
+    """Said last before an approval, since the top of the summary has scrolled away by then."""
+    from fusion_cli.terminal.summary import defect_lines
+
+    if view.known_defects:
+        heading = f"It has {counted(len(view.known_defects), 'known defect')}:"
+        lines = [f"  {line}" for line in defect_lines(view, view.known_defects)]
+        print(printable("\n".join(["", heading, *lines])), file=sys.stderr)
+
+
 def ask(view: RunView, cargo: SelectedCommit, action: str) -> bool:
     """Show the evidence and ask. Without a terminal, refuse and say what to type."""
     from fusion_cli.terminal.layout import encodable
@@ -141,6 +153,7 @@ def ask(view: RunView, cargo: SelectedCommit, action: str) -> bool:
 
     commit = cargo.selected.id
     print(summary(view), encodable(printable(cargo.diffstat()), sys.stdout), sep="\n\n", flush=True)
+    _tell_defects(view)
     if not (sys.stdin and sys.stdin.isatty()):
         raise BadInput(
             f"nobody has approved this commit, and there is no terminal to ask on. Review it with "

@@ -7,7 +7,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from fusion_contracts import wording
+from fusion_contracts import findings, wording
 from fusion_contracts.text import clip, counted, one_line
 from fusion_contracts.views import EntryView, RunView
 
@@ -37,7 +37,12 @@ def explanation(view: RunView, paths: list[str]) -> str:
 
 
 def _reasons(view: RunView, selected: str) -> Iterator[str]:
-    if lineage := view.follow_up:
+    lineage = view.follow_up
+    if lineage and lineage.accepted:
+        defects = counted(len(view.known_defects), "known defect")
+        yield f"{lineage.by} accepted it from run {lineage.run}, with {defects}. It passed the gate."
+        return
+    if lineage:
         yield {
             "pick": f"{lineage.by} picked it from run {lineage.run}{', over the jury' * lineage.overruled}.",
             "rebase": f"It is the change of run {lineage.run} on a new base.",
@@ -80,6 +85,7 @@ def body(view: RunView, commit: str) -> str:
     assert view.selected
     twin = "" if commit == view.selected.commit else f" This request's {commit} has the same tree and parent."
     sections = {
+        "Known defects": [_code(findings.defect_line(defect), 700) for defect in view.known_defects],
         "Follow-up": list(_lineage(view)),
         "Contract": [f"{each.id}: {_code(each.text)}" for each in view.criteria],
         "Entries": [_entry(view, entry) for entry in view.entries],
@@ -98,6 +104,8 @@ def body(view: RunView, commit: str) -> str:
 def _lineage(view: RunView) -> Iterator[str]:
     if lineage := view.follow_up:
         yield f"A {lineage.kind} of run `{lineage.run}` by {_code(lineage.by)}{', over the jury' * lineage.overruled}"
+        if lineage.accepted:
+            yield f"**Accepted with its known defects** by {_code(lineage.by)}. No judge was asked again"
         yield from (f"**{waiver.criterion} is waived** by {_code(waiver.by)}" for waiver in lineage.waived)
         yield from map(_code, lineage.notes)
 
@@ -146,9 +154,9 @@ def _listed(rows: list[str], room: int) -> str:
     return "\n".join(f"- {row}" for row in kept + more)
 
 
-def _code(text: str) -> str:
+def _code(text: str, most: int = 300) -> str:
     """A code span on one line. With no backtick in it, nothing can end it early."""
-    return f"`{clip(_defused(text), 300).replace('`', chr(39)) or ' '}`"
+    return f"`{clip(_defused(text), most).replace('`', chr(39)) or ' '}`"
 
 
 def _defused(text: str) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from fusion_cli.client import flag_of
 from fusion_cli.terminal.layout import columns, encodable, quoted
 from fusion_contracts import findings, wording
+from fusion_contracts.defects import Defect
 from fusion_contracts.text import clip, counted, printable
 from fusion_contracts.views import EntryView, JuryView, RunSummary, RunView
 
@@ -25,6 +26,8 @@ def summary(view: RunView) -> str:
     sections = [
         ("Selected", _selected(view)),
         ("Why", [quoted(view.reason, 1000)] if view.reason else []),
+        ("Defects", defect_lines(view, view.known_defects)),
+        ("Best", _advice(view)),
         ("Family", list(_family(view))),
         ("Progress", _progress(view)),
         ("Entries", _entries(view)),
@@ -32,7 +35,6 @@ def summary(view: RunView) -> str:
         ("Findings", list(_findings(view))),
         ("Grafts", list(_grafts(view))),
         ("QA", list(_qa(view))),
-        ("Advice", _advice(view)),
         ("Agent", list(_agent(view))),
         ("Cost", _cost(view)),
         ("Isolation", _isolation(view)),
@@ -89,6 +91,11 @@ def _selected(view: RunView) -> list[str]:
     return [f"{entry.role} by {quoted(wording.named(view, entry.id))}, commit {view.selected.commit[:12]}, {size}"]
 
 
+def defect_lines(view: RunView, defects: list[Defect]) -> list[str]:
+    lines = [quoted(findings.defect_line(defect), 700) for defect in defects[:_FINDINGS]]
+    return [*lines, _rest_in_log(view, len(defects) - _FINDINGS)] if defects[_FINDINGS:] else lines
+
+
 def _progress(view: RunView) -> list[str]:
     progress = view.progress
     if view.state != "running" or progress is None:
@@ -135,7 +142,7 @@ def _inquiries(jury: JuryView) -> Iterator[str]:
 
 
 def _findings(view: RunView) -> Iterator[str]:
-    """The juries' findings on the selected or recommended entry, then those that a probe showed on others."""
+    """The juries' findings that a probe showed, with its output. Those on the selected or best entry come first."""
     chosen = view.selected or view.recommendation
     found = [
         (not chosen or one.label != chosen.entry, one.label, finding, jury, ballot)
@@ -147,9 +154,9 @@ def _findings(view: RunView) -> Iterator[str]:
     found.sort(key=lambda each: (each[0], findings.gravity(each[2].severity), each[2].basis != "run"))
     said: set[tuple[str, str, int | None, str]] = set()
     shown: list[tuple[str, dict[str, str]]] = []
-    for other, entry, finding, jury, ballot in found:
+    for _, entry, finding, jury, ballot in found:
         key = (entry, finding.path, finding.line, finding.text)
-        if key in said or (other and finding.basis != "run"):
+        if key in said or finding.basis != "run":
             continue
         said.add(key)
         if len(said) > _FINDINGS:
@@ -188,7 +195,10 @@ def _advice(view: RunView) -> list[str]:
     if advice is None or view.selected is not None:
         return []
     reason = [wording.advice_reason(advice)] if advice.reasons else []
-    details = [*(quoted(lack, 240) for lack in wording.lacks(view, advice.entry)), *(quoted(it, 1000) for it in reason)]
+    details = [quoted(lack, 240) for lack in wording.lacks(view, advice.entry)]
+    details += [*defect_lines(view, advice.defects), *(quoted(it, 1000) for it in reason)]
+    if step := wording.accept_step(view):
+        details.append(f"to {step.why}: {step.command}")
     named = quoted(wording.named(view, advice.entry))
     return [f"{wording.advice_title(advice)} is {named}", *(f"  {detail}" for detail in details)]
 
@@ -198,6 +208,8 @@ def _qa(view: RunView) -> Iterator[str]:
         entry = quoted(wording.named(view, qa.entry))
         outcome = "got no verdict" if qa.outcome == "no verdict" else qa.outcome
         yield f"{entry} {outcome}" + (" the gate" if qa.gate.status in ("failed", "tampered") else "")
+        if qa.same_defect_as:
+            yield f"  a probe shows the defect that failed {qa.same_defect_as}, so no judge was asked"
         yield from (f"  {quoted(problem)}" for problem in qa.gate.problems)
         for check in qa.failed_checks:
             if lines := check.log.strip().splitlines():
@@ -234,6 +246,8 @@ def _family(view: RunView) -> Iterator[str]:
     if lineage := view.follow_up:
         entry = f" its entry {lineage.entry}" if lineage.entry else ""
         verb = {"retry": "retried it", "revise": "revised", "pick": "picked", "rebase": "rebased"}[lineage.kind]
+        if lineage.accepted:
+            verb = "accepted"
         over = ", over the jury" if lineage.overruled else ""
         yield f"follows run {lineage.run}: {quoted(lineage.by)} {verb}{entry}{over}"
         yield from (f"  {quoted(waiver.criterion)} is waived by {quoted(waiver.by)}" for waiver in lineage.waived)

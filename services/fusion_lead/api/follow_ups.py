@@ -22,7 +22,7 @@ router = APIRouter(prefix="/v1/runs/{run}", default_response_class=Response)
 _PURPOSES: dict[FollowUpKind, str] = {
     "retry": "Judge the run's entries again, in a child run. No candidate's agent runs.",
     "revise": "Have the agents change one entry, in a child run. `text` and `comments` become a criterion.",
-    "pick": "Send `entry` to QA, in a child run, over the jury. It takes the `approve` role too.",
+    "pick": "Send `entry` to QA, or `accept` it with its defects, in a child run. It takes the `approve` role too.",
     "rebase": "Move the selected change onto `base`, in a child run. Upload the base first.",
 }
 

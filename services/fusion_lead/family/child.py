@@ -15,6 +15,7 @@ from fusion_contracts.text import clip, counted
 from fusion_lead import freeze
 from fusion_lead.blinding.names import authors_of
 from fusion_lead.family import inherited, terms
+from fusion_lead.jury import defects
 from fusion_lead.receipt.statement import RECEIPT
 from fusion_lead.rules import excuses
 from fusion_lead.rules.state import Entry, Run
@@ -60,6 +61,9 @@ class Child:
         else:
             entries = inherited.of_entry(parent, entry)
         files = {path: store.put("records", data) for path, data in sorted(export.items())}
+        known = []
+        if entry and asked.kind in ("pick", "rebase"):
+            known = defects.handed_down(parent, entry.id, self.archive.reply, rebased=asked.kind == "rebase")
         lineage = Lineage(
             run=parent.spec.run,
             kind=asked.kind,
@@ -70,6 +74,8 @@ class Child:
             waived=waived,
             conflicts=conflicts,
             notes=notes,
+            accepted=asked.accept,
+            defects=known,
         )
         before = parent.spec.inheritance
         baseline, required = excuses.standard(parent)

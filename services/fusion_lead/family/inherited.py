@@ -32,6 +32,11 @@ def chosen(parent: Run, asked: FollowUp, archive: Archive) -> Entry | None:
         raise Conflict(f"entry {entry.id} {what}, so there is nothing to {asked.kind}")
     if not _stored(entry, archive):
         raise MissingArtifact(f"entry {entry.id} of run {parent.spec.run} was freed by `fusion gc`")
+    if asked.accept and not parent.has_verdict(entry.id):
+        raise Conflict(
+            f"no judge of run {parent.spec.run} has given a verdict on entry {entry.id}, so its defects are not known. "
+            "Pick it without --accept, and QA will look at it"
+        )
     return entry
 
 

@@ -4,9 +4,9 @@ from msgspec import structs
 
 from fusion_contracts import limits
 from fusion_contracts.config import Config, IntegratorSeat, Tournament
-from fusion_contracts.contract import Contract, Task
+from fusion_contracts.contract import Contract, Task, Waiver
 from fusion_contracts.errors import BadInput
-from fusion_contracts.family import FollowUpKind, Waiver
+from fusion_contracts.family import FollowUpKind
 from fusion_contracts.gate import GateSettings
 from fusion_contracts.requests import Choices, FollowUp, RunRequest
 from fusion_contracts.text import one_line
@@ -19,7 +19,7 @@ from fusion_runtime.git.stamps import discarding
 _TAKES: dict[FollowUpKind, set[str]] = {
     "retry": set(),
     "revise": {"entry", "text", "comments"},
-    "pick": {"entry", "waive"},
+    "pick": {"entry", "waive", "accept"},
     "rebase": {"base", "branch"},
 }
 _FEEDBACK = (

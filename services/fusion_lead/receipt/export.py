@@ -30,6 +30,6 @@ def export(name: str, records: Sequence[bytes], archive: Archive, keys: seal.Key
         named = msgspec.json.decode(archive.get("records", run.spec.inheritance.export), type=dict[str, str])
         files |= {f"{PARENT}/{path}": archive.store.get("records", digest) for path, digest in named.items()}
     digests = {path: digest_of(data) for path, data in sorted(files.items())}
-    payload = msgspec.json.encode(statement(run, archive.contract(run.spec.contract), digests))
+    payload = msgspec.json.encode(statement(run, archive.contract(run.spec.contract), digests, archive.reply))
     files[RECEIPT], files[PUBLIC_KEY] = signing.sign(payload, keys.signing)
     return files

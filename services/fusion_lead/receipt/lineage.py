@@ -1,6 +1,7 @@
 """Checks that a child run took from its parent what its kind takes, and changed nothing else."""
 
 from fusion_contracts.contract import Contract
+from fusion_lead.jury import defects
 from fusion_lead.receipt.recount import require
 from fusion_lead.rules import excuses
 from fusion_lead.rules.state import Run
@@ -30,3 +31,16 @@ def check_lineage(child: Run, ours: Contract, parent: Run, earlier: Contract) ->
         require(getattr(ours, term) == getattr(earlier, term), f"its `{term}` is not that of its parent")
     added = [waiver for waiver in ours.waived if waiver not in earlier.waived]
     require(all(kind == "pick" and each.by == lineage.by for each in added), "it has a waiver that no one picked")
+
+
+def check_defects(child: Run, parent: Run, replies: defects.Replies) -> None:
+    """A picked or rebased entry brings all that the parent's judges named, and an accepted one had a judge."""
+    lineage = child.spec.parent
+    assert lineage
+    if lineage.accepted:
+        judged = lineage.kind == "pick" and parent.has_verdict(lineage.entry or "")
+        require(judged, "it accepted an entry on which its parent had no verdict")
+    known = []
+    if lineage.entry and lineage.kind in ("pick", "rebase") and child.policy.records_defects:
+        known = defects.handed_down(parent, lineage.entry, replies, rebased=lineage.kind == "rebase")
+    require(lineage.defects == known, "its known defects are not those that its parent's judges named")

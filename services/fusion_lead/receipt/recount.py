@@ -86,6 +86,10 @@ def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
             require(run.integration is None and recorded == cited, "the grafts do not follow from the jury's citations")
         case ev.RoundOpened() if run.rounds:
             require(run.integration is not None, "the log does not say which grafts the jury cited")
+        case ev.RunEnded("ready", _, str(selected)) if run.accepted:
+            gate = run.rounds[-1].gates.get(selected)
+            passed = selected == run.lone and gate is not None and gate.status == "passed"
+            require(passed, "the accepted entry did not pass the gate")
         case ev.RunEnded(state, _, selected) if selected or state in ("ready", "shipped"):
             last = run.rounds[-1]
             passed = last.stage == "qa" and last.tally is not None and last.tally.eligible == [selected]

@@ -1,11 +1,12 @@
-"""What a receipt says and which files it names. Both follow from the log alone, so a verifier can repeat them."""
+"""What a receipt says and which files it names. Both follow from the export, so a verifier can repeat them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from fusion_contracts import receipt
 from fusion_contracts.contract import Contract
 from fusion_contracts.names import digest_of
 from fusion_contracts.subjects import Bucket
+from fusion_lead.jury import defects
 from fusion_lead.rules import budget
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.views.run import integration, isolation
@@ -43,7 +44,11 @@ def _filed(run: Run) -> Iterator[tuple[Bucket, str | None]]:
             yield from (("evidence", probe) for probe in made.probes)
 
 
-def statement(run: Run, contract: Contract, files: dict[str, str]) -> receipt.Statement:
+def replies_in(export: Mapping[str, bytes]) -> defects.Replies:
+    return lambda digest: export[path_of("verdicts", digest)]
+
+
+def statement(run: Run, contract: Contract, files: dict[str, str], replies: defects.Replies) -> receipt.Statement:
     if run.selected:
         snapshot = run.entries[run.selected].snapshot
         subjects = [receipt.Subject("selected", {"gitCommit": snapshot.commit, "gitTree": snapshot.tree})]
@@ -74,6 +79,7 @@ def statement(run: Run, contract: Contract, files: dict[str, str]) -> receipt.St
         rules=run.spec.rules,
         parent=run.spec.parent,
         drafted_by=run.spec.drafted_by,
+        known_defects=defects.of_selected(run, replies) if run.policy.records_defects else None,
     )
     return receipt.Statement(receipt.STATEMENT_TYPE, subjects, receipt.PREDICATE_TYPE, predicate)
 

@@ -8,11 +8,13 @@ import msgspec
 from msgspec import structs
 
 from fusion_contracts.contract import Contract
+from fusion_contracts.defects import Defect
 from fusion_contracts.errors import Broken
 from fusion_contracts.names import digest_of
 from fusion_contracts.receipt import PREDICATE_TYPE, Envelope, Statement
+from fusion_lead.jury import defects
 from fusion_lead.receipt import signing
-from fusion_lead.receipt.lineage import check_lineage
+from fusion_lead.receipt.lineage import check_defects, check_lineage
 from fusion_lead.receipt.recount import Unproven, recount, require
 from fusion_lead.receipt.statement import (
     CONTRACT,
@@ -22,6 +24,7 @@ from fusion_lead.receipt.statement import (
     RECEIPT,
     SELECTED_PACK,
     artifacts,
+    replies_in,
     statement,
 )
 from fusion_lead.rules.state import Run
@@ -34,6 +37,7 @@ class Verified:
     run: Run
     signer: str
     files: int
+    known_defects: list[Defect]
     parent: "Verified | None" = None
 
 
@@ -53,13 +57,13 @@ def verify(folder: Path, pinned: str | None = None) -> Verified:
         run = recount(secret, steps, files)
         for path, (_, digest) in artifacts(run).items():
             require(signed.predicate.files.get(path) == digest, f"{path} is not the one that the log names")
-        _check_against_log(signed, run, Contract.parse(files[CONTRACT]))
+        _check_against_log(signed, run, files)
         parent = _check_parent(folder, run, files) if run.spec.parent else None
         if run.selected:
             _check_commit(folder / SELECTED_PACK, run, run.selected)
     except (Broken, msgspec.DecodeError) as error:
         raise Unproven(str(error)) from error
-    return Verified(run, signer, len(files), parent)
+    return Verified(run, signer, len(files), defects.of_selected(run, replies_in(files)), parent)
 
 
 def _read(folder: Path, name: str) -> bytes:
@@ -99,12 +103,13 @@ def _named_files(folder: Path, digests: dict[str, str]) -> dict[str, bytes]:
     return files
 
 
-def _check_against_log(signed: Statement, run: Run, contract: Contract) -> None:
+def _check_against_log(signed: Statement, run: Run, files: dict[str, bytes]) -> None:
+    contract = Contract.parse(files[CONTRACT])
     terms = contract.base, [criterion.id for criterion in contract.criteria], contract.tier
     require(terms == (run.spec.base.commit, run.spec.criteria, run.spec.tier), f"the log does not follow {CONTRACT}")
     waived = run.spec.parent.waived if run.spec.parent else []
     require(contract.waived == waived, f"the log and {CONTRACT} waive different criteria")
-    derived = statement(run, contract, signed.predicate.files)
+    derived = statement(run, contract, signed.predicate.files, replies_in(files))
     claims, facts = structs.asdict(signed.predicate), structs.asdict(derived.predicate)
     wrong = [name for name in facts if claims[name] != facts[name]]
     require(not wrong, f"the receipt and the log disagree on: {', '.join(wrong)}")
@@ -124,6 +129,8 @@ def _check_parent(folder: Path, run: Run, files: dict[str, bytes]) -> Verified:
         raise Unproven(f"in {PARENT}/: {cause}") from cause
     ours, earlier = (Contract.parse(files[name]) for name in (CONTRACT, f"{PARENT}/{CONTRACT}"))
     check_lineage(run, ours, verified.run, earlier)
+    theirs = {path.removeprefix(f"{PARENT}/"): data for path, data in files.items() if path.startswith(f"{PARENT}/")}
+    check_defects(run, verified.run, replies_in(theirs))
     return verified
 
 

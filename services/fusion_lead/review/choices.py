@@ -24,6 +24,12 @@ def pickable(view: RunView, entry: EntryView) -> bool:
     return revisable(entry) and not failed and not (view.selected and view.selected.entry == entry.id)
 
 
+def acceptable(view: RunView, entry: EntryView) -> bool:
+    """Whether it can be taken as it is: a judge has said what is wrong with it, and nothing else is selected."""
+    judged = any(entry.id in jury.entries and wording.valid_ballots(jury) for jury in view.juries)
+    return judged and pickable(view, entry) and not view.selected
+
+
 def rivals(view: RunView) -> list[EntryView]:
     """The other entries that a person may pick, best first."""
     ranked = wording.ranked(view.entries, next(iter(view.juries), None))

@@ -8,6 +8,7 @@ from typing import Literal
 from fusion_contracts import findings, wording
 from fusion_contracts.ballots import majority
 from fusion_contracts.contract import Criterion
+from fusion_contracts.defects import Defect
 from fusion_contracts.judging import Basis, Finding, Severity, Side
 from fusion_contracts.views import EntryView, GraftView, JuryView, QaFinding, QaView, RunView
 
@@ -47,6 +48,18 @@ def graft_note(graft: GraftView) -> Note:
 
 def qa_note(attempt: QaView, found: QaFinding) -> Note:
     return _finding(attempt.entry, found, ())
+
+
+def defect_note(view: RunView, defect: Defect, entry: str) -> Note | None:
+    """The line that a known defect cites, with its probe if that ran in this run."""
+    if defect.path is None:
+        return None
+    bare = Note("finding", entry, defect.path, defect.line, defect.side, defect.text, tuple(defect.judges))
+    cited = (
+        note for jury in view.juries for seat in range(len(jury.ballots)) for note in ballot_notes(jury, seat, view)
+    )
+    shown = (note for note in cited if note.trial and note.anchor == bare.anchor)
+    return next((note for note in shown if note.text.startswith(defect.text.removesuffix("…"))), bare)
 
 
 def _finding(entry: str, found: Finding | QaFinding, judges: tuple[str, ...]) -> Note:

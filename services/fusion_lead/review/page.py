@@ -10,7 +10,7 @@ from fusion_contracts.views import EntryView, JuryView, RunView
 from fusion_lead.review import choices, markup, notes, sources
 from fusion_lead.review.diagram import GUTTER, ROW, bracket
 from fusion_lead.review.listing import Listing, overview, window
-from fusion_lead.review.notes import Note, anchor, grid, weight
+from fusion_lead.review.notes import Note, anchor, grid
 from fusion_lead.review.sources import GateRun
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
@@ -95,7 +95,7 @@ def run_page(run: Run, view: RunView, archive: Archive, reader: Reader | None) -
         "run.html",
         **_common(view, reader, {entry.id for entry in view.entries}, listings),
         selected=next((entry for entry in view.entries if entry.id == selected), None),
-        cautions=cautions(view, cited.get(selected, []), gates, listings.get(selected, "")),
+        cautions=cautions(view, gates, listings.get(selected, "")),
         bracket=bracket(view),
         row_height=ROW,
         gutter=GUTTER,
@@ -152,23 +152,14 @@ class Caution:
     headline: str
     detail: str = ""
     anchor: str = ""
-    finding: Note | None = None
 
 
-def cautions(view: RunView, notes: list[Note], gates: list[GateRun], change: Listing | str) -> list[Caution]:
-    """What to weigh before approving: all that speaks against the selected entry, whose notes and change these are."""
+def cautions(view: RunView, gates: list[GateRun], change: Listing | str) -> list[Caution]:
+    """What to weigh before approving: what speaks against the selected entry, besides its known defects."""
     found: list[Caution] = []
     selected = wording.entry_of(view, view.selected.entry if view.selected else None)
     for jury in reversed(view.juries):
         found += _doubts(view, jury, selected.id if selected else None)
-    by_qa = {finding.text for attempt in view.qa for finding in attempt.findings}  # these have a place of their own
-    findings: dict[str, Note] = {}  # the worst for each place
-    for note in sorted(notes, key=weight):
-        if note.kind == "finding" and note.text not in by_qa:
-            findings.setdefault(note.anchor, note)
-    for note in findings.values():
-        headline = f"Finding at {wording.place(note.path, note.line, note.side)}"
-        found.append(Caution(headline, note.text, note.anchor, note))
     for claim in selected.dispositions if selected else []:
         if claim.status != "preserved":
             found.append(Caution(f"Graft {claim.graft} was {claim.status}", claim.reason, f"graft-{claim.graft}"))

@@ -59,7 +59,7 @@ def _after_pass1(run: Run, turn: Round) -> ev.Decision:
 
 
 def _after_lone(run: Run, turn: Round) -> ev.Decision:
-    """A picked or rebased entry goes from the gate to QA. Only a rebase may call an integrator first."""
+    """A picked or rebased entry goes from the gate to QA, unless it is accepted. A rebase may call an integrator."""
     assert run.lone
     gate = turn.gates.get(run.lone)
     if gate and gate.status == "error":
@@ -69,7 +69,7 @@ def _after_lone(run: Run, turn: Round) -> ev.Decision:
     if run.integration.runs:
         return _integrate(run)
     if gate and gate.status == "passed":
-        return _qa(run, run.lone)
+        return ev.RunEnded("ready", _why_selected(run, run.lone), run.lone) if run.accepted else _qa(run, run.lone)
     return _nothing_selected(run, run.integration.reason)
 
 
@@ -184,6 +184,10 @@ def _no_quorum(turn: Round) -> str:
 
 def _why_selected(run: Run, entry: str) -> str:
     if (parent := run.spec.parent) and run.lone:
+        if parent.accepted:
+            return (
+                f"{parent.by} accepted it with {counted(len(parent.defects), 'known defect')}, and it passed the gate"
+            )
         if parent.kind == "pick":
             waived = f", with {', '.join(sorted(run.waived))} waived" if run.waived else ""
             return f"{parent.by} picked it{' over the judges' * parent.overruled}, and it passed QA{waived}"

@@ -32,6 +32,7 @@ class Policy:
 
     # The ending
     names_obstacles: bool = False
+    records_defects: bool = False  # in the receipt, and in the lineage of a pick or a rebase
     recommends_selected: bool = False  # and not the entry that integrators built on
     traces_root_at_end: bool = False  # and not at submission
 
@@ -55,6 +56,12 @@ _SECOND = replace(
     recommends_selected=True,
     traces_root_at_end=True,
 )
-_THIRD = replace(_SECOND, shown_high_finding_bars=True, repairs_what_qa_finds=True, screens_before_qa=True)
+_THIRD = replace(
+    _SECOND,
+    shown_high_finding_bars=True,
+    repairs_what_qa_finds=True,
+    screens_before_qa=True,
+    records_defects=True,
+)
 
 POLICIES = {1: _FIRST, 2: _SECOND, 3: _THIRD}

@@ -208,6 +208,15 @@ class Run:
         return next(iter(self.entries), None) if chosen else None
 
     @property
+    def accepted(self) -> bool:
+        """Whether a person has taken its entry with the defects that the parent's judges named."""
+        return bool(self.spec.parent and self.spec.parent.accepted)
+
+    def has_verdict(self, entry: str) -> bool:
+        """Whether any judge has given a valid verdict on the entry."""
+        return any(turn.votes and entry in (turn.seated or ()) for turn in self.rounds)
+
+    @property
     def conflicts(self) -> list[str]:
         """The paths that a rebase could not merge. Its first entry then has markers, and is only a place to start."""
         return self.spec.parent.conflicts if self.spec.parent else []

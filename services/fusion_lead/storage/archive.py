@@ -78,9 +78,13 @@ class Archive:
     def packet(self, digest: str) -> Packet:
         return msgspec.json.decode(self.get("packets", digest), type=Packet)
 
+    def reply(self, digest: str) -> bytes:
+        """A judge's reply, as it came."""
+        return self.get("verdicts", digest)
+
     def _verdict(self, reply: str, packet: str) -> Verdict:
         """The verdict as it was filed on that packet."""
-        return filed_verdict(self.get("verdicts", reply))
+        return filed_verdict(self.reply(reply))
 
     def _lookups_in(self, packet: str) -> Inquiry:
         """The reads and searches that the packet answers."""

@@ -45,6 +45,7 @@ def jury_view(run: Run, turn: Round, contract: Contract, archive: Archive) -> vi
         deciding=turn.deciding,
         unmet={entry: tally.unmet(votes, entry, asked) for entry in turn.seated},
         probes=_run_again(turn, archive) if run.unsealed else [],
+        shown_high=[entry for entry in turn.seated if closing.has_shown_high(run, turn, entry)],
     )
 
 

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from fusion_contracts import wording
+from fusion_contracts.defects import Defect
 from fusion_contracts.events import GateOutcome
 from fusion_contracts.requests import NO_REASON
 from fusion_contracts.text import clip, one_line
@@ -55,11 +56,8 @@ class _Adviser:
         assert selected
         yield self._step("diff", "read the change")
         yield self._step("ship", "ship it" if wording.approved(self.view) else "approve and ship it")
-        if findings := [finding for qa in self.view.qa if qa.entry == selected for finding in qa.findings]:
-            quotes = [f"{finding.path}: {clip(finding.text, _QUOTE_CHARS)}" for finding in findings[:_QUOTED]]
-            yield self._revise(
-                selected, "have QA's findings mended first", [f"This is mended, in {it}" for it in quotes]
-            )
+        if defects := self.view.known_defects:
+            yield self._revise(selected, "have its known defects mended first", _mended(defects))
         ranked = (entry for jury in reversed(self.view.juries) for entry in jury.eligible)
         if rival := next((entry for entry in ranked if entry != selected and standing.stands(self.run, entry)), None):
             yield self._pick(rival, "take the runner-up instead")
@@ -135,15 +133,25 @@ class _Adviser:
         if outdated := next(filter(None, map(self._outdated, latest)), None):
             flags = [word for path in outdated for word in _flag("--unlock", path)]
             yield self._step("retry", "accept the updated tests, if they are meant to change", *flags, unlock=outdated)
-        if demands := [*self._gate_demands(gate), *(self._demand(entry, name) for name in missed)]:
+        demands = [*self._gate_demands(gate), *(self._demand(entry, name) for name in missed), *self._high_defects()]
+        if demands:
             yield self._revise(entry, "have the agents finish the recommended entry", demands)
-        if gate.status == "passed":
-            waive = [name for name in missed if name in run.spec.criteria]
-            yield self._pick(
-                entry, f"accept it without {', '.join(waive)}" if waive else "send it to QA as it is", waive
-            )
-        elif run.base_gate and set(gate.opaque_failures) & set(run.base_gate.opaque_failures):
+        if gate.status == "failed" and run.base_gate and set(gate.opaque_failures) & set(run.base_gate.opaque_failures):
             yield self._step("retry", "excuse tests that were red already, once the check has a `junit` report")
+        if taken := standing.to_accept(run, entry):
+            which = "it" if taken == entry else "the best entry that passed the gate"
+            why = f"take {which} with its known defects, and ask no judge again"
+            yield self._step("pick", why, taken, "--accept", entry=taken, accept=True)
+        if gate.status == "passed" and not standing.has_shown_defect(run, entry):
+            waive = [name for name in missed if name in run.spec.criteria]
+            why = f"send it to QA without {', '.join(waive)}" if waive else "send it to QA as it is"
+            yield self._pick(entry, why, waive)
+
+    def _high_defects(self) -> list[str]:
+        """That the recommended entry's `high` findings are mended."""
+        advice = self.view.recommendation
+        high = [defect for defect in (advice.defects if advice else ()) if defect.severity == "high"]
+        return _mended(high)
 
     def _outdated(self, gate: GateOutcome) -> list[str]:
         """Patterns for the tests that the entry updated, where their old versions are all that it fails."""
@@ -209,9 +217,20 @@ class _Adviser:
         unlock: Sequence[str] = (),
         waive: Sequence[str] = (),
         text: str = "",
+        accept: bool = False,
     ) -> NextStep:
         command = shlex.join(["fusion", kind, self.view.run, *words])
-        return NextStep(kind=kind, command=command, why=why, entry=entry, unlock=[*unlock], waive=[*waive], text=text)
+        return NextStep(
+            kind=kind, command=command, why=why, entry=entry, unlock=[*unlock], waive=[*waive], text=text, accept=accept
+        )
+
+
+def _mended(defects: list[Defect]) -> list[str]:
+    """The first few defects, each as a demand."""
+    return [
+        f"This is mended, in {defect.path or defect.criterion}: {clip(defect.text, _QUOTE_CHARS)}"
+        for defect in defects[:_QUOTED]
+    ]
 
 
 def _flag(name: str, value: str) -> list[str]:

@@ -22,7 +22,7 @@ def _try(run: Run, turn: Round, archive: Archive) -> views.QaView:
     if ballot and ballot.vote and ballot.packet:
         filed = ballots.with_bases(archive.verdict(ballot.replies[-1], ballot.packet), shown)
         assessments = ballots.translate(filed, turn.labels[0], turn.blinding).assessments
-    failed = turn.votes or gate.status in ("failed", "tampered")
+    failed = turn.votes or turn.repeats or gate.status in ("failed", "tampered")
     return views.QaView(
         round=turn.number,
         entry=turn.carried,
@@ -44,6 +44,7 @@ def _try(run: Run, turn: Round, archive: Archive) -> views.QaView:
             for one in assessments
             for finding in one.findings
         ],
+        same_defect_as=run.rounds[turn.repeats.round].carried if turn.repeats else None,
     )
 
 

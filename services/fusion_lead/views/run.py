@@ -10,7 +10,7 @@ from fusion_contracts import views
 from fusion_contracts.ballots import Graft
 from fusion_contracts.names import Isolation
 from fusion_contracts.usage import FREE
-from fusion_lead.jury import mentions
+from fusion_lead.jury import defects, mentions
 from fusion_lead.rules import budget, jobs, tally
 from fusion_lead.rules.entrants import entrants
 from fusion_lead.rules.state import Entry, Round, Run
@@ -54,7 +54,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False) -> views.RunVi
         progress=_progress(run, run.rounds[-1]),
         base_gate=gate_view(run, run.base_gate) if run.base_gate else None,
         integration=integration(run),
-        recommendation=standing.recommendation(run),
+        recommendation=_advice(run, archive),
         approvals=run.approvals,
         shipments=run.shipments,
         warnings=[notice.text for notice in notices],
@@ -71,8 +71,16 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False) -> views.RunVi
         qa=qa_views(run, archive),
         rejections=run.rejections,
         stopped=stopped and run.state == "running",
+        known_defects=defects.of_selected(run, archive.reply),
     )
     return structs.replace(view, next=next_steps(run, view, archive))
+
+
+def _advice(run: Run, archive: Archive) -> views.Advice | None:
+    advice = standing.recommendation(run)
+    if advice is None or run.selected or not run.unsealed:
+        return advice
+    return structs.replace(advice, defects=defects.of_entry(run, advice.entry, archive.reply))
 
 
 def _charged(run: Run) -> Run:

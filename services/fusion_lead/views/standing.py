@@ -5,7 +5,7 @@ from collections import Counter
 from fusion_contracts.events import GateOutcome
 from fusion_contracts.views import Advice
 from fusion_lead.jury import mentions
-from fusion_lead.rules import tally
+from fusion_lead.rules import closing, tally
 from fusion_lead.rules.state import Round, Run
 
 
@@ -44,7 +44,29 @@ def _best(run: Run) -> str | None:
 
 
 def _lacks(run: Run, entry: str) -> int:
-    return len(missed(run, entry)) + (gates_of(run, entry)[-1].status != "passed")
+    """An entry that was spared QA lacks as much as the one whose defect it has."""
+    for turn in run.rounds:
+        if turn.repeats and turn.carried == entry and (failed := run.rounds[turn.repeats.round].carried):
+            return _lacks(run, failed)
+    return max(len(missed(run, entry)), has_shown_defect(run, entry)) + (not passes_gate(run, entry))
+
+
+def has_shown_defect(run: Run, entry: str) -> bool:
+    """Whether a probe has shown a defect in it that no waiver would get past QA."""
+    repeats = any(turn.repeats and turn.carried == entry for turn in run.rounds)
+    return repeats or any(closing.has_shown_high(run, turn, entry) for turn in judged_in(run, entry))
+
+
+def passes_gate(run: Run, entry: str) -> bool:
+    """Whether it passed when it was last checked."""
+    gates = gates_of(run, entry)
+    return bool(gates) and gates[-1].status == "passed"
+
+
+def to_accept(run: Run, recommended: str) -> str | None:
+    """The entry to take as it is: the recommended one if it passes the gate, or else the one that lacks least."""
+    able = [entry for entry in sorted(run.entries) if run.has_verdict(entry) and passes_gate(run, entry)]
+    return min(able, key=lambda entry: (entry != recommended, _lacks(run, entry)), default=None)
 
 
 def stands(run: Run, entry: str) -> bool:

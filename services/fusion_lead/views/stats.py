@@ -129,15 +129,16 @@ class Totals:
         )
 
     def _add_grafts(self, run: Run, turn: Round) -> None:
+        asked = run.asked_grafts
         """One count for each graft in each final that a jury read."""
         if not (turn.stage == "pass2" and turn.tally and turn.tally.quorum):
             return
         for submission in turn.submissions.values():
             if submission.entry not in (turn.seated or ()):
                 continue
-            refuted = closing.unanswered(submission, run.grafts) + closing.false_claims(turn, submission, run.grafts)
+            refuted = closing.unanswered(submission, asked) + closing.false_claims(turn, submission, asked)
             rejected = {one.graft for one in submission.dispositions if one.status == "rejected"}
-            for graft in run.grafts:
+            for graft in asked:
                 fate = "refuted" if graft.id in refuted else "rejected" if graft.id in rejected else "preserved"
                 self._grafts[fate] += 1
 

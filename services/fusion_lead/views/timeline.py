@@ -42,6 +42,8 @@ def _sentence(run: Run, turn: Round, event: ev.Event, done: int) -> str | None:
             return f"gate on the base: {outcome.status}"
         case ev.FailuresExcused(_, [_, *_]):
             return f"{stage}: tests that fail on the base and on every candidate are excused"
+        case ev.DefectRepeated(earlier):
+            return f"QA: a probe shows the defect that failed {run.rounds[earlier].carried}, so no judge is asked"
         case ev.JurySeated(entries) if turn.gates:
             passed = sum(outcome.status == "passed" for outcome in turn.gates.values())
             jury = f"{counted(len(turn.judges), 'judge')} reading" if entries else "no jury sits"

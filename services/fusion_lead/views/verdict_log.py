@@ -62,6 +62,8 @@ def _round(view: RunView, number: int) -> Iterator[str]:
     for qa in (qa for qa in view.qa if qa.round == number and not jury):
         yield _row(qa.entry, f"under QA, gated afresh: {qa.gate.status}")
         yield from (_row("problem", problem, 4) for problem in qa.gate.problems)
+        if qa.same_defect_as:
+            yield _row("problem", f"a probe shows the defect for which QA failed {qa.same_defect_as}", 4)
         for check in qa.failed_checks:
             yield from (_row(check.name, f"| {line}", 4) for line in check.log.strip().splitlines())
     if not jury:
@@ -154,6 +156,7 @@ def _outcome(view: RunView) -> Iterator[str]:
         yield _row("selected", f"{wording.named(view, view.selected.entry)}, commit {view.selected.commit}")
     elif advice := view.recommendation:
         yield _row("recommended", f"{advice.action} {wording.named(view, advice.entry)}")
+    yield from (_row("known defect", findings.defect_line(defect)) for defect in view.known_defects)
     for line, usage in view.usage.items():
         yield _row(line, f"{wording.dollars(usage.usd)}, {usage.tokens:,} tokens")
     yield _row("isolation", view.isolation or "unknown")

@@ -84,14 +84,16 @@ def _terms(contract: Contract) -> dict[str, object]:
 
 
 def _named_criteria(contract: Contract) -> dict[str, str]:
-    """Each criterion by id. One that the task holds word for word is named by its opening words."""
+    """Each criterion by id. A long one that the task holds word for word is named by its opening words."""
     task = one_line(contract.body)
-    return {
-        criterion.id: clip(one_line(criterion.text), _OPENING_CHARS)
-        if one_line(criterion.text) in task
-        else criterion.text
-        for criterion in contract.criteria
-    }
+    named = {}
+    for criterion in contract.criteria:
+        text = one_line(criterion.text)
+        if len(text) > 2 * _OPENING_CHARS and text in task:
+            named[criterion.id] = f'the criterion above that begins "{clip(text, _OPENING_CHARS)}"'
+        else:
+            named[criterion.id] = criterion.text
+    return named
 
 
 def prompt_values(lock: bytes, settings: AgentSettings) -> dict[str, object]:

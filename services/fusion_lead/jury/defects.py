@@ -1,0 +1,112 @@
+"""An entry's known defects: what the judges have named in it. They follow from the log and the filed verdicts."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import structs
+
+from fusion_contracts.ballots import Citation
+from fusion_contracts.defects import Defect
+from fusion_contracts.findings import gravity
+from fusion_contracts.text import clip
+from fusion_contracts.verdicts import filed_verdict
+from fusion_lead.jury import mentions
+from fusion_lead.rules import tally
+from fusion_lead.rules.state import Round, Run
+
+Replies = Callable[[str], bytes]
+"""Reads a judge's reply by its digest, from the store or from an export."""
+
+# A child's first log record holds its parent's defects, and has to fit one message.
+_MOST = 50
+_REMARKS = 4
+_TEXT_CHARS = 1200
+
+
+def of_selected(run: Run, replies: Replies) -> list[Defect]:
+    return of_entry(run, run.selected, replies) if run.selected else []
+
+
+def of_entry(run: Run, entry: str, replies: Replies) -> list[Defect]:
+    """The worst first. Of equals, the later verdict's come first."""
+    verdicts = []
+    for round_ in reversed(run.rounds):
+        if round_.repeats and round_.carried == entry:
+            verdicts.append(list(_repeated(run, run.rounds[round_.repeats.round], round_.repeats.probe)))
+        if entry in (round_.seated or ()):
+            verdicts += [list(_named(run, round_, seat, entry, replies)) for seat in round_.votes]
+    if run.spec.parent:
+        verdicts.append(run.spec.parent.defects)
+    return sorted(_joined(verdicts), key=_weight)[:_MOST]
+
+
+def handed_down(parent: Run, entry: str, replies: Replies, *, rebased: bool) -> list[Defect]:
+    """The defects that go with an entry into a pick or a rebase. On a new base its lines have other numbers."""
+    defects = of_entry(parent, entry, replies)
+    return [structs.replace(defect, line=None) for defect in defects] if rebased else defects
+
+
+def _named(run: Run, round_: Round, seat: int, entry: str, replies: Replies) -> Iterator[Defect]:
+    """What one verdict holds against the entry. A criterion counts only if the round found it unmet."""
+    for finding in round_.votes[seat].findings:
+        if finding.entry == entry:
+            yield _finding(run, round_, seat, finding)
+    binding = [each.id for each in round_.criteria if each.decides or each.id in run.waived]
+    unmet = tally.unmet(round_.votes.values(), entry, binding)
+    if not unmet:
+        return
+    labels = round_.labels[seat]
+    verdict = filed_verdict(replies(round_.ballots[seat].replies[-1]))
+    marks = [mark for one in verdict.assessments if labels[one.label] == entry for mark in one.criteria]
+    for mark in marks:
+        if mark.id in unmet and not mark.satisfied:
+            text = _words(mentions.to_mentions(mark.reason, labels))
+            yield Defect(
+                text=text, criterion=mark.id, run=run.spec.run, stage=round_.stage, judges=[round_.judges[seat]]
+            )
+
+
+def _repeated(run: Run, earlier: Round, probe: str) -> Iterator[Defect]:
+    """QA's finding on another entry, whose probe did the same on this one. Its line was that entry's."""
+    for seat, vote in earlier.votes.items():
+        for finding in vote.findings:
+            if finding.probe == probe:
+                yield structs.replace(_finding(run, earlier, seat, finding), line=None)
+
+
+def _finding(run: Run, round_: Round, seat: int, finding: Citation) -> Defect:
+    return Defect(
+        text=_words(finding.text),
+        path=finding.path,
+        line=finding.line,
+        side=finding.side,
+        severity=finding.severity,
+        basis="run" if finding.probe else "read",
+        run=run.spec.run,
+        stage=round_.stage,
+        judges=[round_.judges[seat]],
+    )
+
+
+def _words(text: str) -> str:
+    return clip(mentions.render(text), _TEXT_CHARS)
+
+
+def _joined(verdicts: list[list[Defect]]) -> Iterator[Defect]:
+    """One defect for each line or criterion that several verdicts name. Two findings of one verdict stay two."""
+    alike: dict[tuple[object, ...], list[Defect]] = {}
+    for verdict in verdicts:
+        subjects: list[tuple[object, ...]] = []
+        for defect in sorted(verdict, key=_weight):
+            subject = (defect.criterion, defect.path, defect.side, defect.line or defect.criterion or defect.text)
+            alike.setdefault((*subject, subjects.count(subject)), []).append(defect)
+            subjects.append(subject)
+    for same in alike.values():
+        worst = min(same, key=_weight)
+        said = dict.fromkeys(text for defect in same for text in (defect.text, *defect.remarks) if text != worst.text)
+        judges = dict.fromkeys(judge for defect in same for judge in defect.judges)
+        yield structs.replace(worst, judges=list(judges), remarks=list(said)[:_REMARKS])
+
+
+def _weight(defect: Defect) -> tuple[int, bool]:
+    """A missed criterion weighs as a `high` finding that was not run."""
+    return gravity("high" if defect.criterion else defect.severity), defect.basis != "run"
