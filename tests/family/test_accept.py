@@ -85,6 +85,9 @@ def test_a_child_that_drops_a_defect_of_its_parent_is_not_verified(refused, acce
 
     with pytest.raises(Unproven, match="known defects are not those"):
         check_defects(replace(run, spec=forged), verified.parent.run, replies)
+    older = structs.replace(run.spec, rules=2, parent=structs.replace(lineage, defects=[]))
+    with pytest.raises(Unproven, match="rules that record no defects"):
+        check_defects(replace(run, spec=older), verified.parent.run, replies)
 
 
 def test_the_defects_stand_at_the_question_of_ship_and_in_the_pull_request(refused, accepted):

@@ -38,6 +38,7 @@ def check_defects(child: Run, parent: Run, replies: defects.Replies) -> None:
     lineage = child.spec.parent
     assert lineage
     if lineage.accepted:
+        require(child.policy.records_defects, "it accepted an entry under rules that record no defects")
         judged = lineage.kind == "pick" and parent.has_verdict(lineage.entry or "")
         require(judged, "it accepted an entry on which its parent had no verdict")
     known = []
