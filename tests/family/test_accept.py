@@ -122,3 +122,28 @@ def test_an_entry_that_no_judge_has_seen_cannot_be_accepted(tmp_path):
     project.tournament(candidates=["good"], jury=["down"])
     assert not any(step["accept"] for step in project.run(status=3)["next"])
     assert "its defects are not known" in project.fusion("pick", "last", "good", "--accept", status=2).stderr
+
+
+TWO_FAULTS = """
+inquire(probes=[{"run": f"python3 -c 'import calc; print(calc.add({a}, 3))'"} for a in (-2, -4)])
+filed = verdict()
+filed["assessments"][0]["findings"] = [
+    {"path": "calc.py", "line": 2, "severity": "high", "probe": probe["id"], "text": text}
+    for probe, text in zip(packet["answers"][0]["probes"], ["It prints 5.", "It gives 7."])
+]
+json.dump(filed, sys.stdout)
+sys.exit()
+"""
+
+
+def test_an_entry_that_was_spared_qa_has_each_defect_that_a_probe_repeated(tmp_path):
+    project = Project(tmp_path)
+    project.agent("terse", writes({"calc.py": SLOPPY}))
+    project.agent("wordy", writes({"calc.py": SLOPPY + "# more\n"}))
+    project.judge("kind")
+    project.judge("strict", TWO_FAULTS)
+    project.tournament(candidates=["terse", "wordy"], jury=["kind"], qa="strict")
+    project.run(status=1)
+    view = child(project, "pick", "wordy", "--accept")
+    assert [defect["text"] for defect in view["known_defects"]] == ["It prints 5.", "It gives 7."]
+    exported(project)

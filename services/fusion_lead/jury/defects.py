@@ -10,7 +10,7 @@ from fusion_contracts.findings import gravity
 from fusion_contracts.text import clip
 from fusion_contracts.verdicts import filed_verdict
 from fusion_lead.jury import mentions
-from fusion_lead.rules import tally
+from fusion_lead.rules import screening, tally
 from fusion_lead.rules.state import Round, Run
 
 Replies = Callable[[str], bytes]
@@ -31,7 +31,8 @@ def of_entry(run: Run, entry: str, replies: Replies) -> list[Defect]:
     verdicts = []
     for round_ in reversed(run.rounds):
         if round_.repeats and round_.carried == entry:
-            verdicts.append(list(_repeated(run, run.rounds[round_.repeats.round], round_.repeats.probe)))
+            shown = screening.repeating_probes(run, round_)
+            verdicts.append([defect for earlier, probe in shown for defect in _repeated(run, earlier, probe)])
         if entry in (round_.seated or ()):
             verdicts += [list(_named(run, round_, seat, entry, replies)) for seat in round_.votes]
     if run.spec.parent:

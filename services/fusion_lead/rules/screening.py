@@ -1,6 +1,7 @@
 """Before QA is paid for another entry: does it have a defect for which QA has failed one already?"""
 
 import re
+from collections.abc import Iterator
 
 import msgspec
 
@@ -44,11 +45,17 @@ def failing_probes(run: Run, turn: Round) -> list[tuple[Round, str]]:
 
 def repeated(run: Run, turn: Round) -> DefectRepeated | None:
     """The first of those probes that does on this round's entry what it did on the one that it failed."""
+    return next((DefectRepeated(past.number, probe) for past, probe in repeating_probes(run, turn)), None)
+
+
+def repeating_probes(run: Run, turn: Round) -> Iterator[tuple[Round, str]]:
+    """All that do, each once, with the round in which it failed another entry."""
+    seen = set()
     for past, probe in failing_probes(run, turn):
         before = past.behaviours.get(past.carried, {}).get(probe)
-        if before and before == turn.behaviours.get(turn.carried, {}).get(probe):
-            return DefectRepeated(past.number, probe)
-    return None
+        if before and before == turn.behaviours.get(turn.carried, {}).get(probe) and probe not in seen:
+            seen.add(probe)
+            yield past, probe
 
 
 def _decisive(run: Run, turn: Round) -> list[str]:
