@@ -300,6 +300,14 @@ def lacks(view: RunView, entry_id: str) -> list[str]:
     ]
 
 
+def integrators_did(view: RunView) -> str:
+    """It stands between "integrators" and the reason for what was decided after pass 1."""
+    if view.integration and view.integration.ran:
+        return "ran"
+    repaired = any(entry.role == "final" for entry in view.entries)
+    return "ran only to mend what QA found" if repaired else "did not run"
+
+
 def accept_step(view: RunView) -> NextStep | None:
     """The way on that takes an entry as it is, if the run has one."""
     return next((step for step in view.next if step.accept), None)

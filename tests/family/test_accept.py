@@ -147,3 +147,14 @@ def test_an_entry_that_was_spared_qa_has_each_defect_that_a_probe_repeated(tmp_p
     view = child(project, "pick", "wordy", "--accept")
     assert [defect["text"] for defect in view["known_defects"]] == ["It prints 5.", "It gives 7."]
     exported(project)
+
+
+def test_a_run_that_was_repaired_after_qa_does_not_say_that_no_integrator_ran(tmp_path):
+    project = Project(tmp_path)
+    project.agent("terse", writes({"calc.py": SLOPPY}))
+    project.agent("mender", writes({"calc.py": FIXED}))
+    project.judge("kind")
+    project.judge("strict", f"inquire(probes=[{{'run': {PROBE!r}}}]); rules['expect'] = '1'")
+    project.tournament(candidates=["terse"], jury=["kind"], qa="strict", integrators=["mender"])
+    assert "integrators ran only to mend what QA found" in project.fusion(*project.run_args()).stdout
+    assert "Integrators ran only to mend what QA found" in (exported(project) / "review.html").read_text()

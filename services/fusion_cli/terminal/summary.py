@@ -187,7 +187,7 @@ def _grafts(view: RunView) -> Iterator[str]:
                     if claim.graft == graft.id:
                         yield f"  {claim.status} in {entry.id}" + (f" ({quoted(claim.reason)})" if claim.reason else "")
     if view.integration and not (view.integration.ran and view.grafts):
-        yield f"integrators {'ran' if view.integration.ran else 'did not run'}: {quoted(view.integration.reason)}"
+        yield f"integrators {wording.integrators_did(view)}: {quoted(view.integration.reason)}"
 
 
 def _advice(view: RunView) -> list[str]:

@@ -129,8 +129,8 @@ class Totals:
         )
 
     def _add_grafts(self, run: Run, turn: Round) -> None:
-        asked = run.asked_grafts
         """One count for each graft in each final that a jury read."""
+        asked = run.asked_grafts
         if not (turn.stage == "pass2" and turn.tally and turn.tally.quorum):
             return
         for submission in turn.submissions.values():
