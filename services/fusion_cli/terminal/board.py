@@ -81,7 +81,7 @@ class Board:
 
     def _stages(self, view: RunView, progress: Progress) -> Text:
         names = {**_STAGES, progress.stage: f"[{wording.title(progress)}]"}
-        if view.integration and not view.integration.ran:
+        if view.integration and not view.integration.ran and progress.stage != "pass2":
             del names["pass2"]
         stages = (_text(name, "bold cyan" if stage == progress.stage else "dim") for stage, name in names.items())
         return Text("  ") + Text(" > ", "dim").join(stages)
