@@ -42,9 +42,8 @@ bench: .venv/.dev
 	$(BIN)/python tests/benchmarks/proxy.py
 	$(BIN)/python tests/benchmarks/review_page.py
 	$(BIN)/python tests/benchmarks/blinding.py "$(CORPUS)"
-	$(BIN)/python tests/benchmarks/verdicts.py "$(CORPUS)"
+	$(BIN)/python tests/benchmarks/letters.py "$(CORPUS)"
 	$(BIN)/python tests/benchmarks/replay.py "$(CORPUS)"
-	$(BIN)/python tests/benchmarks/prompts.py "$(CORPUS)"
 	$(BIN)/python tests/benchmarks/ungated.py "$(CORPUS)"
 
 chaos: .venv/.dev

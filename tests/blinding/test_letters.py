@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.verdicts import changes
+from benchmarks.letters import changes
 from fusion_lead.jury import mentions
 
 LABELS = {"A": "one", "B": "two", "C": "three", "I": "nine", "AA": "last"}
