@@ -54,6 +54,6 @@ def _without_criteria(body: str, criteria: Sequence[PacketCriterion]) -> str:
 
     def named(item: re.Match[str]) -> str:
         name = ids.get(tuple(item[2].split()))
-        return f"{item[1]}({name})" if name else item[0]
+        return f"{item[1]}({name}, under The criteria)" if name else item[0]
 
     return _ITEM.sub(named, body)

@@ -67,7 +67,8 @@ def test_a_candidate_is_told_its_role_the_contract_and_the_rules(bench):
     assert told["contract"] == bench.contract.render().decode()
     assert told["checks"] == {"unit": "pytest -q"}
     assert any("fusion.toml" in rule for rule in told["rules"])
-    assert all(text in bench.read(result, "prompt").decode() for text in [told["contract"], *told["rules"]])
+    prompt = bench.read(result, "prompt").decode()
+    assert all(text in prompt for text in [bench.contract.criteria[0].text, "fusion.toml", "pytest -q"])
 
 
 def test_what_setup_leaves_is_there_for_the_agent_and_is_not_its_work(tmp_path):

@@ -99,7 +99,7 @@ def test_an_integrator_is_shown_what_is_new_and_others_words_only_as_data(tmp_pa
 
 
 def test_a_criterion_and_a_path_pattern_stand_once(tmp_path):
-    long = "Every amount, however it was rounded on the way, is paid back to the very cent."
+    long = "Every amount, however it was rounded on the way, is paid back to the very cent" + ", and no less" * 4
     task = {"body": f"# Refund\n\n- {long}", "criteria": [long, "A reviewer's later wish."]}
     bench = AgentBench(tmp_path, task=task, tests=["checks/**"])
     start = bench.candidate(KEEP)

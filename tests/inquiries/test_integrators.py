@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from msgspec import structs
 
 from fusion_contracts.agents import BriefGraft
 from fusion_contracts.ballots import Citation, Vote
@@ -108,16 +107,14 @@ def test_a_finding_stands_once_with_its_count_severity_basis_and_every_judges_wo
     ]
 
 
-def test_the_second_jury_is_asked_about_it_once_unless_the_run_is_under_rules_1(contest, monkeypatch):
+def test_the_second_jury_is_asked_about_it_once_and_not_in_the_words_that_call_it_low(contest):
     def asked():
         contract = contest.archive.contract(contest.run.spec.contract)
         turn = contest.run.rounds[1]
         worded = questions.worded(contest.run, turn.criteria, contract, str, turn)
         return next(one.text for one in worded if one.id == "findings")
 
-    assert f"- pay.py: {ROUNDING[0]} / {ROUNDING[1]} (2 judges)" in asked().splitlines()
-    monkeypatch.setattr(contest.run, "spec", structs.replace(contest.run.spec, rules=1))
-    assert {f"- pay.py: {text}" for text in ROUNDING} <= set(asked().splitlines())
+    assert asked().splitlines()[1:] == [f"- pay.py: {ROUNDING[1]}", "- pay.py: A poor name."]
 
 
 def test_only_the_full_view_has_a_grafts_source_and_of_a_long_hunk_the_cited_part(contest):

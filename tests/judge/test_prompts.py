@@ -182,7 +182,7 @@ def test_a_criterion_stands_once_and_a_check_is_told_without_its_secrets(court):
     check = Check("py -m unit", vars={"PYTHONPATH": "src"}, env=["BANK_TOKEN"])
     contract = Contract.freeze(task, GateSettings("make env", checks={"unit": check}), "a" * 40, digest_of(b"hidden"))
     text = prompt(court, replace(PACKET, contract=contract.render().decode()))
-    assert "- A note.\n\n## Criteria\n\n- (C1)\n" in text
+    assert "- A note.\n\n## Criteria\n\n- (C1, under The criteria)\n" in text
     assert text.count("pays.") == 1
     assert '{"run": "py -m unit", "vars": {"PYTHONPATH": "src"}}' in text and "make env" in text
     assert "BANK_TOKEN" not in text and contract.hidden not in text

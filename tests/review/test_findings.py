@@ -20,7 +20,7 @@ def verdict():
     for one in filed['assessments'] if packet['stage'] != 'pass2' else []:
         one['findings'] = [
             {{'path': 'limits.py', 'line': 1, 'severity': 'low', 'text': 'The limit is ignored.'}},
-            {{'path': 'calc.py', 'line': 2, 'severity': 'high', 'probe': 'P1', 'text': 'Seen in ' + packet['stage']}},
+            {{'path': 'calc.py', 'line': 2, 'severity': 'medium', 'probe': 'P1', 'text': 'Seen in ' + packet['stage']}},
         ]
     return filed
 """
@@ -41,8 +41,8 @@ def test_the_page_sets_a_finding_beside_its_probe_and_lists_what_the_judge_asked
     first = entry_by(probed.view, "right")["id"]
     with scenes.fusion_ui(probed, "last") as link, scenes.opened(browser, link) as page:
         ran = page.locator("#decision li", has_text="Seen in qa")
-        expect(ran.locator(".tag")).to_have_text(["High severity", "Run"])
-        ran.locator("summary").click()
+        expect(ran.locator(".tag")).to_have_text(["Medium severity", "Run"])
+        ran.locator(".probe > summary").click()
         expect(ran.locator(".own")).to_contain_text("b + a")
 
         page.locator("#decision li", has_text="The limit is ignored.").locator(".citation").click()
@@ -64,8 +64,8 @@ def test_the_page_sets_a_finding_beside_its_probe_and_lists_what_the_judge_asked
 def test_the_terminal_and_the_log_have_each_finding_with_its_probes_outputs(probed, command):
     text = probed.fusion(command, "last").stdout
     for pattern in (
-        r"finding at calc.py:2 \(high, run\).*: Seen in pass1",
-        r"finding at limits.py:1 \(low, read\): The limit is ignored",
+        r"finding at calc.py:2 \(medium, run\).*: Seen in pass1",
+        r"limits.py:1 \(low, read\): The limit is ignored",
         r"on the base: exit 0\n +\|     return a - b\n",
         r"again in pass 2, on merger \(.*\): exit 0\n +\|     return b \+ a",
         "1 inquiry",

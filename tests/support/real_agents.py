@@ -65,14 +65,15 @@ DOCSTRING = '    """Return the sum."""\n'
 DOCUMENTED = "def add(a, b):\n" + DOCSTRING + "    return sum([a, b])\n"
 FINALS = ["def add(a, b):\n" + DOCSTRING + f"    return {total}\n" for total in ("a + b", "b + a")]
 PRESERVED = {"graft": "G1", "status": "preserved", "reason": ""}
+_ROUNDABOUT = re.compile(r"\+ +return (?!a \+ b)")
 
 
 def _verdict(prompt):
     """A scripted judge that reads its prompt: it likes `a + b` best, and then a docstring."""
-    diffs = dict(re.findall(r"^## Entry (\w+)$(.*?)^Its gate results", prompt, re.MULTILINE | re.DOTALL))
+    diffs = dict(re.findall(r"^## Entry (\w+)$(.*?)^gate: ", prompt, re.MULTILINE | re.DOTALL))
     criteria = re.search(r"every criterion exactly once: (.*)\.", prompt)[1].split(", ")
     documented = {label for label, diff in diffs.items() if DOCSTRING in diff}
-    ranking = sorted(diffs, key=lambda label: ("return a + b" not in diffs[label], label not in documented))
+    ranking = sorted(diffs, key=lambda label: (bool(_ROUNDABOUT.search(diffs[label])), label not in documented))
 
     def marks(label):
         return [{"id": name, "satisfied": name != "G1" or label in documented, "reason": "Read."} for name in criteria]

@@ -51,7 +51,8 @@ def _named(run: Run, round_: Round, seat: int, entry: str, replies: Replies) -> 
     for finding in round_.votes[seat].findings:
         if finding.entry == entry:
             yield _finding(run, round_, seat, finding)
-    binding = [each.id for each in round_.criteria if each.decides or each.id in run.waived]
+    # An unmet `findings` decides nothing, but says that a defect of the starting entry is still there.
+    binding = [each.id for each in round_.criteria if each.decides or each.id in (*run.waived, "findings")]
     unmet = tally.unmet(round_.votes.values(), entry, binding)
     if not unmet:
         return
