@@ -4,25 +4,23 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from xml.etree import ElementTree
 
 from fusion_contracts.limits import MIB
-from fusion_contracts.text import clip, counted, encoding_of
-from fusion_gate.cases import SCRIPT, UNFINISHED, UNLOADED, further, having, lost, owner, pair
+from fusion_contracts.text import clip, counted
+from fusion_gate import junit_xml
+from fusion_gate.cases import UNLOADED, further, having, lost, owner, pair
 from fusion_gate.cases import Cases as Cases
 from fusion_gate.cases import Status as Status
 from fusion_gate.checkout import files
 from fusion_gate.origins import Origins
 from fusion_gate.patterns import matcher, some
+from fusion_runtime.git.paths import is_plain
 
 _REPORT_BYTES = 64 * MIB
 _NAME_CHARS = 500
-# How runners name the stand-in for a file or package that failed before any of its tests ran.
-_STAND_IN = re.compile(rf"{SCRIPT}|TestMain|\[(build|setup) failed\]|initializationError|Test suite failed.*")
-_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")  # XML forbids these, yet jest-junit copies them from titles
 _INSTALLED = ("node_modules", ".venv")
 
 
@@ -73,7 +71,7 @@ def read(
         room -= len(report.data)
         if room < 0:
             raise BadReport(f"its JUnit reports are larger than {_REPORT_BYTES // MIB} MiB")
-        for raw, status, faults, message in _parse(report.data, path):
+        for raw, status, faults, message in _parse(checkout, report.data, path):
             name = clip(neutral(raw), _NAME_CHARS)
             if name in cases and name.endswith(UNLOADED):  # jest-junit lists such a file twice
                 continue
@@ -133,44 +131,12 @@ def _may_be_report(checkout: Path, path: str) -> bool:
     return start is None or start.link or b"<testsuite" in start.data.replace(b"\0", b"")
 
 
-class _Builder(ElementTree.TreeBuilder):
-    def doctype(self, name: str, public: str | None, system: str | None) -> None:
-        raise ValueError("it declares a document type")  # whose entities could expand without bound
+def _parse(checkout: Path, data: bytes, path: str) -> list[junit_xml.Case]:
+    def source(name: str) -> str:
+        file = files.get(checkout, name, MIB) if is_plain(name) else None
+        return file.data.decode(errors="replace") if file else ""
 
-
-def _parse(data: bytes, path: str) -> Iterator[tuple[str, Status, int, str]]:
-    """Each case's name, its status, how often it failed, and with what words."""
-    if encoding_of(data).startswith("utf-8"):
-        data = _CONTROL.sub(lambda code: rb"\x%02x" % code[0][0], data)
     try:
-        root = ElementTree.fromstring(data, ElementTree.XMLParser(target=_Builder()))
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        return junit_xml.parse(data, source)
+    except ValueError as error:
         raise BadReport(f"the JUnit report {some([path])} cannot be read: {clip(str(error), 200)}") from error
-    if root.tag not in ("testsuites", "testsuite"):
-        raise BadReport(f"{some([path])} is not a JUnit report")
-    for case in _joined(root):
-        group, name = case.get("classname", ""), case.get("name", "")
-        whole = f"{group}::{name}" if group else name
-        faults = [child for child in case if child.tag in ("failure", "error")]
-        if "name" not in case.attrib and not whole:  # pytest was told to exit in the middle of it
-            yield UNFINISHED, "failed", 1, ""
-        elif case.find("skipped[@type='todo']") is not None:  # Node expects it to fail
-            yield whole, "skipped", 0, ""
-        elif not faults:
-            yield whole, "passed" if case.find("skipped") is None else "skipped", 0, ""
-        elif faults[0].get("message") == "collection failure" or "_FailedTest" in group or _STAND_IN.fullmatch(name):
-            yield whole + UNLOADED, "failed", 1, ""
-        else:
-            yield whole, "failed", len(faults), f"{faults[0].get('message', '')}\n{faults[0].text or ''}"
-
-
-def _joined(root: ElementTree.Element) -> list[ElementTree.Element]:
-    """The cases, each once. pytest lists a test twice if it fails and then its teardown does."""
-    cases: list[ElementTree.Element] = []
-    for case in root.iter("testcase"):
-        again = cases and all(case.get(key) == cases[-1].get(key) for key in ("classname", "name"))
-        if again and any(error.get("message", "").startswith("failed on teardown") for error in case.iter("error")):
-            cases[-1].extend(case)
-        else:
-            cases.append(case)
-    return cases
