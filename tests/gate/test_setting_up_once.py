@@ -195,3 +195,16 @@ def test_a_tournament_in_a_package_of_a_monorepo_sets_up_twice_and_keeps_no_copy
     for wrong, said in [("nowhere", "HEAD has no such folder"), ("../out", "gate.dir")]:
         project.config["gate"]["dir"] = wrong
         assert said in project.fusion(*project.run_args(), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("setup", "change"),
+    [
+        ("cat deps.lock src/calc.py > built", GOOD),
+        ("ls src > built", {"src/a+b.txt": ""}),
+        ("git show HEAD:src/calc.py | rev > built", GOOD),
+    ],
+)
+def test_a_build_is_made_again_from_whatever_it_read(tmp_path, switchboard, setup, change):
+    gate = gate_of(tmp_path, switchboard, setup=setup, checks={"unit": {"run": "grep + built", "retries": 0}})
+    assert gate.on_base().status == "failed" and gate.check(change).status == "passed"

@@ -13,6 +13,7 @@ import msgspec
 
 from fusion_runtime.files import is_folder, remove_tree
 from fusion_runtime.git.paths import parents
+from fusion_runtime.project.reads import Reads, still_hold
 
 Stamps = dict[str, tuple[int, ...]]
 
@@ -53,6 +54,7 @@ class _Manifest(msgspec.Struct):
     naming_workdir: list[bytes]  # the files and links that hold the workdir's own path
     by_size: dict[int, list[bytes]]
     stamps: dict[bytes, tuple[int, ...]] = {}  # of what is inside `paths`, if known. A move leaves them as they are
+    reads: Reads | None = None  # what it was made from
 
 
 class Copy:
@@ -69,8 +71,22 @@ class Copy:
     def paths(self) -> list[str]:
         return list(map(os.fsdecode, self._manifest().paths))
 
+    @property
+    def reads(self) -> Reads | None:
+        return self._manifest().reads
+
+    def fits(self, checkout: Path) -> bool:
+        """Whether there is a copy, and it is known to be made from what this checkout holds."""
+        reads = self.reads if self.exists() else None
+        return reads is not None and still_hold(reads, checkout)
+
     def take(
-        self, workdir: Path, paths: Collection[str], like: "Copy | None" = None, known: Stamps | None = None
+        self,
+        workdir: Path,
+        paths: Collection[str],
+        like: "Copy | None" = None,
+        known: Stamps | None = None,
+        reads: Reads | None = None,
     ) -> None:
         """Move these paths out of a workdir. One that is not there is to be removed from other workdirs too.
 
@@ -79,7 +95,7 @@ class Copy:
         remove_tree(self.folder)
         self._tree.mkdir(parents=True)
         _move(workdir, self._tree, paths)
-        manifest = _Manifest(bytes(workdir), list(map(os.fsencode, paths)), [], {})
+        manifest = _Manifest(bytes(workdir), list(map(os.fsencode, paths)), [], {}, reads=reads)
         if like:
             manifest = msgspec.structs.replace(like._manifest(), workdir=bytes(workdir))
         for path, info in () if like else walk(self._tree):

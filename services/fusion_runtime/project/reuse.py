@@ -26,6 +26,7 @@ from fusion_runtime.git.stamps import discarding
 from fusion_runtime.locks import locked
 from fusion_runtime.project import copies
 from fusion_runtime.project.copies import Copy
+from fusion_runtime.project.reads import Reads, Watch
 from fusion_runtime.project.workdir import Workdir
 from fusion_runtime.sandbox import Outcome
 
@@ -47,6 +48,7 @@ class _Held(NamedTuple):
     paths: list[str]
     like: Copy | None
     stamps: copies.Stamps
+    reads: Reads | None
 
 
 class Reuse:
@@ -102,7 +104,7 @@ class Reuse:
                 for path in (path for path in new if f"{path}/".startswith(inside)):
                     remove_tree(folder / path)
                 known = {path: stamp for path, stamp in held.stamps.items() if path.startswith(inside)}
-                held.spare.take(folder, held.paths, held.like, known)
+                held.spare.take(folder, held.paths, held.like, known, held.reads)
 
     def give_back(self) -> None:
         """Leave this workdir's copy of the base's setup for another of the gate's jobs, if nothing has changed it."""
@@ -131,27 +133,28 @@ class Reuse:
             spare, kept = Copy(workdir.bench.scratch / "spare"), Copy(self._shared / "setup")
             with locked(_lock_of(self._shared), shared=True, stop=workdir.bench.stop):
                 self._claim(spare)
-                if kept.exists() and self._lay(spare if spare.exists() else kept, self._originals(), spare.exists()):
-                    self._hold(spare, kept.paths, kept)
+                source = spare if spare.exists() else kept
+                if kept.fits(workdir.checkout) and self._lay(source, self._originals(), spare.exists()):
+                    self._hold(spare, kept.paths, kept, None)
                     return None
         # One entry is checked with the base's tests, its own and the hidden ones, which may differ in an input.
         held = [
             digest_of_file(workdir.checkout / path) if _is_real_file(workdir.checkout / path) else "" for path in inputs
         ]
         spare, outcome = Copy(workdir.bench.scratch / f"spare-{_name(workdir.snapshot, held)}"), None
-        paths = spare.paths if spare.exists() else None
+        paths, reads = (spare.paths, spare.reads) if spare.fits(workdir.checkout) else (None, None)
         if paths is None or not self._lay(spare, (), move=True, besides=inputs):
-            outcome, paths = _products(workdir, timeout)
+            outcome, paths, reads = _products(workdir, timeout)
         if paths is not None:
-            self._hold(spare, paths, None)
+            self._hold(spare, paths, None, reads)
         return outcome
 
-    def _hold(self, spare: Copy, paths: list[str], like: Copy | None) -> None:
+    def _hold(self, spare: Copy, paths: list[str], like: Copy | None, reads: Reads | None) -> None:
         known = set(paths if spare.moved else ())
         with suppress(OSError, RecursionError):
             if self._handing_over:
                 stamps = copies.stamps(self._workdir.folder, into=lambda path: path not in known)
-                self._held = _Held(spare, paths, like, spare.moved | stamps)
+                self._held = _Held(spare, paths, like, spare.moved | stamps, reads)
 
     def _set_up_base(self, timeout: float | None) -> Outcome | None:
         """Make the run's copy if this machine has none. The base's checks run in a copy too, on an entry's terms."""
@@ -163,10 +166,10 @@ class Reuse:
                 return None
             _evict(self._shared.parent)
             first = Workdir(workdir.bench, workdir.contract, workdir.workspace, None)
-            outcome, paths = _products(first, timeout)
+            outcome, paths, reads = _products(first, timeout)
             try:
                 if paths is not None:
-                    kept.take(first.folder, paths)
+                    kept.take(first.folder, paths, reads=reads)
                 remove_tree(first.folder)
             except OSError as error:
                 log.warning("what `setup` left cannot be kept, so it will run again: %s", error)
@@ -218,22 +221,25 @@ def _neighbours(paths: Iterable[str], base: Iterable[str]) -> set[str]:
     return found
 
 
-def _products(workdir: Workdir, timeout: float | None) -> tuple[Outcome | None, list[str] | None]:
-    """Run `setup`. If it succeeds, the outermost paths that it wrote or removed."""
+def _products(workdir: Workdir, timeout: float | None) -> tuple[Outcome | None, list[str] | None, Reads | None]:
+    """Run `setup`. If it succeeds, the outermost paths that it wrote or removed, and what it read."""
+    watch = Watch(workdir.checkout, [path for path, _ in copies.walk(workdir.checkout)])
     before = copies.stamps(workdir.folder)
+    watch.start()
     outcome = workdir.run_setup(on_base=workdir.snapshot is None, timeout=timeout)
     if not outcome or outcome.exit_code != 0:
-        return outcome, None
+        return outcome, None, None
     gate = workdir.contract.gate
     lines = [gate.cross or "", *(check.run for check in gate.named_checks().values())]
     try:
+        reads = watch.reads(gate.dir)
         for name in (*_DOWNLOADS.split(), *[".cache/uv"] * (not any(map(_MAY_CALL_UV.search, lines)))):
             if _is_real_folder(workdir.home / name):
                 remove_tree(workdir.home / name)
         paths = set(filter(_is_product, chain(*copies.differences(workdir.folder, before))))
     except (OSError, RecursionError):  # it has made something unreadable
-        return outcome, None
-    return outcome, sorted(path for path in paths if paths.isdisjoint(parents(path)))
+        return outcome, None, None
+    return outcome, sorted(path for path in paths if paths.isdisjoint(parents(path))), reads
 
 
 def _is_product(path: str) -> bool:
