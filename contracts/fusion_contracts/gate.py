@@ -20,6 +20,7 @@ _PROTECTED = """
 _LAYOUTS = """
     tests/ test/ __tests__/ __snapshots__/ __mocks__/ testdata/ test_*.py *_test.py tests.py *_test.go *.test.* *.spec.*
     test.js test.mjs test.cjs test.ts test-*.js *-test.js *_test.js *_spec.rb *_test.rb spec_helper.rb *.bats
+    *_test.dart *_test.zig *_test.clj *_test.cljs *_test.cljc *_test.exs *Spec.hs *Spec.groovy *Test.groovy
 """
 # Spelled as no person would, so that a pattern of their own in `gate.tests` is not taken for one of these.
 _FIXTURE_FOLDERS = "fixtures __fixtures__ test[-_]fixtures testFixtures test[-_]data __*snapshots__ *-snapshots"
@@ -35,6 +36,12 @@ _RUNNERS = """
     jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* .mocharc* karma.conf.* ava.config.*
     playwright.config.* cypress.config.* .taprc .nycrc* .c8rc* .npmrc .yarnrc* eslint.config.* .eslintrc* .eslintignore
     .golangci.* **/.cargo/config* nextest.toml .rspec phpunit.xml*
+    biome.json biome.jsonc .biome.json* .oxlintrc* oxlint.config.* .prettierrc* prettier.config.* .prettierignore
+    .stylelintrc* stylelint.config.* .stylelintignore tslint.json .jshintrc .markdownlint* .yamllint* .shellcheckrc
+    pyrightconfig.json ty.toml pyrefly.toml pylintrc .isort.cfg .bandit clippy.toml .clippy.toml rustfmt.toml
+    .rustfmt.toml staticcheck.conf .rubocop*.yml .standard.yml phpstan*.neon* psalm.xml* phpcs.xml* .clang-tidy
+    .clang-format .swiftlint.yml detekt.yml checkstyle.xml analysis_options.yaml dart_test.yaml .hlint.yaml .lintr
+    .credo.exs
 """
 
 DEFAULT_PROTECTED = tuple(_PROTECTED.split())

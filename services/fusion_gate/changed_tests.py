@@ -5,6 +5,7 @@ import re
 from collections.abc import Container, Mapping
 from functools import cached_property
 
+from fusion_contracts import diffs
 from fusion_contracts.gate import CheckResult
 from fusion_gate.base_tests.split import Restoration, TestFiles
 from fusion_gate.cases import UNLOADED, Cases, Written, having, newcomers, pair
@@ -13,6 +14,7 @@ from fusion_gate.origins import Origins, Reader, holds_tests, is_source, unseen
 from fusion_gate.patterns import some
 
 _FAILING_LINE = re.compile(r'^.*(?:FAIL|ERROR|not ok|File "|\bat ).*$', re.MULTILINE)
+_SEARCHED = 200  # test files, each at the cost of a process
 
 
 class ChangedTests:
@@ -48,6 +50,23 @@ class ChangedTests:
             "It changes files that a check runs directly": self._side.reach.subjects.intersection(paths) - undone,
         }
         return [f"{note}: {some(concerned)}." for note, concerned in notes.items() if concerned]
+
+    def data_notes(self, paths: list[str], findings: list[Finding], base: Mapping[str, CheckResult]) -> list[str]:
+        """A note if a red test turned green through a file that may be its expected output, under an ordinary name."""
+        red = {name for name, result in base.items() if not result.passed}
+        if not any(one.fixed or (one.seen.result.name in red and one.result().passed) for one in findings):
+            return []
+        kept = set(paths) - set(self._restoration.changed)
+        data = {path for path in kept if not diffs.is_source(path)}
+        how = "with no change to code"
+        if data != kept:
+            how, data = "and it changes data that a test names", set(filter(self._is_named, data & self._side.base))
+        note = f"A test that failed on the base passes {how}. See whether an expected output was edited: {some(data)}."
+        return [note] if data else []
+
+    def _is_named(self, path: str) -> bool:
+        tests = sorted(filter(is_source, self._side.locked))[:_SEARCHED]
+        return any(posixpath.basename(path) in self._before(test) for test in tests)
 
     def to_unlock(self, failed: list[Finding], excusing: Container[int]) -> list[str]:
         """The updated files that account for failing the base's tests, given that the entry's own pass."""

@@ -15,6 +15,7 @@ from fusion_gate.base_tests.split import TestFiles
 from fusion_gate.checkout.files import File
 from fusion_gate.checkout.folder import Checkout, Obstructed
 from fusion_gate.cross_details import Trial, assertion
+from fusion_gate.origins import is_source
 from fusion_runtime.git.objects import EXECUTABLE, SYMLINK
 from fusion_runtime.git.paths import shown
 from fusion_runtime.git.workspace import Workspace
@@ -22,8 +23,7 @@ from fusion_runtime.worker.context import JobContext
 
 FILES = 10
 
-_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|scala|cs|swift|exs|lua|pl|t|sh|bats|c|cc|cpp)$")
-_TEST_NAME = re.compile(r"(^|[._-])(tests?|spec)([._-]|$)|^test|Tests?\.")
+_TEST_NAME = re.compile(r"(^|[._-])(tests?|spec)([._-]|$)|^test|(Tests?|Spec)\.")
 _SUPPORT = re.compile(r"__init__\.py$|(^|/)(testdata|fixtures|__snapshots__|__mocks__)/")
 # A run that takes this much longer than the writer's own has hung, and must not use up the others' time.
 _SLOWER, _AT_LEAST = 10, 30.0
@@ -97,7 +97,7 @@ class CrossExamination:
         runnable = [
             path
             for path in changed
-            if shown(path) in writer.paths and overlay[path] and _SOURCE.search(path)
+            if shown(path) in writer.paths and overlay[path] and is_source(path)
             if not (_SUPPORT.search(path) or self._side.is_runner_file(path))
         ]
         paths = sorted(runnable, key=lambda path: (not _TEST_NAME.search(posixpath.basename(path)), path))[:FILES]

@@ -124,7 +124,7 @@ class Gating:
         blank = structs.replace(
             self._blank,
             problems=[f"It changes paths outside the task's scope: {some(strays)}"] if strays else [],
-            notes=tests.notes(paths, unrun, unreported) + restoration.flags,
+            notes=tests.notes(paths, unrun, unreported) + tests.data_notes(paths, base, self._base) + restoration.flags,
             warnings=restoration.flags + filters.warnings(self._workspace.filtered(entry)),
             changed_tests=sorted(map(shown, restoration.changed)),
             broken_tests=list(map(shown, tests.broken(base, self._base))),

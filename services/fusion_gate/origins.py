@@ -13,8 +13,11 @@ from fusion_gate.patterns import matcher
 
 Reader = Callable[[str], str]
 
-_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|scala|cs|swift|exs|lua|pl|t|sh|bats|c|cc|cpp)$")
-_TEST_NAME = re.compile(r"(^|[._-])(tests?|spec)([._-]|$)|Tests?\.")
+_SOURCE = re.compile(
+    r"\.(py|[cm]?[jt]sx?|go|rs|rb|php|java|kts?|scala|groovy|cs|fs|vb|swift|mm?|exs|erl|l?hs|ml|clj[sc]?|lua|pl|t|[rR]|jl"
+    r"|dart|zig|nim|d|cr|elm|gleam|rkt|sol|f90|(ba|z)?sh|bats|ps1|c|cc|cpp|cxx|cu)$"
+)
+_TEST_NAME = re.compile(r"(^|[._-])(tests?|spec)([._-]|$)|(Tests?|Spec)\.")
 _SUPPORT = re.compile(r"(^|/)(testdata|fixtures|__snapshots__|__mocks__)/|(helper|util|setup)s?\.(?!py$)\w+$")
 _DEFINES_TEST = re.compile(
     r"^\s*((async )?def test|func Test|#\[(\w+::)?test|@[Tt]est\b|(test|it)(\.\w+)?\()", re.MULTILINE

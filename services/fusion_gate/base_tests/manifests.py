@@ -17,6 +17,8 @@ Key = tuple[str, ...]
 Leaves = dict[Key, Any]
 
 NAMES = frozenset({"pyproject.toml", "Cargo.toml", "package.json", "setup.cfg", "tox.ini"})
+TSCONFIG = re.compile(r"[tj]sconfig([.-].+)?\.json")
+_STRING = r'("(?:[^"\\]|\\.)*")'
 
 # Keys joined by slashes. A match covers everything below it too.
 _TEST_SETTINGS = {
@@ -30,6 +32,10 @@ _TEST_SETTINGS = {
         jest | vitest | mocha | ava | tap | nyc | c8 | eslintConfig | eslintIgnore
         | scripts/((pre|post)?test[^/]*|(pre|post)?install|prepare)
     """,
+    "tsconfig.jsonc": r"""
+        exclude | compilerOptions/(strict\w*|alwaysStrict|no(Check|Implicit\w+|Unused\w+|Unchecked\w+|Fallthrough\w+
+        | Property\w+|StrictGenericChecks)|allowUn\w+|suppress\w+|skipLibCheck|checkJs|exactOptional\w+|useUnknown\w+)
+    """,
     "setup.cfg": r"(tool:)?pytest | coverage:[^/]* | tox:tox | testenv[^/]* | flake8 | mypy[^/]* | [^/]+/pytest11",
     "tox.ini": r"[^/]+/(?!(deps|extras|dependency_groups|requires)$)[^/]+ | pytest",
 }
@@ -41,6 +47,8 @@ def with_base_settings(name: str, base: bytes | None, own: bytes | None, command
 
     `commands` are the words of the checks' command lines. A script of one of those names is a test setting too.
     """
+    if TSCONFIG.fullmatch(name):
+        name = "tsconfig.jsonc"
     parse, render = _FORMATS[name.rpartition(".")[2]]
     guarded = partial(_is_test_setting, name, commands)
     try:
@@ -101,6 +109,12 @@ def _parse_json(data: bytes) -> dict[str, Any]:
     return document
 
 
+def _parse_jsonc(data: bytes) -> dict[str, Any]:
+    """JSON with comments and trailing commas."""
+    text = re.sub(rf"{_STRING}|//[^\n]*|/\*.*?\*/", r"\1", data.decode("utf-8-sig"), flags=re.DOTALL)
+    return _parse_json(re.sub(rf"{_STRING}|,(?=\s*[]}}])", r"\1", text).encode())
+
+
 def _ini() -> configparser.ConfigParser:
     parser = configparser.ConfigParser(interpolation=None, strict=False, default_section="\n")
     parser.optionxform = str  # type: ignore[assignment, method-assign]
@@ -128,6 +142,7 @@ def _render_ini(sections: Mapping[str, Any]) -> str:
 _FORMATS: dict[str, tuple[Callable[[bytes], dict[str, Any]], Callable[[Mapping[str, Any]], str]]] = {
     "toml": (lambda data: tomllib.loads(data.decode()), tomli_w.dumps),
     "json": (_parse_json, lambda document: json.dumps(document, indent=2) + "\n"),
+    "jsonc": (_parse_jsonc, lambda document: json.dumps(document, indent=2) + "\n"),
     "cfg": (_parse_ini, _render_ini),
     "ini": (_parse_ini, _render_ini),
 }

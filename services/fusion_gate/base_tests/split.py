@@ -12,9 +12,15 @@ from fusion_gate.base_tests import flags, manifests
 from fusion_gate.base_tests.commands import CommandTargets, mentions, reach_of
 from fusion_gate.base_tests.runners import shadowed_by
 from fusion_gate.checkout.files import File
-from fusion_gate.patterns import matcher
+from fusion_gate.patterns import matcher, some
 from fusion_runtime.git.paths import folders_of, parents
 from fusion_runtime.git.workspace import Workspace
+
+# These say how the product is built as well, so the entry may need its own.
+_BUILD_SETTINGS = (
+    "tsconfig*.json", "jsconfig*.json", "deno.json*", "vite.config.*", "babel.config.*", ".babelrc*", ".swcrc",
+    "bunfig.toml", ".editorconfig", "Directory.Build.props",
+)  # fmt: skip
 
 
 @dataclass
@@ -60,7 +66,7 @@ class TestFiles:
                     reversal.unlocked.append(path)
                 elif not self._awaited(path):
                     reversal.restored.add(path)
-            elif posixpath.basename(path) in manifests.NAMES and not self._unlocked(path):
+            elif self._is_manifest(path, entry) and not self._unlocked(path):
                 self._reverse_settings(path, entry, reversal)
         reversal.differs |= bool(reversal.restored)
         if any(posixpath.basename(path) == ".gitattributes" for path, _ in changes):
@@ -68,7 +74,16 @@ class TestFiles:
         if flagged:
             unlocked = (path for path, _ in changes if self._unlocked(path))
             reversal.flags = flags.flags(self._workspace, entry, {*reversal.changed, *unlocked})
+            kept = (path for path, _ in changes if path not in reversal.restored and not self._unlocked(path))
+            if settings := list(filter(matcher(_BUILD_SETTINGS), kept)):
+                reversal.flags.append(f"It changes build settings, which may loosen a check: {some(settings)}.")
         return reversal
+
+    def _is_manifest(self, path: str, entry: Snapshot) -> bool:
+        name = posixpath.basename(path)
+        if manifests.TSCONFIG.fullmatch(name):
+            return path in self.base and self._workspace.mode(path, entry) is not None
+        return name in manifests.NAMES
 
     def _reverse_settings(self, path: str, entry: Snapshot, reversal: Restoration) -> None:
         base, own = self._workspace.read(path), self._workspace.read(path, entry)
