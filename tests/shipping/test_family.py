@@ -13,6 +13,7 @@ def ship(project, run, status=0):
 
 def rebased(project, run):
     project.commit({f"{len(list(project.repo.iterdir()))}.txt": "meanwhile\n"})
+    project.git("push", "-q", "origin", "main")
     return json.loads(project.fusion("rebase", run["run"], "--repo", project.repo, "--json").stdout)
 
 

@@ -122,11 +122,14 @@ class SelectedCommit:
         self.run_hooks([])
         if self._verified is None:
             return self.selected.id
-        signing = "--gpg-sign" if self._sign else "--no-gpg-sign"
+        # Unlike `git commit`, `commit-tree` does not read this setting.
+        sign = self._sign or self._git.line("config", "--type=bool", "commit.gpgSign", ok=(0, 1)) == "true"
+        signing = "--gpg-sign" if sign else "--no-gpg-sign"
         try:
             return self._git.line("commit-tree", signing, "-p", self.base, self.selected.tree, stdin=self._verified)
         except GitFailed as error:
-            fix = " Check `git config user.signingKey`, or leave out --sign." if self._sign else ""
+            otherwise = "leave out --sign" if self._sign else "turn off commit.gpgSign"
+            fix = f" Check `git config user.signingKey`, or {otherwise}." if sign else ""
             raise BadInput(f"git could not make your commit: {error.reason}.{fix}") from error
 
     def _made(self, earlier: Iterable[str]) -> str | None:

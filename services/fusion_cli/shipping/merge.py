@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fusion_cli.git import users_git
 from fusion_cli.shipping.destination import Delivery, Shipping
+from fusion_cli.shipping.operations import check_at_rest
 from fusion_contracts.errors import BadInput, Conflict
 from fusion_contracts.requests import Shipment
 from fusion_contracts.views import RunView
@@ -57,6 +58,7 @@ class Merge:
         tip = order.tip(target)
         if not tip:
             raise BadInput(f"{order.repository.root}: there is no branch {target}. Name another with --target.")
+        check_at_rest(order.repository, target)
         if tip == order.view.base:
             return None
         held = order.cargo.version_under(tip)

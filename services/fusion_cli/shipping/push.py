@@ -6,7 +6,7 @@ from fusion_cli.shipping.branch import Branch
 from fusion_cli.shipping.destination import Delivery, Shipping
 from fusion_contracts.errors import BadInput, Conflict
 from fusion_contracts.requests import Shipment
-from fusion_contracts.text import one_line
+from fusion_contracts.text import counted, one_line
 from fusion_contracts.views import RunView
 from fusion_runtime.git.errors import GitFailed
 from fusion_runtime.git.process import reason_in
@@ -67,8 +67,35 @@ class Push:
             raise BadInput(f"git could not read {self.remote}: {error.reason}. Nothing was pushed.") from error
         return next((line.split()[0] for line in listed.splitlines() if line.split()[1] == ref), "")
 
+    def _check_base_is_published(self) -> None:
+        """A push takes the commit's whole history along, and only the commit was approved."""
+        order, git = self._order, self._order.repository.git
+        # What a fork lacks of its upstream is no work of the person's.
+        tracked = (f"--remotes={self.remote}", "--remotes=upstream")
+        if not git.line("rev-list", "-1", order.view.base, "--not", *tracked, "--"):
+            return
+        try:
+            listed = git.line("ls-remote", "--", git.line("remote", "get-url", "--push", "--", self.remote))
+        except GitFailed as error:
+            raise BadInput(f"git could not push to {self.remote}: {error.reason}. Nothing was pushed.") from error
+        tips = "".join(f"^{line.split()[0]}\n" for line in listed.splitlines()).encode()
+        walk = ("rev-list", "--oneline", "--ignore-missing", "--stdin", order.view.base, "--not", *tracked, "--")
+        if not (unpushed := git.run(*walk, stdin=tips).decode(errors="replace").strip()):
+            return
+        commits, remote = unpushed.split("\n"), shlex.quote(self.remote)
+        refspec = shlex.quote(
+            f"{order.view.base[:12]}:refs/heads/{order.target or order.view.origin.branch or 'BRANCH'}"
+        )
+        raise Conflict(
+            f"nothing was pushed: the run's base has {counted(len(commits), 'unpushed commit')} that would be "
+            f"published too, up to {one_line(commits[0])}. If that is meant, run `git push {remote} {refspec}` and "
+            f"ship again. If not, `git fetch {remote}`, and move the change to a branch that is there with "
+            f"`fusion rebase {order.view.run} --onto BRANCH`."
+        )
+
     def _send(self, commit: str, branch: str, *options: str) -> bool | None:
         """Whether the push changed the branch. None if other commits are in its way."""
+        self._check_base_is_published()
         order = self._order
         done = order.repository.git.attempt(*_PUSH, *options, "--", self.remote, f"{commit}:refs/heads/{branch}")
         outcomes = [line.split("\t") for line in done.stdout.decode(errors="replace").splitlines() if "\t" in line]
