@@ -153,6 +153,7 @@ class GateOutcome(Struct, frozen=True, kw_only=True):
     broken_tests: list[str] = []
     opaque_failures: list[str] = []  # checks that failed with the base's tests, and write no JUnit
     owed: list[int] = []  # on a child's base: failing cases that are not excused, whatever its entries do
+    red: dict[int, str] = {}  # on the base: its failing cases by number, but for the known failures
 
 
 class SeatPacket(Struct, frozen=True):
@@ -325,6 +326,7 @@ class FailuresExcused(Struct, frozen=True, tag="failures-excused"):
 
     required: list[int]
     entries: list[str]  # those that fail none of the required, so that their `if_excused` takes its place
+    criteria: list[PacketCriterion] = []  # what this round's jury is asked besides
 
 
 class DefectRepeated(Struct, frozen=True, tag="defect-repeated"):

@@ -93,7 +93,7 @@ class GateSettings(Struct, frozen=True):
     processes: Count = 2048
     checks: dict[str, str | Check] = {}
     pool: Token = "default"
-    known_failures: list[str] = []  # JUnit cases that are excused outright, as shell patterns
+    known_failures: list[str] = []  # JUnit cases that are excused outright, as shell patterns, or checks by name
     dir: Folder = ""  # where setup, checks and agents start; `junit` and cross-examined files are named from there
     include: list[str] | None = None  # ignored files of the clone to lay in checkouts; None: those in .worktreeinclude
     home: list[str] = []  # files of the person's home, in HOME during setup alone
@@ -139,6 +139,8 @@ class CheckResult(Struct, frozen=True):
     seconds: float = 0.0
     excused: list[str] = []  # cases that failed, and do not count
     flaky: bool = False  # it failed, and then passed when it ran again
+    symptoms: dict[str, list[str]] = {}  # by failed case: digests of how it failed, from strict to loose
+    complaints: dict[str, int] = {}  # of a check in `known_failures`: how often it said each thing, by digest
 
 
 class Evidence(Struct, frozen=True):

@@ -8,7 +8,7 @@ from msgspec import structs
 from fusion_contracts.contract import Contract
 from fusion_contracts.gate import CheckResult
 from fusion_contracts.trees import Snapshot
-from fusion_gate import diagnosis
+from fusion_gate import diagnosis, symptoms
 from fusion_gate.base_tests.split import Restoration
 from fusion_gate.cases import Written, having, pair
 from fusion_gate.checkout.files import File
@@ -145,8 +145,11 @@ def _better(first: Observation, second: Observation | None, written: Written) ->
 
     best, other = sorted((first, second), key=merit, reverse=True)
     cases, others = dict(best.result.cases), other.result.cases
+    how = dict(best.result.symptoms)
     for name, same in pair(cases, others, written).items():
         if (cases[name], others[same]) == ("failed", "passed"):
             cases[name] = "passed"
-    merged = replace(best, result=structs.replace(best.result, cases=cases))
+        elif name in how and same in other.result.symptoms:
+            how[name] = symptoms.steady(how[name], other.result.symptoms[same])
+    merged = replace(best, result=structs.replace(best.result, cases=cases, symptoms=how))
     return _marked(merged) if merit(merged) > merit(first) else merged

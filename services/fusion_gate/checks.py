@@ -1,13 +1,14 @@
 """Runs the checks in one checkout, and records what each did."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from msgspec import structs
 
 from fusion_contracts.gate import Check, CheckResult
-from fusion_gate import junit
+from fusion_gate import junit, node_failures, symptoms
+from fusion_gate.cases import having
 from fusion_gate.checkout.folder import Checkout, Obstructed
 from fusion_gate.checkout.logs import ending
 from fusion_runtime import telemetry
@@ -26,12 +27,14 @@ class Observation:
     result: CheckResult
     reports: int = 0  # how many were read
     crowded: bool = False  # another job's command ran beside it
+    unreported: bool = False  # the runner saw a failure that no case carries
 
 
 @dataclass(frozen=True)
 class Checks:
     by_name: Mapping[str, Check]
     baseline: Mapping[str, junit.Cases]  # what the base's reports held, by check
+    known: Container[str] = ()  # the checks whose complaints on the base are excused
 
     def run(self, site: Checkout, tests: Whose, exempt: Callable[[str], bool]) -> Iterator[CheckResult]:
         """Each check once, with no failure excused."""
@@ -50,19 +53,29 @@ class Checks:
         except (Obstructed, PermissionError, RecursionError):
             return Observation(CheckResult(name, tests, False, None, network=check.network, problems=[OBSTRUCTED]))
         with telemetry.span(f"check {name}", attributes={"fusion.check": name, "fusion.tests": tests}):
-            ran = site.run(structs.replace(check, exclusive=check.exclusive or alone))
+            line = node_failures.with_tap(check.run, site.checkout) if check.junit else check.run
+            ran = site.run(structs.replace(check, run=line, exclusive=check.exclusive or alone))
         problems = [] if ran.exit_code == 0 else [ending(ran)]
         cases: junit.Cases = {}
+        messages: dict[str, str] = {}
         ended = not (ran.exceeded or ran.unstarted)
         reports = junit.written(site.checkout, check.junit, kept) if check.junit and ended else []
         if check.junit and ended:
             try:
-                cases = junit.read(site.checkout, check.junit, site.logs.neutral, reports)
+                cases = junit.read(site.checkout, check.junit, site.logs.neutral, reports, messages)
             except junit.BadReport as error:
                 problems, reports = [*problems, str(error)], []
         result = _result(site, name, tests, ran, problems)
-        result = structs.replace(result, judged_by="junit", cases=cases) if check.junit else result
-        return Observation(result, len(reports), site.crowded)
+        if not check.junit:
+            if problems and ended and name in self.known:
+                output = site.logs.neutral(ran.stdout.decode(errors="replace"))
+                result = structs.replace(result, complaints=symptoms.complaints(output))
+            return Observation(result, crowded=site.crowded)
+        failed = having(cases, "failed")
+        how = {case: symptoms.of_failure(site.logs.neutral(messages.get(case, ""))) for case in failed}
+        result = structs.replace(result, judged_by="junit", cases=cases, symptoms=how)
+        unreported = node_failures.are_missing(site.checkout, reports, len(failed))
+        return Observation(result, len(reports), site.crowded, unreported)
 
 
 def with_problems(result: CheckResult, problems: list[str]) -> CheckResult:

@@ -9,7 +9,7 @@ from fusion_contracts.text import one_line
 from fusion_gate.base_tests.commands import mentions
 from fusion_gate.base_tests.runners import RUNNERS
 from fusion_gate.base_tests.split import TestFiles
-from fusion_gate.cases import matches
+from fusion_gate.cases import UNLOADED, matches
 from fusion_gate.patterns import matcher, some
 from fusion_runtime.error_lines import error_lines
 from fusion_runtime.sandbox import is_not_started
@@ -133,6 +133,8 @@ def warnings(contract: Contract, side: TestFiles, results: list[CheckResult]) ->
         for setting, patterns in (("gate.known_failures", gate.known_failures), ("must_pass", contract.must_pass))
         for pattern in patterns
         if not any(matches(case, [pattern]) for case in cases)
+        if pattern not in gate.checks or gate.named_checks()[pattern].junit
+        if not any(matches(case, [pattern.removesuffix(".py")]) for case in cases if case.endswith(UNLOADED))
     ]
     if not gate.checks:
         found.append("The gate has no checks. Add some under `[gate.checks]`.")

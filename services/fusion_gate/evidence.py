@@ -13,7 +13,7 @@ from fusion_contracts.gate import Check, CheckResult, Evidence
 from fusion_contracts.jobs import GateEntry
 from fusion_contracts.text import counted, one_line
 from fusion_contracts.trees import Snapshot
-from fusion_gate import diagnosis
+from fusion_gate import diagnosis, exits
 from fusion_gate.attempts import Attempts, Layout
 from fusion_gate.base_tests.split import TestFiles
 from fusion_gate.cases import Cases
@@ -21,7 +21,7 @@ from fusion_gate.changed_tests import ChangedTests
 from fusion_gate.checkout.files import unpack
 from fusion_gate.checks import SETUP, Checks
 from fusion_gate.excuses import Excuses, rewritten
-from fusion_gate.hidden_tests import ADVICE, HiddenRun, HiddenTests
+from fusion_gate.hidden_tests import ADVICE, UNCOLLECTED, HiddenRun, HiddenTests
 from fusion_gate.judgement import Finding, Judgement
 from fusion_gate.origins import Origins, Reader
 from fusion_gate.patterns import matcher, some
@@ -56,7 +56,10 @@ class Gating:
         checks = self._contract.gate.named_checks()
         due = {name: check for name, check in checks.items() if check.stage == "all" or job.stage == "qa"}
         self._base = self._baseline()
-        self._checks = Checks(due, {name: result.cases for name, result in self._base.items()})
+        baseline = {name: result.cases for name, result in self._base.items()}
+        self._checks = Checks(due, baseline, self._contract.gate.known_failures)
+        # Whether every check that could run a hidden test is due, and would report it.
+        self._sees_all = all((check.junit and name in due) or exits.only_lints(check) for name, check in checks.items())
         self._attempts = Attempts(
             bench, self._contract, self._workspace, self._checks, job.ticket.run, job.stage == "qa"
         )
@@ -78,8 +81,18 @@ class Gating:
         broken = diagnosis.broken_check(self._contract, results[-1]) if results else None
         if results and results[0].name not in self._checks.by_name:
             broken = diagnosis.broken_setup(results[0])
+        if not broken and self._hidden_tests_are_uncollected(results):
+            broken = UNCOLLECTED
         warnings = [] if broken else diagnosis.warnings(self._contract, self._side, results)
         return structs.replace(self._judged(self._blank, results), broken=broken, warnings=warnings)
+
+    def _hidden_tests_are_uncollected(self, results: list[CheckResult]) -> bool:
+        if not self._contract.hidden or not self._sees_all:
+            return False
+        overlay = unpack(self._context.store.get("hidden", self._contract.hidden))
+        seen = self._attempts.once(Layout(None, "hidden", overlay=overlay))
+        without = {result.name: result.cases for result in results}
+        return HiddenTests(overlay, self._side.base, self._written).are_uncollected(seen, without)
 
     def _of_entry(self, entry: Snapshot) -> Evidence:
         paths = [change.path for change in self._workspace.changes(entry)]
@@ -182,6 +195,8 @@ class Gating:
         if not self._contract.hidden or runs.faults:
             return evidence
         passed = bool(runs.hidden) and all(result.passed for result in hidden)
+        if evidence.status == "passed" and runs.hidden and runs.hidden.uncollected and self._sees_all:
+            return structs.replace(evidence, status="error", problems=[UNCOLLECTED], checks=results)
         if passed and runs.hidden and (doubt := runs.hidden.doubt):
             warnings = [*evidence.warnings, f"{doubt} {ADVICE}"]
             return structs.replace(evidence, notes=[*evidence.notes, doubt], warnings=warnings, checks=results)

@@ -21,12 +21,23 @@ class Excuses:
         self.numbers = {failure: number for number, failure in enumerate(failures)}  # by check and case
 
     def known(self, case: str) -> bool:
-        return matches(case, self._contract.gate.known_failures)
+        patterns = self._contract.gate.known_failures
+        if case.endswith(UNLOADED):  # it may be named by its path
+            patterns = patterns + [pattern.removesuffix(".py") for pattern in patterns]
+        return matches(case, patterns)
+
+    def known_check(self, name: str) -> bool:
+        return name in self._contract.gate.known_failures and name not in self._contract.must_pass
+
+    def must_pass(self, case: str) -> bool:
+        return matches(case, self._contract.must_pass)
 
     def barred(self, case: str) -> bool:
         """Whether the case must pass, whoever else fails it."""
-        stopped_others = UNLOADED in case or UNFINISHED in case or bool(_HOOK.search(case))
-        return stopped_others or matches(case, self._contract.must_pass) or self._named(case)
+        if UNLOADED in case and not self.known(case):
+            return True
+        stopped_others = UNFINISHED in case or bool(_HOOK.search(case))
+        return stopped_others or self.must_pass(case) or self._named(case)
 
     def _named(self, case: str) -> bool:
         """Whether the task speaks of the test, or of its whole class or file."""

@@ -12,6 +12,10 @@ _TESTS_FAILED = {1, 100, 101}  # most runners, nextest, cargo
 _SHELLS_OWN = 126  # and above: a missing program, or a signal
 _PREPARES = re.compile(r"(cd|export|set|mkdir|rm|source|\.|exit|trap|umask|ulimit|\}|fi|done)( |$)|\w+=\S*$")
 _TESTING = re.compile(r"test|spec|jest|mocha", re.IGNORECASE)
+_LINTER = re.compile(
+    r"\s*((python3? -m|npx) )?(cd|export|ruff|flake8|black|pylint|mypy|pyright|ty|eslint|biome|prettier|tsc|oxlint"
+    r"|golangci-lint|go vet|cargo (clippy|fmt)|(npm|pnpm|yarn|bun) run (lint|build))(\s|$)"
+)
 _OTHER_CAUSES = {
     "the runner stopped at the first failures": r"stopping after \d+ failures|^!+ (Interrupted|KeyboardInterrupt)",
     "its coverage is too low as well": r"Required test coverage .* not reached|[Cc]overage .*(not met|does not meet)",
@@ -22,6 +26,8 @@ _OTHER_CAUSES = {
 def doubt(check: Check, seen: Observation, base: CheckResult | None) -> str | None:
     """Why the report's failures do not explain a non-zero exit, if they do not."""
     result = seen.result
+    if seen.unreported:
+        return "a parent test or a hook failed, which its report pins on no case"
     usual = {*_TESTS_FAILED, len(having(result.cases, "failed"))}  # mocha exits with their number
     if base and having(base.cases, "failed"):
         usual = {*usual, base.exit_code or 0} if base.exit_code else set()
@@ -32,6 +38,15 @@ def doubt(check: Check, seen: Observation, base: CheckResult | None) -> str | No
     if not _ends_with_the_runner(check, seen.reports):
         return "another command of its line failed or never ran, so give each command a check of its own"
     return next((cause for cause, sign in _OTHER_CAUSES.items() if re.search(sign, result.log, re.MULTILINE)), None)
+
+
+def only_lints(check: Check) -> bool:
+    return all(map(_LINTER.match, re.split(r"&&|;", check.run)))
+
+
+def is_one_command(check: Check) -> bool:
+    """Whether a failure of the check cannot have kept another of its commands from running."""
+    return sum(not _PREPARES.match(command) for command in _commands(check.run)) < 2
 
 
 def _ends_with_the_runner(check: Check, reports: int) -> bool:

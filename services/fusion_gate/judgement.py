@@ -7,10 +7,23 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from fusion_contracts.gate import Check, CheckResult
-from fusion_gate import exits, junit
-from fusion_gate.cases import Cases, Written, alike, having, lost, moved_failures, newcomers, owner, pair, stands_in
+from fusion_gate import exits, junit, symptoms
+from fusion_gate.cases import (
+    UNLOADED,
+    Cases,
+    Written,
+    alike,
+    having,
+    lost,
+    moved_failures,
+    newcomers,
+    owner,
+    pair,
+    stands_in,
+)
 from fusion_gate.checks import Observation, with_problems
 from fusion_gate.excuses import Excuses
+from fusion_gate.patterns import some
 
 _PORT_TAKEN = re.compile(r"address already in use|EADDRINUSE", re.IGNORECASE)
 
@@ -28,15 +41,24 @@ class Finding:
     shared: dict[str, int] = field(default_factory=dict)  # those that may be excused, with the base's numbers
     fixed: list[int] = field(default_factory=list)
     doubt: str | None = None  # why the exit status is a fault of its own
+    changed: list[str] = field(default_factory=list)  # red on the base, but in another way
+    unmet: list[str] = field(default_factory=list)  # those of `must_pass` that did not run
+    as_before: bool = False  # a check of `known_failures` that adds no complaint to the base's
 
     def result(self, excusing: Container[int] = ()) -> CheckResult:
         """The verdict, if these of the base's failures are excused."""
         result = self.seen.result
+        if self.as_before:
+            return structs.replace(with_problems(result, []), excused=[f"{result.name} (the base's complaints)"])
         excused = [*self.known, *(case for case, number in self.shared.items() if number in excusing)]
         failed, problems = self.counting(excusing), result.problems
         if excused and not failed and problems:
             problems = [f"{problems[0]}, and {self.doubt}"] if self.doubt else []
         problems = problems + junit.sentences(failed, self.skipped, self.gone)
+        if self.changed:
+            problems.append(f"not excused, since the base fails in another way: {some(self.changed)}")
+        if self.unmet:
+            problems.append(f"named by `must_pass`, but skipped, expected to fail or gone: {some(self.unmet)}")
         return structs.replace(with_problems(result, problems), excused=list(dict.fromkeys(map(owner, excused))))
 
     def counting(self, excusing: Container[int]) -> list[str]:
@@ -47,6 +69,8 @@ class Finding:
     @property
     def is_news(self) -> bool:
         """Whether it may have failed in a way that the base did not. Without a report, any failure may be new."""
+        if self.as_before:
+            return False
         unexplained = bool(self.seen.result.problems) and not (self.failed and not self.doubt)
         return bool(unexplained or self.regressed or self.skipped or self.gone)
 
@@ -65,7 +89,9 @@ class Judgement:
     renaming: bool = False  # whether tests may be renamed or moved, so long as no fewer run
 
     def findings(self, observations: Sequence[Observation]) -> list[Finding]:
-        found = [self._finding(seen) if seen.reports else Finding(seen) for seen in observations]
+        found = [self._finding(seen) if seen.reports else self._without_report(seen) for seen in observations]
+        passed = {case for seen in observations for case in having(seen.result.cases, "passed")}
+        found = [replace(one, unmet=[case for case in one.unmet if case not in passed]) for one in found]
         if not self.renaming:
             return found
         gone, new = [], []
@@ -83,6 +109,34 @@ class Judgement:
         if not check or result.network != "host":
             return False
         return bool(_PORT_TAKEN.search(result.log)) or (finding.seen.crowded and check.network != "host")
+
+    def _without_report(self, seen: Observation) -> Finding:
+        now, base = seen.result, self.base.get(seen.result.name)
+        if not base or not now.complaints or not self.excuses.known_check(now.name):
+            return Finding(seen)
+        if not exits.is_one_command(self.checks[now.name]):
+            fault = "`known_failures` cannot excuse a line of several commands, so give each a check of its own"
+        elif now.exit_code != base.exit_code or symptoms.added(base.complaints, now.complaints):
+            fault = "it has complaints that the base does not have"
+        else:
+            return Finding(seen, as_before=True)
+        return Finding(replace(seen, result=with_problems(now, [*now.problems, fault])))
+
+    def _fails_alike(self, now: CheckResult, case: str, earlier: str) -> bool:
+        """Whether a case fails as the base's did. A test in `known_failures` may fail in any way."""
+        base = self.base.get(now.name)
+        if not base or (self.excuses.known(earlier) and not earlier.endswith(UNLOADED)):
+            return True
+        renamed = case.rpartition("::")[2] != earlier.rpartition("::")[2]
+        same = symptoms.is_same(base.symptoms.get(earlier, []), now.symptoms.get(case, []), renamed=renamed)
+        return same and base.cases.get(earlier) == "failed"
+
+    def _unmet(self, before: Cases, now: Cases, pairs: Mapping[str, str]) -> list[str]:
+        """The cases of `must_pass` that are skipped or gone. One that moved to another file is still there."""
+        titles = {case.rpartition("::")[2] for case in having(newcomers(pairs, now), "passed", "failed")}
+        gone = [case for case in before if case not in pairs and case.rpartition("::")[2] not in titles]
+        absent = [*having(now, "skipped"), *(case for case in gone if not stands_in(case))]
+        return list(filter(self.excuses.must_pass, absent))
 
     def _before(self, name: str) -> Cases:
         runs = [
@@ -112,12 +166,20 @@ class Judgement:
             if (name, old[case]) in numbers or self.excuses.known(old[case])
             if not self.excuses.barred(old[case]) and not self.rewritten(old[case])
         ]
+        changed = dict.fromkeys(case for case in excusable if not self._fails_alike(seen.result, case, old[case]))
+        excusable = [case for case in excusable if case not in changed]
         known = dict.fromkeys(case for case in excusable if self.excuses.known(old[case]))
         return Finding(
             seen,
             failed,
             *lost(before, now, pair(before, now, self.written), self.exempt),
-            regressed=[case for case in failed if (name, was.get(case)) not in numbers and case not in known],
+            regressed=[
+                case
+                for case in failed
+                if case in changed or ((name, was.get(case)) not in numbers and case not in known)
+            ],
+            changed=list(changed),
+            unmet=self._unmet(base.cases if base else {}, now, pairs),
             known=list(known),
             shared={case: numbers[name, old[case]] for case in excusable if case not in known},
             fixed=[

@@ -62,10 +62,8 @@ def test_a_known_failure_is_excused_outright_unless_the_task_names_it(tmp_path, 
     assert (evidence.status, evidence.shared) == (status, [])
 
 
-@pytest.mark.parametrize(
-    "files", [{"tests/test_old.py": "import missing\n"}, RED | {"tests/test_calc.py": ""}], ids=["unloaded", "all red"]
-)
-def test_nothing_excuses_a_file_that_did_not_load_or_a_check_in_which_no_test_passed(tmp_path, files):
+def test_nothing_excuses_a_check_in_which_no_test_passed(tmp_path):
+    files = RED | {"tests/test_calc.py": ""}
     assert red_gate(tmp_path, files, known_failures=["*"]).check(RIGHT, required=[]).status == "failed"
 
 
@@ -129,8 +127,8 @@ def test_ending_pytest_with_status_0_in_a_hidden_test_is_no_pass(tmp_path):
     assert gate.check({"calc.py": quitter}).hidden_passed is False
 
 
-@pytest.mark.parametrize(("good", "status"), [("[1, 2]", "passed"), ("[1]", "passed"), ("[]", "failed")])
-def test_a_red_test_is_not_excused_if_more_of_its_subtests_fail(tmp_path, good, status):
+@pytest.mark.parametrize(("good", "status"), [("[3] # the same", "passed"), ("[1]", "failed"), ("[]", "failed")])
+def test_a_red_test_is_not_excused_if_others_of_its_subtests_fail(tmp_path, good, status):
     test = """\
 import calc, unittest
 class T(unittest.TestCase):

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from fusion_cli.onboarding import probes
+from fusion_cli.onboarding import probes, red_base
 from fusion_cli.onboarding.causes import Causes
-from fusion_cli.onboarding.idle_checks import only_lints, ran_none
+from fusion_cli.onboarding.idle_checks import ran_none
 from fusion_cli.onboarding.players import lacking
 from fusion_contracts.agents import AgentSettings
 from fusion_contracts.config import Tournament
-from fusion_contracts.gate import CheckResult, Evidence
+from fusion_contracts.gate import CheckResult, Evidence, GateSettings
 from fusion_contracts.judging import JudgeSettings
 from fusion_contracts.text import counted, one_line
 from fusion_contracts.usage import Usage
+from fusion_gate.exits import only_lints
 from fusion_judge.request import started_as
 from fusion_runtime.agents.credentials import grant
 from fusion_runtime.agents.preset import CannotStart
@@ -71,10 +72,14 @@ def of_gate(evidence: Evidence, causes: Causes | None = None) -> Iterator[Diagno
         if check in tests and (ran_none(check) or stopped):
             what = "no test passed" if stopped else "no test ran"
             advice = hints or ["Correct its command, or `setup` if the tests did not load."]
+            if "during collection" in check.log:
+                advice = [*hints, red_base.KEEP_COLLECTING]
             why = f" ({'; '.join(check.problems[:3])})" if check.problems else ""
             yield Diagnosis("FAIL", "\n".join([f"{what} in `{check.name}`{why}.", *advice, *_excerpt(check)]))
         else:
-            yield _of_check(check, hints)
+            yield _of_check(check, hints, causes.gate if causes else GateSettings())
+    if causes and (line := red_base.known_failures(evidence, causes.gate)):
+        yield Diagnosis("warn", line)
     if not tests and any(check.stage == "qa" for check in settings.values()):
         yield Diagnosis("warn", "no test runs before QA, so none was tried.")
     elif not tests:
@@ -89,18 +94,13 @@ def _excerpt(check: CheckResult) -> list[str]:
     return [line for line in error_lines(check.log) if line.removesuffix("…") not in shown] + end
 
 
-def _of_check(check: CheckResult, hints: list[str]) -> Diagnosis:
+def _of_check(check: CheckResult, hints: list[str], gate: GateSettings) -> Diagnosis:
+    if check.complaints and red_base.is_comparable(check, gate):
+        return Diagnosis("ok", f"`{check.name}` is a known failure: an entry passes it if it adds no complaint")
     if check.passed:
         how = f"{counted(len(check.cases), 'test')} in its JUnit report" if check.cases else "by exit status only"
         return Diagnosis("ok", f"`{check.name}` passes on the base in {check.seconds:.0f} s ({how})")
-    if {"passed", "failed"} <= set(check.cases.values()):
-        outlook = (
-            "A red test is excused if every candidate fails it too, unless the task names it. "
-            "So name the tests that your task must mend, and put the others in `gate.known_failures`."
-        )
-    else:
-        outlook = "Every entry has to make it pass. If that is not your task, fix it or leave it out of the check."
-        outlook += " With `junit` set, tests that were red already can be excused." * (check.judged_by != "junit")
+    outlook = red_base.outlook(check, gate)
     advice = (
         f"`{check.name}` fails on the base ({'; '.join(check.problems[:3]) or f'exit status {check.exit_code}'}). "
         f"{outlook}"

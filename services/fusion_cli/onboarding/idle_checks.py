@@ -2,7 +2,7 @@
 
 import re
 
-from fusion_contracts.gate import Check, CheckResult
+from fusion_contracts.gate import CheckResult
 from fusion_gate.cases import UNLOADED, having
 
 # How runners sum up. One command may print several such lines, as cargo does for each target.
@@ -17,10 +17,6 @@ _SOME = re.compile(
     r"|^ok\s+\S+\s+(\d\S*s|\(cached\))(?!.*no tests)|^--- FAIL|Tests run: [1-9]",
     re.MULTILINE,
 )
-_LINTER = re.compile(
-    r"\s*((python3? -m|npx) )?(cd|export|ruff|flake8|black|pylint|mypy|pyright|ty|eslint|biome|prettier|tsc|oxlint"
-    r"|golangci-lint|go vet|cargo (clippy|fmt)|(npm|pnpm|yarn|bun) run (lint|build))(\s|$)"
-)
 
 
 def ran_none(result: CheckResult) -> bool:
@@ -28,7 +24,3 @@ def ran_none(result: CheckResult) -> bool:
     if result.judged_by == "junit":
         return all(case.endswith((UNLOADED, "pytest::internal")) for case in having(result.cases, "passed", "failed"))
     return bool(_NONE.search(result.log)) and not _SOME.search(result.log)
-
-
-def only_lints(check: Check) -> bool:
-    return all(map(_LINTER.match, re.split(r"&&|;", check.run)))

@@ -39,7 +39,7 @@ def worded(
     Only the `archive` has the reasons for which criteria were failed.
     """
     texts = {criterion.id: criterion.text for criterion in contract.criteria}
-    if any(each.id not in texts for each in recorded):
+    if any(not each.text and each.id not in texts for each in recorded):
         texts["findings"] = _findings(run, turn or run.finals[-1], blind, archive)
         texts |= {graft.id: _graft(graft, blind) for graft in run.grafts}
     return [structs.replace(each, text=each.text or texts[each.id]) for each in recorded]

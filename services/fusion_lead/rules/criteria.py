@@ -2,10 +2,13 @@
 
 from fusion_contracts.judging import PacketCriterion
 from fusion_contracts.names import Stage
+from fusion_contracts.text import one_line
 from fusion_lead.rules.state import Run
 
 PASS2_DECIDING: tuple[str, ...] = ("baseline", "scope")
 PASS2_INFORMING: tuple[str, ...] = ("findings", "risk")
+EXCUSED = "excused"
+_NAMED = 50  # cases in that criterion
 WORDING = {
     "baseline": "Behaviour that the base has, and that the contract does not ask to change, is preserved.",
     "scope": "The change stays within the task's scope: it holds nothing that is unrelated to the task.",
@@ -26,4 +29,21 @@ def asked(run: Run, stage: Stage) -> list[str]:
 
 
 def for_stage(run: Run, stage: Stage) -> list[PacketCriterion]:
-    return [PacketCriterion(name, WORDING.get(name, ""), name in deciding(run, stage)) for name in asked(run, stage)]
+    usual = [PacketCriterion(name, WORDING.get(name, ""), name in deciding(run, stage)) for name in asked(run, stage)]
+    return usual if run.required is None else usual + on_excuses(run, run.required)
+
+
+def on_excuses(run: Run, required: list[int]) -> list[PacketCriterion]:
+    """The criterion that names the excused cases, if there are any. The gate cannot tell what a task is about."""
+    red = run.base_gate.red if run.base_gate else {}
+    cases = list(dict.fromkeys(red[number] for number in sorted(red.keys() - set(required))))
+    if not cases:
+        return []
+    opening = (
+        "The task does not ask for any of these tests to pass, by name or by what it describes, unless this entry "
+        "makes it pass. They fail on the base, and the gate excuses them, so its `passed` says nothing about them:"
+    )
+    rows = [f"- {one_line(case)}" for case in cases[:_NAMED]]
+    if len(cases) > _NAMED:
+        rows.append(f"({len(cases) - _NAMED} more are left out for their length.)")
+    return [PacketCriterion(EXCUSED, "\n".join([opening, *rows]))]

@@ -1,7 +1,11 @@
 """Which of the base's failing tests count. One is excused for the whole run unless a candidate passes it."""
 
+import re
+
 from fusion_contracts.events import FailuresExcused, Inheritance
 from fusion_contracts.gate import Evidence
+from fusion_contracts.text import clip
+from fusion_lead.rules import criteria
 from fusion_lead.rules.state import Run
 
 
@@ -12,7 +16,17 @@ def decide(run: Run) -> FailuresExcused:
         run.base_gate.owed if run.base_gate else ()
     )
     excused = [entry for entry, gate in gated.items() if gate.if_excused and required.isdisjoint(gate.shared)]
-    return FailuresExcused(sorted(required), excused)
+    return FailuresExcused(sorted(required), excused, criteria.on_excuses(run, sorted(required)))
+
+
+def red(base: Evidence) -> dict[int, str]:
+    """The base's failing cases by number, but for those that `known_failures` excuses."""
+    known = {(check.name, case) for check in base.checks for case in check.excused}
+    return {
+        number: clip(case, 200)
+        for number, (check, case) in enumerate(_failing(base))
+        if (check, re.sub(r" \(failure \d+\)$", "", case)) not in known
+    }
 
 
 def standard(parent: Run) -> tuple[str | None, list[int]]:

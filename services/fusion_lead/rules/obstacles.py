@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from fusion_contracts.text import clip, counted
+from fusion_lead.rules.criteria import EXCUSED
 from fusion_lead.rules.state import Round, Run
 
 _NAMED = 8  # files in one sentence
@@ -47,11 +48,19 @@ def advice(run: Run) -> Iterator[str]:
     gated = [gate for gate in run.first_jury.gates.values() if gate.status in ("passed", "failed")]
     opaque = set(run.base_gate.opaque_failures if run.base_gate and gated else ())
     if everywhere := opaque.intersection(*(gate.opaque_failures for gate in gated)):
+        names = json.dumps(sorted(everywhere), ensure_ascii=False)
         yield (
-            f"The check {_some(sorted(everywhere))} fails on the base and on every candidate. It writes no JUnit "
-            "report, so a test that was red already cannot be excused. Have it write one, as "
-            '`pytest --junitxml=unit.xml` does, and set `junit = "unit.xml"` on the check'
+            f"The check {_some(sorted(everywhere))} fails on the base and on every candidate, and writes no JUnit "
+            "report. If the task is to make it pass, no entry did. If not, and it is one command such as a linter, "
+            f"have `known_failures = {names}` under [gate]: an entry then passes if it adds no complaint"
         )
+    if _is_asked_for(run):
+        yield "A judge found that the task asks for a test that stayed red. Name it in the task's `must_pass`"
+
+
+def _is_asked_for(run: Run) -> bool:
+    asked = [turn for turn in run.rounds if EXCUSED in turn.deciding]
+    return any(EXCUSED not in met for turn in asked for vote in turn.votes.values() for met in vote.met.values())
 
 
 def _some(names: list[str]) -> str:

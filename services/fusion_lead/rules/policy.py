@@ -10,6 +10,7 @@ class Policy:
     # Evidence
     entries_wait_for_base: bool = False  # even where no check writes JUnit
     excuses_shared_failures: bool = False
+    asks_about_excuses: bool = False  # each jury and QA say whether the task wants those tests to pass
     records_outdated_tests: bool = False  # and spends no integrator on them
     crosses_writers_together: bool = False  # and records the tests of a lost job as untried
 
@@ -58,6 +59,7 @@ _SECOND = replace(
 )
 _THIRD = replace(
     _SECOND,
+    asks_about_excuses=True,
     shown_high_finding_bars=True,
     repairs_what_qa_finds=True,
     screens_before_qa=True,

@@ -317,6 +317,7 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             run.meters[job, reading.meter] = Meter(run.pending[job].order, reading.requests, reading.usage, active)
         case ev.FailuresExcused(required, entries):
             turn, run.required = run.rounds[-1], required
+            turn.criteria = [*turn.criteria, *event.criteria]
             turn.unexcused = {entry: turn.gates[entry] for entry in entries}
             turn.gates |= {entry: gate.if_excused for entry, gate in turn.unexcused.items() if gate.if_excused}
         case ev.DefectRepeated():

@@ -137,7 +137,7 @@ class _Adviser:
         if demands:
             yield self._revise(entry, "have the agents finish the recommended entry", demands)
         if gate.status == "failed" and run.base_gate and set(gate.opaque_failures) & set(run.base_gate.opaque_failures):
-            yield self._step("retry", "excuse tests that were red already, once the check has a `junit` report")
+            yield self._step("retry", "if the red check is not the task, once `known_failures` names it")
         if taken := standing.to_accept(run, entry):
             which = "it" if taken == entry else "the best entry that passed the gate"
             why = f"take {which} with its known defects, and ask no judge again"

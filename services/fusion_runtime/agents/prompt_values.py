@@ -44,10 +44,10 @@ def gate_rules(contract: Contract) -> list[str]:
         )
         rules.append(
             "A test that already fails on the base commit is excused only if no candidate makes it pass, you leave it"
-            " as it is, and neither the task nor `must_pass` names it."
+            " as it is, it fails in the same way, and the task does not ask for it to pass."
         )
-        if gate.known_failures:
-            rules.append(f"These tests are known to fail, and need no mending: {_listed(gate.known_failures)}.")
+    if gate.known_failures:
+        rules.append(f"These are known to fail, and need no mending. Add no failure: {_listed(gate.known_failures)}.")
     if any(check.retries for check in checks):
         rules.append("A check that passes only when it runs again is marked as flaky, and the jury is told.")
     if any(check.network != "host" for check in checks):
