@@ -52,7 +52,9 @@ def advice(run: Run) -> Iterator[str]:
         yield (
             f"The check {_some(sorted(everywhere))} fails on the base and on every candidate, and writes no JUnit "
             "report. If the task is to make it pass, no entry did. If not, and it is one command such as a linter, "
-            f"have `known_failures = {names}` under [gate]: an entry then passes if it adds no complaint"
+            f"have `known_failures = {names}` under [gate]: an entry then passes if it adds no complaint. "
+            "If it runs tests, have it write a report, as `pytest --junitxml=unit.xml` does, and set "
+            '`junit = "unit.xml"` on the check'
         )
     if _is_asked_for(run):
         yield "A judge found that the task asks for a test that stayed red. Name it in the task's `must_pass`"
