@@ -18,5 +18,5 @@ class Defect(Struct, frozen=True, kw_only=True):
     basis: Basis = "read"
     run: str  # in which it was named: this one, or the one that the entry was picked or rebased from
     stage: Stage
-    judges: list[str] = []
+    judges: list[str] = []  # none for a line that the blinding hid from them
     remarks: list[str] = []  # what other verdicts say of the same line or criterion

@@ -161,6 +161,14 @@ class SeatPacket(Struct, frozen=True):
     reason: str = ""
 
 
+class HiddenLine(Struct, frozen=True):
+    """An added line that the judges did not see as it is written."""
+
+    path: str
+    line: int
+    text: str  # its start
+
+
 class Blinding(Struct, frozen=True):
     """What was stripped from one round's entries."""
 
@@ -168,6 +176,7 @@ class Blinding(Struct, frozen=True):
     masked: int = 0  # lines that the last scan still had to mask
     paths: dict[str, dict[str, str]] = {}  # by entry, from a renamed path as shown to the real one
     set_aside: dict[str, str] = {}  # why, by each entry that no packet holds
+    hidden: dict[str, list[HiddenLine]] = {}  # by entry, the first few
 
 
 # What happened: workers' results, and people's acts.
@@ -262,6 +271,13 @@ class Resumed(Struct, frozen=True, tag="resumed"):
 class Approved(Struct, frozen=True, tag="approved"):
     commit: str
     by: str
+
+
+class ApprovalsWithdrawn(Struct, frozen=True, tag="approvals-withdrawn"):
+    """A person has asked for changes, so the approvals given until then no longer count."""
+
+    by: str
+    revision: str  # the run that makes the changes
 
 
 class ShipAttempted(Struct, frozen=True, tag="ship-attempted"):
@@ -383,6 +399,7 @@ Fact = (
     | Ticked
     | Resumed
     | Approved
+    | ApprovalsWithdrawn
     | ShipAttempted
     | Shipped
     | Rejected

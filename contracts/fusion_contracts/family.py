@@ -11,6 +11,16 @@ from fusion_contracts.names import Digest
 FollowUpKind = Literal["retry", "revise", "pick", "rebase"]
 
 
+class Objection(Struct, frozen=True, kw_only=True):
+    """A person's no to one tree, in an earlier run of the family."""
+
+    kind: Literal["rejected", "revised"]
+    run: str
+    tree: str
+    by: str
+    reason: str = ""  # of a rejection
+
+
 class Lineage(Struct, frozen=True, kw_only=True):
     """How a child run came of its parent."""
 
@@ -25,3 +35,5 @@ class Lineage(Struct, frozen=True, kw_only=True):
     notes: list[str] = []  # what else changed on the way, for the person to know
     accepted: bool = False  # a pick that takes the entry with its defects, and asks no judge
     defects: list[Defect] = []  # those that were known in a picked or rebased entry. No judge is told them
+    defects_by_tree: dict[str, list[Defect]] = {}  # the same, for the trees that a retry or revision may select again
+    objections: list[Objection] = []  # those of earlier runs too

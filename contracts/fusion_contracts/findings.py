@@ -51,6 +51,8 @@ def defect_line(defect: Defect) -> str:
 
 def source(view: RunView, defect: Defect) -> str:
     """Who named a defect, and in which run if it was an earlier one."""
+    if not defect.judges:
+        return "Found by the blinding"
     judges = ", ".join(defect.judges)
     return f"Named by {judges}" if defect.run == view.run else f"Named by {judges} in run {defect.run}"
 

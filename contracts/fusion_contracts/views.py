@@ -251,6 +251,7 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     follow_up: FollowUpKind | None = None  # how it came of its parent
     stopped: bool = False  # as in `RunView`
     abandoned_by: str | None = None  # who gave it up, since its log cannot be read
+    replaced_by: str | None = None  # as in `RunView`
 
 
 class RunPage(Struct, frozen=True):
@@ -305,3 +306,4 @@ class RunView(Struct, frozen=True, kw_only=True):
     rejections: list[Rejection] = []
     stopped: bool = False  # it is `running`, and no process drives it
     known_defects: list[Defect] = []  # the selected entry's, the worst first
+    replaced_by: str | None = None  # the descendant that has shipped. This run then waits for nobody, and cannot ship

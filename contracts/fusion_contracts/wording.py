@@ -261,12 +261,25 @@ def approved(view: RunView) -> bool:
     return view.selected is not None and any(each.commit == view.selected.commit for each in view.approvals)
 
 
+def objections(view: RunView) -> list[str]:
+    """What people have said against the selected commit in earlier runs."""
+    return [notice.text for notice in view.notices if notice.kind == "objection"]
+
+
+def replaced(run: str, by: str) -> str:
+    return f"run {run} is replaced by run {by}, which has shipped, so it cannot be approved or shipped"
+
+
 def state_word(run: RunView | RunSummary) -> str:
+    if run.replaced_by and run.state != "shipped":
+        return "replaced"
     return "stopped" if run.stopped else run.state
 
 
 def headline(view: RunView) -> str:
     """Where a run that is not under way stands, in a few words."""
+    if view.replaced_by:
+        return f"Replaced by run {view.replaced_by}"
     if view.rejections:
         return "A person said no" if view.selected else "A person closed it"
     if view.state == "ready":

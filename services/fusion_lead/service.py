@@ -7,14 +7,14 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from msgspec import structs
 
 from fusion_contracts import events as ev
-from fusion_contracts import subjects
+from fusion_contracts import subjects, wording
 from fusion_contracts.api import EntryTrees
 from fusion_contracts.config import Config
 from fusion_contracts.drafts import DraftRequest, DraftView
@@ -44,7 +44,7 @@ from fusion_lead.storage.catalog import Catalog
 from fusion_lead.storage.gc import Sweep
 from fusion_lead.storage.journal import Journal
 from fusion_lead.storage.seal import Keys
-from fusion_lead.views import reading
+from fusion_lead.views import reading, standing
 from fusion_lead.views.run import view_of
 from fusion_runtime import telemetry
 from fusion_runtime.bus import Bus
@@ -125,11 +125,27 @@ class Lead:
         packs = parent.spec.base.artifacts().values()
         if parent.closed and not all([await self.has_upload("trees", digest) for digest in packs]):
             raise Conflict(f"the base of run {run} was freed by `fusion gc`, so it cannot be followed up. Run it anew")
-        child, export = Child(parent, request, by, self.archive), await self.export(run)
+        ancestors = await self._ancestors(parent)
+        child, export = Child(parent, request, by, self.archive, ancestors), await self.export(run)
         name = new_run_id(parent.spec.project, key)
         trace, config = telemetry.new_trace(), self._config_for(parent.spec.project)
         spec = await asyncio.to_thread(child.spec, name, config, self._hosted, export, trace)
-        return await self._open(spec)
+        view = await self._open(spec)
+        if request.kind == "revise":
+            for earlier in [await self.load(run), *ancestors]:
+                # A request that is repeated does not take back an approval that was given since.
+                if earlier.state == "ready" and any(each.at <= view.created for each in earlier.approvals):
+                    await self._act(earlier.spec.run, ev.ApprovalsWithdrawn(by, view.run))
+        return view
+
+    async def _ancestors(self, run: Run) -> list[Run]:
+        """The nearest first, as far as their logs can be read."""
+        found = []
+        with suppress(UnreadableRun, NotFound):
+            while run.spec.parent:
+                run = await self.load(run.spec.parent.run)
+                found.append(run)
+        return found
 
     async def _open(self, spec: ev.RunSpec, request: RunRequest | None = None) -> RunView:
         async with self._doors[spec.project]:
@@ -200,13 +216,17 @@ class Lead:
         if after and not re.fullmatch(r"[0-9]{16}-[0-9a-f]{12}", after):
             raise BadInput("`after` must be the `next` of an earlier page")
         page = await asyncio.to_thread(self._catalog.page, projects, state, after, max(1, limit))
-        return RunPage([*map(self._marked, page.runs)], page.next)
+        return RunPage(await self._marked(page.runs), page.next)
 
     async def load(self, run: str) -> Run:
         return (await self._journal(run)).copy()
 
     async def children(self, run: str) -> list[RunSummary]:
-        return [*map(self._marked, await asyncio.to_thread(self._catalog.children, run))]
+        return await self._marked(await asyncio.to_thread(self._catalog.children, run))
+
+    async def replacement(self, run: str) -> str | None:
+        """The descendant that has shipped in this run's place."""
+        return await asyncio.to_thread(self._catalog.replacement, run)
 
     def stopped(self, run: Run) -> bool:
         return run.state == "running" and self._stopped(run.spec.run, run.created)
@@ -294,14 +314,24 @@ class Lead:
         return await asyncio.to_thread(self._catalog.summary, run)
 
     async def approve(self, run: str, commit: str, *, by: str) -> RunView:
+        await self._require_current(run)
         return await self._act(run, ev.Approved(commit, by))
 
     async def shipping(self, run: str, commit: str, *, by: str, begun: bool) -> RunView:
         """Hold off a rejection while the commit is delivered, or say that the delivery failed."""
+        if begun:
+            await self._require_current(run)
         return await self._act(run, ev.ShipAttempted(by, begun, commit))
 
     async def shipped(self, run: str, shipment: Shipment, *, by: str) -> RunView:
+        if by not in (await self.load(run)).shipping:  # a delivery that began in time has happened, and is recorded
+            await self._require_current(run)
         return await self._act(run, ev.Shipped(shipment, by))
+
+    async def _require_current(self, run: str) -> None:
+        await self._journal(run)
+        if later := await self.replacement(run):
+            raise Conflict(wording.replaced(run, later))
 
     async def reject(self, run: str, reason: str, *, by: str, commit: str | None = None) -> RunView:
         if not reason.strip():
@@ -312,7 +342,8 @@ class Lead:
         sweep = Sweep(projects, self._config.server.retention_days)
         unreadable: dict[str, str] = {}
         async for run in self._all(None, unreadable):  # any project's run may need an artifact that another has lost
-            sweep.add(run)
+            advice = standing.recommendation(run) if run.closed else None
+            sweep.add(run, advice.entry if advice else None)
         for name in sweep.expired:
             await asyncio.to_thread(reading.keep_selected_diff, await self.load(name), self.archive)
         async for run in self._all(None, unreadable, "running"):  # some began meanwhile, so nothing slow comes after
@@ -345,11 +376,19 @@ class Lead:
 
     async def _view(self, journal: Journal) -> RunView:
         run = journal.copy()
-        view = await asyncio.to_thread(view_of, run, self.archive, stopped=self.stopped(run))
+        later = await self.replacement(run.spec.run) if run.unsealed else None
+        view = await asyncio.to_thread(view_of, run, self.archive, stopped=self.stopped(run), replaced_by=later)
         return structs.replace(view, children=await self.children(view.run) if view.unsealed else [])
 
-    def _marked(self, run: RunSummary) -> RunSummary:
-        return structs.replace(run, stopped=run.state == "running" and self._stopped(run.run, run.created))
+    async def _marked(self, runs: list[RunSummary]) -> list[RunSummary]:
+        """The summaries with what the catalogue does not store."""
+
+        def marked(run: RunSummary) -> RunSummary:
+            if run.state == "running":
+                return structs.replace(run, stopped=self._stopped(run.run, run.created))
+            return structs.replace(run, replaced_by=self._catalog.replacement(run.run))
+
+        return await asyncio.to_thread(lambda: [marked(run) for run in runs])
 
     async def _all(
         self,

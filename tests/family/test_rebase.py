@@ -88,7 +88,7 @@ def test_a_conflict_with_no_markers_may_be_settled_as_it_lies(project, switchboa
     assert "+two" in project.fusion("diff", "last").stdout
 
 
-def test_a_rewritten_base_is_no_obstacle_and_a_binary_change_that_is_left_out_is_told(project, switchboard):
+def test_a_rewritten_base_is_no_obstacle_and_a_binary_change_that_conflicts_is_kept(project, switchboard):
     project.commit({"logo.bin": b"\0one"})
     played(project, switchboard, "")
     project.agent("good", writes({"calc.py": FIXED, "logo.bin": b"\0two"}))
@@ -97,7 +97,8 @@ def test_a_rewritten_base_is_no_obstacle_and_a_binary_change_that_is_left_out_is
     project.git("commit", "-qam", "Rewritten", "--amend")
     project.git("reflog", "expire", "--expire=now", "--all")
     project.git("gc", "-q", "--prune=now")
-    assert "could not merge the change to logo.bin" in "".join(child(project, "rebase")["warnings"])
+    assert "could not merge logo.bin, so the change's" in "".join(child(project, "rebase")["warnings"])
+    assert "logo.bin" in project.fusion("diff", "last").stdout
 
 
 def test_a_change_that_the_base_has_already_is_not_rebased(project, switchboard):

@@ -34,9 +34,10 @@ def test_a_descendant_updates_the_open_request_and_a_merged_one_gets_a_successor
     assert pull[text].startswith(f"Closes #7\r\n\r\nFusion run `{grandchild['run']}`")
     assert (pull[text].endswith("\r\nThanks!"), pull[text].count("### Receipt")) == (True, 1)
     assert ship(project, grandchild).stdout.startswith("Shipped already")
-    assert f"now holds the change of run {grandchild['run']}" in ship(project, parent, status=2).stderr
+    assert f"replaced by run {grandchild['run']}" in ship(project, parent, status=2).stderr
 
     server.end(merged=True)
+    child = rebased(project, grandchild)
     assert "/1 is merged, so this is a new" in ship(project, child).stderr
     assert (len(server.pulls), tip(project, f"fusion/{child['run']}")) == (2, child["selected"]["commit"])
     assert tip(project, project.branch) == grandchild["selected"]["commit"]

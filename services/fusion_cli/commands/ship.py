@@ -34,6 +34,8 @@ async def _decided(client: Client, view: RunView, minutes: float) -> RunView:
     """The run once a person has approved or rejected it, or when the time is up."""
     deadline = time.monotonic() + 60 * minutes
     while view.state in ("running", "ready") and not view.approvals and (left := deadline - time.monotonic()) > 0:
+        if view.replaced_by:
+            break
         await asyncio.sleep(min(left, _POLL_SECONDS))
         view = await client.view(view.run)
     return view
@@ -66,7 +68,7 @@ async def run(args: argparse.Namespace) -> int:
         view = await client.view(await client.resolve(args.run))
         if args.wait is not None:
             view = await _decided(client, view, args.wait)
-            if view.state in ("running", "ready") and not view.approvals:
+            if view.state in ("running", "ready") and not (view.approvals or view.replaced_by):
                 where = "on the lead's page" if args.server else "in `fusion ui`"
                 said = f"nobody has approved run {view.run}. Approve it {where}, then repeat this command."
                 print(f"fusion: nothing was shipped, because {said}", file=sys.stderr)

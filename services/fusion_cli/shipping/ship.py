@@ -17,7 +17,7 @@ from fusion_cli.shipping.merge import Merge
 from fusion_cli.shipping.push import Push
 from fusion_cli.shipping.summary import explanation
 from fusion_cli.submit.repository import Repository
-from fusion_contracts import requests
+from fusion_contracts import requests, wording
 from fusion_contracts.errors import BadInput, Conflict, FusionError
 from fusion_contracts.text import counted, printable
 from fusion_contracts.views import RunView
@@ -45,6 +45,8 @@ class ShipOptions:
 
 async def ship(client: Client, view: RunView, wish: ShipOptions) -> Delivery | None:
     """Approve, deliver and record the selected commit. None if the person was asked and said no."""
+    if view.replaced_by:
+        raise Conflict(wording.replaced(view.run, view.replaced_by))
     if view.state not in ("ready", "shipped") or not view.selected:
         raise Conflict(
             f"run {view.run} is {view.state}, so there is nothing to ship yet. See `fusion watch {view.run}`."
@@ -140,6 +142,8 @@ def _tell_defects(view: RunView) -> None:
     """Said last before an approval, since the top of the summary has scrolled away by then."""
     from fusion_cli.terminal.summary import defect_lines
 
+    for objection in wording.objections(view):
+        print(printable(f"\nNote: {objection}"), file=sys.stderr)
     if view.known_defects:
         heading = f"It has {counted(len(view.known_defects), 'known defect')}:"
         lines = [f"  {line}" for line in defect_lines(view, view.known_defects)]

@@ -253,6 +253,8 @@ def _family(view: RunView) -> Iterator[str]:
         yield from (f"  {quoted(waiver.criterion)} is waived by {quoted(waiver.by)}" for waiver in lineage.waived)
         if lineage.conflicts:
             yield f"  conflicts in {quoted(', '.join(lineage.conflicts))}"
+    if view.replaced_by:
+        yield f"replaced by run {view.replaced_by}, which has shipped"
     for child in view.children:
         yield f"followed by run {child.run} ({child.follow_up}), which is {wording.state_word(child)}"
 
@@ -264,7 +266,7 @@ def _next(view: RunView) -> list[str]:
     lines = []
     for command, why in steps:
         lines += [f"{command:<{width}}  # {why}"] if len(command) <= width else [f"# {why}:", command]
-    if view.state == "ready":
+    if view.state == "ready" and not view.replaced_by:
         lines.append(f'# to ask for a change, in your own words: fusion revise {view.run} "..."{flag_of(view)}')
     return lines
 

@@ -16,7 +16,9 @@ _COMMENT = re.compile(r"comment:(old|new):([0-9]{1,9}):(.+)", re.DOTALL)
 def follow_up(kind: FollowUpKind, form: dict[str, str]) -> FollowUp:
     """A ticked box is a field named `waive:CRITERION` or `unlock:PATH`, and a comment is `comment:SIDE:LINE:PATH`."""
     asked: dict[str, object] = {"kind": kind, "entry": form.get("entry"), "accept": "accept" in form}
-    asked |= {box: [name[len(box) + 1 :] for name in form if name.startswith(f"{box}:")] for box in ("waive", "unlock")}
+    boxes = {box: [name[len(box) + 1 :] for name in form if name.startswith(f"{box}:")] for box in ("waive", "unlock")}
+    boxes["unlock"] += [line.strip() for line in form.get("unlock", "").splitlines() if line.strip()]
+    asked |= boxes
     if kind == "revise":
         asked |= {"text": _words(form.get("text", "")), "comments": list(_comments(form))}
         if not (asked["text"] or asked["comments"]):

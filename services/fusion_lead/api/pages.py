@@ -81,6 +81,7 @@ def router(
         ("GET", "/runs/{run}/entries/{entry}/diff", pages.plain_diff),
         ("POST", "/runs/{run}/approve", pages.approve),
         ("POST", "/runs/{run}/reject", pages.reject),
+        ("POST", "/runs/{run}/cancel", pages.cancel),
         ("POST", "/runs/{run}/retry", pages.retry),
         ("POST", "/runs/{run}/revise", pages.revise),
         ("POST", "/runs/{run}/pick", pages.pick),
@@ -199,6 +200,7 @@ class _Pages:
         listed = await self._lead.runs(projects=caller.projects, after=after, limit=_LISTED)
         # However old, a run that waits for a person belongs on the first page.
         ready = [] if after else (await self._lead.runs(projects=caller.projects, state="ready", limit=_WAITING)).runs
+        ready = [run for run in ready if not run.replaced_by]
         reader = self._reader(request, caller, listed, ready)
         if _unchanged(request, reader):
             return Response(status_code=304)
@@ -214,11 +216,13 @@ class _Pages:
             return RedirectResponse(f"{_root(request)}/runs/{run.spec.run}", 303)
         children = await self._lead.children(run.spec.run) if run.unsealed else []
         stopped = self._lead.stopped(run)
-        reader = self._reader(request, caller, len(run.history), children, stopped)
+        later = await self._lead.replacement(run.spec.run) if children else None
+        reader = self._reader(request, caller, len(run.history), children, stopped, later)
         if _unchanged(request, reader):
             return Response(status_code=304)
         archive = self._lead.archive
-        view = structs.replace(await asyncio.to_thread(view_of, run, archive, stopped=stopped), children=children)
+        view = await asyncio.to_thread(view_of, run, archive, stopped=stopped, replaced_by=later)
+        view = structs.replace(view, children=children)
         return HTMLResponse(await asyncio.to_thread(page.run_page, run, view, archive, reader))
 
     async def entry(self, request: Request) -> Response:
@@ -246,13 +250,19 @@ class _Pages:
 
     async def approve(self, request: Request) -> Response:
         caller, run, form = await self._decision(request)
-        await self._lead.approve(run, form["commit"], by=caller.name)
+        await self._lead.approve(run, form.get("commit", ""), by=caller.name)
         return RedirectResponse(f"{_root(request)}/runs/{run}", 303)
 
     async def reject(self, request: Request) -> Response:
         caller, run, form = await self._decision(request)
         reason = clip(form.get("reason", "").strip()) or NO_REASON
-        await self._lead.reject(run, reason, by=caller.name, commit=form["commit"])
+        await self._lead.reject(run, reason, by=caller.name, commit=form.get("commit"))
+        return RedirectResponse(f"{_root(request)}/runs/{run}", 303)
+
+    async def cancel(self, request: Request) -> Response:
+        caller, _ = await self._act(request, "submit")
+        run = (await self._run(request, caller)).spec.run
+        await self._lead.cancel(run, by=caller.name)
         return RedirectResponse(f"{_root(request)}/runs/{run}", 303)
 
     async def retry(self, request: Request) -> Response:
@@ -283,9 +293,10 @@ class _Pages:
 
     async def _decision(self, request: Request) -> tuple[Principal, str, dict[str, str]]:
         caller, form = await self._act(request, "approve")
-        if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", form.get("commit", "")):
+        run = await self._run(request, caller)
+        if run.selected and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", form.get("commit", "")):
             raise BadInput("The form does not name the commit that you reviewed. Reload the page and try again.")
-        return caller, (await self._run(request, caller)).spec.run, form
+        return caller, run.spec.run, form
 
     async def _admit(self, request: Request, token: str, destination: str) -> Response:
         try:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from fusion_contracts import diffs
 from fusion_contracts.diffs import FileDiff
-from fusion_contracts.events import Blinding, GateOutcome
+from fusion_contracts.events import Blinding, GateOutcome, HiddenLine
 from fusion_contracts.gate import CheckResult
 from fusion_contracts.judging import PacketCheck, PacketGate
 from fusion_contracts.trees import Base
@@ -16,13 +16,15 @@ from fusion_lead.blinding import finder, hunks
 from fusion_lead.blinding.blinder import Blinder
 from fusion_lead.blinding.fitting import DEEPER_FITS, FITS, Fit
 from fusion_lead.blinding.names import Name
-from fusion_lead.blinding.stripper import Stripper, without_timings
+from fusion_lead.blinding.stripper import NO_CREDIT, Stripper, without_timings
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
 from fusion_runtime.git.moves import with_moves
 from fusion_runtime.git.workspace import Workspace
 
 _HOPELESS = 4  # stripping never shrinks a real diff to a quarter
+_MOST_HIDDEN = 10  # lines of one entry that the log names
+_HIDDEN_CHARS = 200
 _MOST_FILES_WIDENED = 200  # each is read from the base
 _WHOLE_BYTES = 512 << 10  # a file up to this size is held whole, which lets its change be read as code
 # Any short name turns up by chance in the checksums of a lock file.
@@ -91,10 +93,11 @@ class BlindReader:
         self._archive = archive
         self._base = base
         self._paths: dict[str, dict[str, str]] = {}
+        self._hidden: dict[str, list[HiddenLine]] = {}
 
     @property
     def record(self) -> Blinding:
-        return Blinding(dict(+self.blinder.counts), len(self.blinder.scan.masked), self._paths)
+        return Blinding(dict(+self.blinder.counts), len(self.blinder.scan.masked), self._paths, hidden=self._hidden)
 
     @property
     def workspace(self) -> Workspace:
@@ -163,6 +166,8 @@ class BlindReader:
         shown = {real.path: file.path for real, file in zip(changes, files, strict=True) if real.path != file.path}
         if shown:
             self._paths[entry] = {path: real for real, path in shown.items()}
+        if hidden := _hidden_lines(changes, files):
+            self._hidden[entry] = hidden
         # Git sorted by the real names, which would hint at them.
         return BlindEntry(sorted(files, key=lambda file: file.path), self.gate(outcome, stripper, shown), shown, fits)
 
@@ -192,6 +197,17 @@ class BlindReader:
 
     def _in_base(self, path: str) -> bool:
         return path in self._base.paths
+
+
+def _hidden_lines(real: list[FileDiff], blinded: list[FileDiff]) -> list[HiddenLine]:
+    """The first few lines that the blinding changed, credits before the rest."""
+    found = [
+        (NO_CREDIT not in seen.text, file.path, line.new, line.text.strip()[:_HIDDEN_CHARS])
+        for file, shown in zip(real, blinded, strict=True)
+        for line, seen in zip(file.lines, shown.lines, strict=True)
+        if line.new and line.text != seen.text
+    ]
+    return [HiddenLine(path, number, text) for _, path, number, text in sorted(found)[:_MOST_HIDDEN]]
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Freezes a child run, with its parent's export as it then stands."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -15,7 +15,7 @@ from fusion_contracts.text import clip, counted
 from fusion_lead import freeze
 from fusion_lead.blinding.names import authors_of
 from fusion_lead.family import inherited, terms
-from fusion_lead.jury import defects
+from fusion_lead.jury import defects, objections
 from fusion_lead.receipt.statement import RECEIPT
 from fusion_lead.rules import excuses
 from fusion_lead.rules.state import Entry, Run
@@ -28,6 +28,7 @@ class Child:
     asked: FollowUp
     by: str
     archive: Archive
+    ancestors: Sequence[Run] = ()  # those before the parent, the nearest first
 
     @property
     def digest(self) -> str:
@@ -55,7 +56,11 @@ class Child:
             entries, freed = inherited.all_of(parent, self.archive)
             notes += [f"`fusion gc` had freed {counted(freed, 'entry', 'entries')} of the parent run"] * bool(freed)
         elif asked.base:
-            entries, conflicts = inherited.rebased(parent, entry, asked.base, self.archive)
+            entries, conflicts = inherited.rebased(parent, entry, asked.base, self.archive, self.ancestors)
+            if taken := inherited.overwritten(entries[0], conflicts, self.archive):
+                notes += [
+                    f"git could not merge {clip(', '.join(taken))}, so the change's version replaces the new base's"
+                ]
             if lost := inherited.left_out(entries[0], conflicts, self.archive):
                 notes += [f"git could not merge the change to {clip(', '.join(lost))}, and left it out of the rebase"]
         else:
@@ -76,6 +81,8 @@ class Child:
             notes=notes,
             accepted=asked.accept,
             defects=known,
+            defects_by_tree=defects.by_tree(parent, asked.kind, entry.id if entry else None, self.archive.reply),
+            objections=objections.handed_down(parent, asked.kind, entry.id if entry else None, self.by),
         )
         before = parent.spec.inheritance
         baseline, required = excuses.standard(parent)

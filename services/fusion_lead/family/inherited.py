@@ -1,17 +1,21 @@
 """The trees that a child run takes from its parent."""
 
+from collections.abc import Sequence
+
 from msgspec import structs
 
 from fusion_contracts import diffs
 from fusion_contracts.errors import Conflict, MissingArtifact
 from fusion_contracts.events import InheritedEntry
 from fusion_contracts.requests import FollowUp
-from fusion_contracts.trees import Base
+from fusion_contracts.trees import Base, Snapshot
 from fusion_contracts.usage import FREE
 from fusion_lead.rules.state import Entry, Run
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views import reading
 from fusion_lead.views.run import view_of
+from fusion_runtime.git.merging import MARKER
+from fusion_runtime.git.workspace import Workspace
 
 
 def chosen(parent: Run, asked: FollowUp, archive: Archive) -> Entry | None:
@@ -56,7 +60,9 @@ def of_entry(parent: Run, entry: Entry) -> list[InheritedEntry]:
     return [InheritedEntry(by, structs.replace(one, entry="", usage=FREE, dispositions=[])) for by, one in made.items()]
 
 
-def rebased(parent: Run, entry: Entry, base: Base, archive: Archive) -> tuple[list[InheritedEntry], list[str]]:
+def rebased(
+    parent: Run, entry: Entry, base: Base, archive: Archive, ancestors: Sequence[Run]
+) -> tuple[list[InheritedEntry], list[str]]:
     """The entry merged onto another base, and the paths that conflict."""
     old = parent.spec.base
     if base.commit == old.commit:
@@ -64,7 +70,9 @@ def rebased(parent: Run, entry: Entry, base: Base, archive: Archive) -> tuple[li
     if len(base.commit) != len(old.commit):
         raise Conflict(f"{base.commit[:12]} is of another repository than run {parent.spec.run}")
     with archive.workspace(old) as earlier, archive.workspace(base) as workspace:
-        tree, conflicts = workspace.rebased(earlier, entry.snapshot)
+        chosen = [run.entries[run.selected] for run in ancestors if run.selected and run.spec.base.commit == old.commit]
+        since = _landed([each.snapshot for each in chosen if _stored(each, archive)], earlier, workspace, base)
+        tree, conflicts = workspace.rebased(earlier, entry.snapshot, since)
         if tree == base.tree:
             why = (
                 f"conflicts in {', '.join(conflicts)} leave nothing of it" if conflicts else "it has the change already"
@@ -82,8 +90,20 @@ def rebased(parent: Run, entry: Entry, base: Base, archive: Archive) -> tuple[li
     ], conflicts
 
 
+def _landed(changes: list[Snapshot], earlier: Workspace, workspace: Workspace, base: Base) -> Snapshot | None:
+    """The first of the ancestors' changes that the new base holds. Only what came after it is left to merge."""
+    return next((change for change in changes if workspace.rebased(earlier, change) == (base.tree, [])), None)
+
+
+def overwritten(rebased: InheritedEntry, conflicts: list[str], archive: Archive) -> list[str]:
+    """The conflicts that can hold no markers, as in a binary file or a link, where the change's side is taken."""
+    files = diffs.parse(diffs.decode(archive.get("records", rebased.submission.diff or "")))
+    unmarked = [file for file in files if not any(MARKER.fullmatch(line.text) for line in file.lines)]
+    return [file.path for file in unmarked if file.path in conflicts and file.status == "M"]
+
+
 def left_out(rebased: InheritedEntry, conflicts: list[str], archive: Archive) -> list[str]:
-    """The conflicts that show nothing of the change, as in a binary file, where git keeps the new base's side."""
+    """The conflicts that show nothing of the change, as where it deletes a file that the new base has edited."""
     files = diffs.parse(diffs.decode(archive.get("records", rebased.submission.diff or "")))
     return sorted(set(conflicts) - {file.path for file in files})
 

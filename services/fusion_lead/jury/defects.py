@@ -6,6 +6,8 @@ from msgspec import structs
 
 from fusion_contracts.ballots import Citation
 from fusion_contracts.defects import Defect
+from fusion_contracts.events import HiddenLine
+from fusion_contracts.family import FollowUpKind
 from fusion_contracts.findings import gravity
 from fusion_contracts.text import clip
 from fusion_contracts.verdicts import filed_verdict
@@ -37,13 +39,56 @@ def of_entry(run: Run, entry: str, replies: Replies) -> list[Defect]:
             verdicts += [list(_named(run, round_, seat, entry, replies)) for seat in round_.votes]
     if run.spec.parent:
         verdicts.append(run.spec.parent.defects)
+        verdicts.append(run.spec.parent.defects_by_tree.get(run.entries[entry].snapshot.tree, []))
+    verdicts.append(_hidden(run, entry))
     return sorted(_joined(verdicts), key=_weight)[:_MOST]
 
 
 def handed_down(parent: Run, entry: str, replies: Replies, *, rebased: bool) -> list[Defect]:
     """The defects that go with an entry into a pick or a rebase. On a new base its lines have other numbers."""
     defects = of_entry(parent, entry, replies)
-    return [structs.replace(defect, line=None) for defect in defects] if rebased else defects
+    if not rebased:
+        return defects
+    # The child's own blinding finds the hidden lines again.
+    return [structs.replace(defect, line=None) for defect in defects if defect.judges]
+
+
+def by_tree(parent: Run, kind: FollowUpKind, revised: str | None, replies: Replies) -> dict[str, list[Defect]]:
+    """The defects that go into a retry or a revision. The entry that a person reviewed has the first of the room."""
+    if kind not in ("retry", "revise"):
+        return {}
+    known: dict[str, list[Defect]] = {}
+    room = _MOST
+    made = [entry for entry in parent.entries.values() if entry.first.snapshot]
+    for entry in sorted(made, key=lambda it: (it.id != revised, it.id != parent.selected, -it.round, it.id)):
+        if entry.snapshot.tree not in known and (found := of_entry(parent, entry.id, replies)[:room]):
+            known[entry.snapshot.tree] = found
+            room -= len(found)
+    return known
+
+
+def hidden_lines(run: Run, entry: str) -> list[tuple[Round, HiddenLine]]:
+    """The lines that were blinded in each round whose judges were shown the entry."""
+    rounds = [turn for turn in run.rounds if turn.packets and entry in (turn.seated or ())]
+    if not rounds:
+        return []
+    *earlier, last = rounds
+    lines = last.blinding.hidden.get(entry, [])
+    return [(last, line) for line in lines if all(line in turn.blinding.hidden.get(entry, []) for turn in earlier)]
+
+
+def _hidden(run: Run, entry: str) -> list[Defect]:
+    return [
+        Defect(
+            text=f"Blinding hid part of this line from every judge: {hidden.text}",
+            path=hidden.path,
+            line=hidden.line,
+            severity="low",
+            run=run.spec.run,
+            stage=round_.stage,
+        )
+        for round_, hidden in hidden_lines(run, entry)
+    ]
 
 
 def _named(run: Run, round_: Round, seat: int, entry: str, replies: Replies) -> Iterator[Defect]:
@@ -99,7 +144,8 @@ def _joined(verdicts: list[list[Defect]]) -> Iterator[Defect]:
     for verdict in verdicts:
         subjects: list[tuple[object, ...]] = []
         for defect in sorted(verdict, key=_weight):
-            subject = (defect.criterion, defect.path, defect.side, defect.line or defect.criterion or defect.text)
+            place = defect.line or defect.criterion or defect.text
+            subject = (defect.criterion, defect.path, defect.side, place, bool(defect.judges))
             alike.setdefault((*subject, subjects.count(subject)), []).append(defect)
             subjects.append(subject)
     for same in alike.values():

@@ -1,7 +1,7 @@
 """Checks that a child run took from its parent what its kind takes, and changed nothing else."""
 
 from fusion_contracts.contract import Contract
-from fusion_lead.jury import defects
+from fusion_lead.jury import defects, objections
 from fusion_lead.receipt.recount import require
 from fusion_lead.rules import excuses
 from fusion_lead.rules.state import Run
@@ -45,3 +45,8 @@ def check_defects(child: Run, parent: Run, replies: defects.Replies) -> None:
     if lineage.entry and lineage.kind in ("pick", "rebase") and child.policy.records_defects:
         known = defects.handed_down(parent, lineage.entry, replies, rebased=lineage.kind == "rebase")
     require(lineage.defects == known, "its known defects are not those that its parent's judges named")
+    if child.policy.records_defects:
+        by_tree = defects.by_tree(parent, lineage.kind, lineage.entry, replies)
+        require(lineage.defects_by_tree == by_tree, "it does not keep the defects that its parent's judges named")
+        said = objections.handed_down(parent, lineage.kind, lineage.entry, lineage.by)
+        require(lineage.objections == said, "it does not keep what people decided in its parent")

@@ -45,7 +45,7 @@ def recount(secret: bytes, steps: Sequence[ev.Step], files: Mapping[str, bytes])
 
 
 def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
-    by_a_person = isinstance(event, ev.Approved | ev.ShipAttempted | ev.Shipped | ev.Rejected)
+    by_a_person = isinstance(event, ev.Approved | ev.ApprovalsWithdrawn | ev.ShipAttempted | ev.Shipped | ev.Rejected)
     require(by_a_person == run.unsealed, f"the log has {type(event).__name__} on the wrong side of the unsealing")
     match event:
         case ev.EntryGated(job, outcome):

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
+from fusion_contracts import diffs
 from fusion_contracts.contract import Contract
 from fusion_contracts.defects import Defect
 from fusion_contracts.errors import Broken
@@ -22,6 +23,7 @@ from fusion_lead.receipt.statement import (
     PARENT,
     PUBLIC_KEY,
     RECEIPT,
+    SELECTED_DIFF,
     SELECTED_PACK,
     artifacts,
     replies_in,
@@ -61,6 +63,7 @@ def verify(folder: Path, pinned: str | None = None) -> Verified:
         parent = _check_parent(folder, run, files) if run.spec.parent else None
         if run.selected:
             _check_commit(folder / SELECTED_PACK, run, run.selected)
+            _check_hidden_lines(run, run.selected, files)
     except (Broken, msgspec.DecodeError) as error:
         raise Unproven(str(error)) from error
     return Verified(run, signer, len(files), defects.of_selected(run, replies_in(files)), parent)
@@ -132,6 +135,15 @@ def _check_parent(folder: Path, run: Run, files: dict[str, bytes]) -> Verified:
     theirs = {path.removeprefix(f"{PARENT}/"): data for path, data in files.items() if path.startswith(f"{PARENT}/")}
     check_defects(run, verified.run, replies_in(theirs))
     return verified
+
+
+def _check_hidden_lines(run: Run, selected: str, files: dict[str, bytes]) -> None:
+    """Each line that is listed as hidden from the judges is one that the selected change adds."""
+    hidden = {(line.path, line.line) for _, line in defects.hidden_lines(run, selected)}
+    if hidden and SELECTED_DIFF in files:
+        change = diffs.parse(diffs.decode(files[SELECTED_DIFF]))
+        added = {(file.path, line.new) for file in change for line in file.lines if line.kind == "+"}
+        require(hidden <= added, f"it lists a line as hidden from the judges that {SELECTED_DIFF} does not add")
 
 
 def _check_commit(pack: Path, run: Run, selected: str) -> None:

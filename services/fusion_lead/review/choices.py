@@ -1,6 +1,7 @@
 """What a person may choose on a run that has ended, besides approving it."""
 
 import re
+from pathlib import Path
 
 from fusion_contracts import wording
 from fusion_contracts.contract import Criterion
@@ -46,3 +47,11 @@ def missed(view: RunView, entry: EntryView) -> list[Criterion]:
 def unlockable(view: RunView) -> dict[str, str]:
     """The tests that Fusion advises a retry to unlock: by pattern, the path."""
     return {pattern: re.sub(r"\\(.)", r"\1", pattern) for step in view.next for pattern in step.unlock}
+
+
+def has_config(view: RunView) -> bool:
+    """Whether the file that a follow-up from this machine would read is still there."""
+    origin = view.origin
+    if origin.config:
+        return Path(origin.config).is_file()
+    return bool(origin.path and Path(origin.path, "fusion.toml").is_file())

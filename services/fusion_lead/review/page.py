@@ -17,6 +17,7 @@ from fusion_lead.storage.archive import Archive
 from fusion_lead.views.run import view_of
 
 _VERSUS = "versus"  # the key of a diff between two entries; every other is keyed by its entry
+_REVIEWED = "reviewed"  # but for a revision's diff from the entry that was reviewed
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def run_page(run: Run, view: RunView, archive: Archive, reader: Reader | None) -
 
     def listing(key: str, entry: str, lines: int, against: str | None = None) -> Listing | str:
         own = cited.get(key, [])
-        slot = [] if run.closed else _slot(view.run, run.unsealed, entry, against, lines, *own)
+        slot = [] if run.closed else _slot(view.run, key, run.unsealed, entry, against, lines, *own)
         if not slot:
             files = sources.read_diff(run, entry, archive, own, against)
             if isinstance(files, str):
@@ -90,6 +91,9 @@ def run_page(run: Run, view: RunView, archive: Archive, reader: Reader | None) -
     listings = {e.id: listing(e.id, e.id, room.selected if e.id == selected else share) for e in featured}
     if comparison:
         listings[_VERSUS] = listing(_VERSUS, comparison[0], room.versus, against=comparison[1])
+    revision = sources.revision(run, view)
+    if revision:
+        listings[_REVIEWED] = listing(_REVIEWED, revision[0], room.versus, against=revision[1])
     gates = sources.gate_runs(view, archive, featured, base=True)
     return markup.render(
         "run.html",
@@ -101,6 +105,8 @@ def run_page(run: Run, view: RunView, archive: Archive, reader: Reader | None) -
         gutter=GUTTER,
         grids=[grid(view, jury) for jury in view.juries],
         comparison=comparison,
+        revision=revision,
+        failure=sources.failure(view, gates),
         gates=gates,
         task=archive.contract(view.contract).body,
     )

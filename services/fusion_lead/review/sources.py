@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fusion_contracts import diffs, wording
 from fusion_contracts.diffs import FileDiff
 from fusion_contracts.errors import CorruptArtifact, MissingArtifact
-from fusion_contracts.gate import Evidence
+from fusion_contracts.gate import CheckResult, Evidence
 from fusion_contracts.trees import Base
 from fusion_contracts.views import EntryView, GateView, RunView
 from fusion_lead.blinding import hunks
@@ -22,6 +22,8 @@ from fusion_runtime.git.workspace import Workspace
 _FREED = "This diff is no longer stored: fusion gc frees the losing entries of a closed run."
 
 _ENTRIES = 24  # past this many, an entry's diff and logs are on its own page alone
+_LOG_LINES = 20
+_LOG_CHARS = 2000
 _DIFF_BYTES = 16 << 20
 
 
@@ -32,6 +34,45 @@ class GateRun:
     entry: EntryView | None  # None is the base
     gate: GateView
     evidence: Evidence | None  # None while sealed, since a raw log can name its author
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The check that stopped an entry."""
+
+    key: str  # of its gate run
+    entry: str
+    check: CheckResult
+    tests: list[str]
+    log: str  # its end
+
+
+def failure(view: RunView, gates: list[GateRun]) -> Failure | None:
+    """Why the gate failed the recommended entry, or any entry if none is recommended. QA tells its own failures."""
+    if view.selected or any(attempt.failed_checks for attempt in view.qa):
+        return None
+    for run in gates:
+        if not (run.entry and run.evidence and run.gate.status == "failed"):
+            continue
+        if view.recommendation and view.recommendation.entry != run.entry.id:
+            continue
+        for check in (each for each in run.evidence.checks if not each.passed):
+            if check.tests == "hidden":
+                return Failure(run.key, run.entry.id, check, [], "")
+            tests = [name for name, result in check.cases.items() if result == "failed"]
+            log = "\n".join(check.log.rstrip().splitlines()[-_LOG_LINES:])[-_LOG_CHARS:]
+            return Failure(run.key, run.entry.id, check, [it for it in tests if it not in run.gate.excused], log)
+    return None
+
+
+def revision(run: Run, view: RunView) -> tuple[str, str] | None:
+    """The selected or recommended entry of a child, and the one that a person reviewed before it, if they differ."""
+    chosen = view.selected or view.recommendation
+    if not (chosen and view.unsealed and run.spec.parent):
+        return None
+    by_tree = {entry.tree: entry.id for entry in view.entries}
+    reviewed = [by_tree[each.tree] for each in run.spec.parent.objections if each.tree in by_tree]
+    return (chosen.entry, reviewed[-1]) if reviewed and reviewed[-1] != chosen.entry else None
 
 
 def featured(view: RunView) -> list[EntryView]:

@@ -142,6 +142,7 @@ class Run:
     shipping: dict[str, float] = field(default_factory=dict)  # who is delivering the commit, and since when
     required: list[int] | None = None  # the base's failing cases that are not excused; None until pass 1 is gated
     queued: float = 0.0  # the part of `elapsed` in which every job waited for a worker
+    approval_withdrawn: bool = False  # whether a request for changes has ever taken one back
     dismissed: bool = False  # whether a person has rejected it
     rejections: list[Rejection] = field(default_factory=list)
     meters: dict[tuple[str, str], Meter] = field(default_factory=dict)  # by job and meter
@@ -336,6 +337,8 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             run.pending.clear()
         case ev.Approved(commit, by):
             run.approvals.append(Approval(commit, by, at))
+        case ev.ApprovalsWithdrawn():
+            run.approvals, run.approval_withdrawn = [], True
         case ev.ShipAttempted(by, True):
             run.shipping[by] = at
         case ev.ShipAttempted(by):

@@ -54,10 +54,15 @@ def _is_news(run: Run, fact: ev.Fact, at: float) -> bool:
             _require(run, "be approved", "ready", "shipped")
             _require_selected(run, commit)
             return all(approval.by != by for approval in run.approvals)
+        case ev.ApprovalsWithdrawn():
+            delivering = any(at - since < _SHIPPING for since in run.shipping.values())
+            return run.state == "ready" and bool(run.approvals) and not delivering
         case ev.ShipAttempted(by, begun, commit):
             if begun:
                 _require(run, "be shipped", "ready", "shipped")
                 _require_selected(run, commit)
+                if run.approval_withdrawn and not run.approvals:
+                    raise Conflict(f"a request for changes withdrew the approval of run {run.spec.run}")
             return run.state == "ready" and (begun or by in run.shipping)
         case ev.Shipped(shipment):
             _require(run, "be shipped", "ready", "shipped")

@@ -113,6 +113,14 @@ class Catalog:
         runs = (key.partition("-")[2] for key in self._names(f"children/{run}/"))
         return list(self._visible(runs, None, None))[::-1]
 
+    def replacement(self, run: str) -> str | None:
+        """The latest of the run's descendants that has shipped."""
+        descendants = self.children(run)
+        for each in descendants:
+            descendants.extend(self.children(each.run))
+        shipped = [each for each in descendants if each.state == "shipped"]
+        return max(shipped, key=lambda each: each.created).run if shipped else None
+
     def page(self, projects: Sequence[str] | None, state: RunState | None, after: str, limit: int) -> RunPage:
         found = list(islice(self.newest(projects, state, after), limit + 1))
         return RunPage(found[:limit], _sort_key(found[limit - 1]) if len(found) > limit else None)

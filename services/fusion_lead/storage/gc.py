@@ -22,7 +22,7 @@ class Sweep:
         self._busy_bases: set[str] = set()
         self._losers: dict[str, tuple[str, set[Artifact]]] = {}
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Run, recommended: str | None = None) -> None:
         base, held = run.spec.base, set(_held(run, list(run.entries)))
         held |= {("trees", given.patch) for given in run.spec.given}
         held |= {("trees", base.private.archive)} if base.private else set()
@@ -44,8 +44,8 @@ class Sweep:
         if not (expired or (settled and ours)):
             self._kept |= held
             return
-        best = run.selected or run.foundation
-        self._kept |= set(_held(run, [best] if best else []))
+        best = [run.selected] if run.selected else [run.foundation, recommended]
+        self._kept |= set(_held(run, [entry for entry in best if entry]))
         self._losers[run.spec.run] = base.commit, held
 
     def free(self, store: Store) -> Freed:

@@ -29,7 +29,9 @@ class _Adviser:
         self.run, self.view, self.archive = run, view, archive
 
     def steps(self) -> Iterator[NextStep]:
-        if self.view.stopped:
+        if later := self.view.replaced_by:
+            yield NextStep(kind="show", command=f"fusion show {later}", why="see what shipped in its place", run=later)
+        elif self.view.stopped:
             yield self._step("resume", "go on from where it stopped")
             yield self._step("cancel", "end it, and keep the entries that it has")
         elif self.run.state == "running":

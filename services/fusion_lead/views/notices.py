@@ -15,8 +15,27 @@ _NAMED = 8
 
 
 def notices_of(run: Run, has_checks: bool, isolation: Isolation | None) -> list[Notice]:
-    found = [*_of_run(run, has_checks, isolation), *_of_seats(run), *(_of_entries(run) if run.unsealed else ())]
+    found = [
+        *_objections(run),
+        *_of_run(run, has_checks, isolation),
+        *_of_seats(run),
+        *(_of_entries(run) if run.unsealed else ()),
+    ]
     return list(dict.fromkeys(Notice(*each) for each in found))
+
+
+def _objections(run: Run) -> Iterator[tuple[str, str]]:
+    if not (run.selected and run.spec.parent):
+        return
+    tree = run.entries[run.selected].snapshot.tree
+    for said in (each for each in run.spec.parent.objections if each.tree == tree):
+        if said.kind == "rejected":
+            yield "objection", f"{said.by} rejected this same change in run {said.run}: {said.reason}"
+        else:
+            yield (
+                "objection",
+                f"the change is unchanged: it is the one that {said.by} asked to revise in run {said.run}",
+            )
 
 
 def _of_run(run: Run, has_checks: bool, isolation: Isolation | None) -> Iterator[tuple[str, str]]:

@@ -25,7 +25,7 @@ from fusion_lead.views.timeline import timeline
 _WEAKEST_FIRST: tuple[Isolation, ...] = ("degraded", "landlock", "bubblewrap")
 
 
-def view_of(run: Run, archive: Archive, *, stopped: bool = False) -> views.RunView:
+def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: str | None = None) -> views.RunView:
     spec, contract, usage = run.spec, archive.contract(run.spec.contract), budget.by_line(_charged(run))
     notices = notices_of(_charged(run), bool(contract.gate.checks), isolation(run))
     view = views.RunView(
@@ -71,6 +71,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False) -> views.RunVi
         qa=qa_views(run, archive),
         rejections=run.rejections,
         stopped=stopped and run.state == "running",
+        replaced_by=replaced_by,
         known_defects=defects.of_selected(run, archive.reply),
     )
     return structs.replace(view, next=next_steps(run, view, archive))

@@ -64,6 +64,8 @@ def _sentence(run: Run, turn: Round, event: ev.Event, done: int) -> str | None:
             return f"unsealed; {reason}" if state == "cancelled" else f"unsealed; {state}: {reason}"
         case ev.Approved(commit, by):
             return f"{by} approved {commit[:12]}"
+        case ev.ApprovalsWithdrawn(by, revision):
+            return f"{by} asked for changes in run {revision}, which withdraws the approval"
         case ev.Shipped(shipment, by):
             return f"{by} shipped {shipment.commit[:12]} to {shipment.target}"
         case ev.Rejected(reason, by):

@@ -241,17 +241,22 @@ class Workspace:
             tree = self._with_pointers(git, written)
         return self._vetted(tree, written), note
 
-    def rebased(self, earlier: "Workspace", snapshot: Snapshot) -> tuple[str, list[str]]:
-        """The tree that a snapshot of another base makes of this one, and the paths that conflict."""
+    def rebased(self, earlier: "Workspace", snapshot: Snapshot, since: Snapshot | None = None) -> tuple[str, list[str]]:
+        """The tree that a snapshot of another base makes of this one, and the paths that conflict.
+
+        With `since`, only what the snapshot changes in that one is merged.
+        """
         from fusion_runtime.git.merging import merge
 
         earlier.add(snapshot)
+        if since:
+            earlier.add(since)
         self._carried |= earlier._carried
         # All that the merge takes from the other side and the new base lacks has to stay within reach.
         folders = [earlier._database.folder / "objects", earlier._base.objects]
         (self._database.folder / "objects/info").mkdir(exist_ok=True)
         (self._database.folder / "objects/info/alternates").write_bytes(b"\n".join(map(bytes, folders)))
-        return merge(self._database, self._git, earlier.base.tree, self.base.tree, snapshot.tree)
+        return merge(self._database, self._git, (since or earlier.base).tree, self.base.tree, snapshot.tree)
 
     def commit(self, tree: str, title: str) -> Snapshot:
         """Commit a tree on the base and store its pack. Equal trees give equal commits, whoever made them."""

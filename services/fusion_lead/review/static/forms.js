@@ -146,6 +146,13 @@ document.addEventListener("submit", async (event) => {
   sending.delete(form);
 });
 
+// Words that were meant for the agents would be left behind by an approval.
+document.addEventListener("submit", (event) => {
+  if (event.target.id !== "approve") return;
+  const unsent = [...document.querySelectorAll("form[id^=revise-]")].some((form) => draftOf(form).size);
+  if (unsent && !confirm("You have comments that were not sent to the agents. Approve without them?")) event.preventDefault();
+});
+
 // A page that Back brings out of the browser's cache still shows the form that was sent.
 addEventListener("pageshow", (event) => event.persisted && document.querySelector(".status.soft") && location.reload());
 
