@@ -185,3 +185,11 @@ def test_a_probe_does_the_same_whatever_the_addresses_and_a_crashs_line_numbers(
     runs = {"one": ProbeRun(True, code, one), "other": ProbeRun(True, code, other), "never": ProbeRun(False)}
     found = screening.behaviours(ProbeEvidence("job", DIGEST, "0" * 40, "none", runs))
     assert (found["one"] == found["other"], "never" in found) == (same, False)
+
+
+@pytest.mark.parametrize(("defects", "repairs"), [({}, 0), ({("a", "pass1"): "medium"}, 1)])
+def test_integrators_who_change_nothing_are_asked_again_only_if_there_was_something_to_mend(defects, repairs):
+    table = Probing(candidates="a", seats={"integrate": "always"})
+    table.defects, table.trees = defects, {("x", 1): "a", ("x", 2): "a"}
+    run = table.play()
+    assert (table.selected, sum(turn.purpose == "repair" for turn in run.rounds)) == ("a", repairs)

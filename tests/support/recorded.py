@@ -27,9 +27,9 @@ def released_source(folder):
 
 
 def within(new, old):
-    """The new value without the fields that were added since the old one."""
+    """The new value without the fields that were added since the old one. Advice is today's, and is not stored."""
     if isinstance(new, dict) and isinstance(old, dict):
-        return {key: within(new[key], old[key]) for key in old if key in new}
+        return {key: old[key] if key == "next" else within(new[key], old[key]) for key in old if key in new}
     if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
         return list(map(within, new, old))
     return new

@@ -5,7 +5,7 @@ from msgspec import structs
 from fusion_contracts import events as ev
 from fusion_contracts.names import Purpose
 from fusion_contracts.text import counted
-from fusion_lead.rules import budget, criteria, grafts, obstacles
+from fusion_lead.rules import budget, causes, criteria, grafts, obstacles
 from fusion_lead.rules.state import Round, Run
 
 
@@ -39,7 +39,8 @@ def after(run: Run, turn: Round) -> ev.Decision:
             return _after_lone(run, turn) if run.lone else _after_pass1(run, turn)
         case "pass2":
             survivors = [entry for entry in turn.tally.eligible if entry != turn.control] if turn.tally else []
-            return _integrate(run) if not survivors and _may_repair(run) else _try_qa(run)
+            repairing = not survivors and not _had_nothing_to_do(run, turn) and _may_repair(run)
+            return _integrate(run) if repairing else _try_qa(run)
         case "qa":
             return _after_qa(run, turn)
 
@@ -80,13 +81,22 @@ def _after_qa(run: Run, turn: Round) -> ev.Decision:
     if not _barred(run, turn.carried):
         if run.policy.jurors_stand_in_for_qa and turn.ballots and _qa_judges(run, turn.carried):
             return _qa(run, turn.carried)
-        causes = [ballot.abstention or "" for ballot in turn.ballots.values()] or turn.gates[turn.carried].problems
-        return ev.RunEnded("inconclusive", f"QA could not give a verdict: {'; '.join(causes)}")
+        reasons = [ballot.abstention or "" for ballot in turn.ballots.values()] or turn.gates[turn.carried].problems
+        return ev.RunEnded("inconclusive", f"QA could not give a verdict: {'; '.join(reasons)}")
     if turn.carried == run.lone:
         return _nothing_selected(run, f"the entry fell, because {run.barred[run.entries[turn.carried].snapshot.tree]}")
     if run.overrun:
         return _nothing_selected(run, "the first choice failed QA, and the budget allowed no second try")
     return _try_qa(run)
+
+
+def _had_nothing_to_do(run: Run, turn: Round) -> bool:
+    """Whether the integrators rightly left the control as it was: they were given no graft and no finding."""
+    if not run.policy.spares_idle_integrators or not turn.control or run.asked_grafts:
+        return False
+    if any(cause.findings for cause in causes.causes(run, turn)):
+        return False
+    return all(submission.status == "empty" for submission in turn.submissions.values())
 
 
 def _dropped(turn: Round) -> bool:
@@ -177,9 +187,9 @@ def _nothing_selected(run: Run, reason: str) -> ev.RunEnded:
 
 
 def _no_quorum(turn: Round) -> str:
-    causes = sorted({ballot.abstention for ballot in turn.ballots.values() if ballot.abstention})
+    reasons = sorted({ballot.abstention for ballot in turn.ballots.values() if ballot.abstention})
     valid = counted(len(turn.votes), "valid verdict")
-    return f"no quorum, with {valid} from {counted(len(turn.judges), 'seat')}: {'; '.join(causes[:3])}"
+    return f"no quorum, with {valid} from {counted(len(turn.judges), 'seat')}: {'; '.join(reasons[:3])}"
 
 
 def _why_selected(run: Run, entry: str) -> str:

@@ -25,6 +25,7 @@ class Policy:
     jurors_stand_in_for_qa: bool = False
     skips_hopeless_repairs: bool = False
     repairs_what_qa_finds: bool = False  # even if no integrator has run
+    spares_idle_integrators: bool = False  # a repair, if they were asked for nothing and changed nothing
     screens_before_qa: bool = False  # with the probes that failed an earlier entry there
 
     # The budget
@@ -62,6 +63,7 @@ _THIRD = replace(
     asks_about_excuses=True,
     shown_high_finding_bars=True,
     repairs_what_qa_finds=True,
+    spares_idle_integrators=True,
     screens_before_qa=True,
     records_defects=True,
 )
