@@ -152,6 +152,7 @@ class GateOutcome(Struct, frozen=True, kw_only=True):
     unlock: list[str] = []
     broken_tests: list[str] = []
     opaque_failures: list[str] = []  # checks that failed with the base's tests, and write no JUnit
+    excusable: list[str] = []  # those of the base's that naming in `known_failures` would excuse
     owed: list[int] = []  # on a child's base: failing cases that are not excused, whatever its entries do
     red: dict[int, str] = {}  # on the base: its failing cases by number, but for the known failures
 

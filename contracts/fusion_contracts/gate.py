@@ -167,6 +167,7 @@ class Evidence(Struct, frozen=True):
     if_excused: Digest | None = None  # with `shared`: this evidence as it reads once they are
     unlock: list[str] = []  # set if its only fault is failing the base's version of these files, which it updated
     broken_tests: list[str] = []  # files whose tests pass on the base and fail here, and that it left alone
+    excusable: list[str] = []  # the base's red checks that naming in `known_failures` would excuse
 
 
 class CrossCases(Struct, frozen=True):

@@ -70,6 +70,11 @@ def matches(case: str, patterns: list[str]) -> bool:
     return any(form == one or fnmatchcase(dotted(form), dotted(one)) for one in patterns for form in forms)
 
 
+def is_within(case: str, patterns: list[str]) -> bool:
+    """Whether a pattern matches the case, or its file or class."""
+    return matches(case, [*patterns, *(f"{pattern}::*" for pattern in patterns)])
+
+
 def having(cases: Mapping[str, Status], *statuses: Status) -> list[str]:
     return [name for name, status in cases.items() if status in statuses]
 

@@ -27,7 +27,7 @@ class Observation:
     result: CheckResult
     reports: int = 0  # how many were read
     crowded: bool = False  # another job's command ran beside it
-    unreported: bool = False  # the runner saw a failure that no case carries
+    unreported: str | None = None  # why there may be a failure that no case carries
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Checks:
         failed = having(cases, "failed")
         how = {case: symptoms.of_failure(site.logs.neutral(messages.get(case, ""))) for case in failed}
         result = structs.replace(result, judged_by="junit", cases=cases, symptoms=how)
-        unreported = node_failures.are_missing(site.checkout, reports, len(failed))
+        unreported = node_failures.doubt(site.checkout, reports, len(failed))
         return Observation(result, len(reports), site.crowded, unreported)
 
 

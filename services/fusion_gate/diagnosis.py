@@ -10,6 +10,7 @@ from fusion_gate.base_tests.commands import mentions
 from fusion_gate.base_tests.runners import RUNNERS
 from fusion_gate.base_tests.split import TestFiles
 from fusion_gate.cases import UNLOADED, matches
+from fusion_gate.excuses import Excuses
 from fusion_gate.patterns import matcher, some
 from fusion_runtime.error_lines import error_lines
 from fusion_runtime.sandbox import is_not_started
@@ -129,9 +130,12 @@ def warnings(contract: Contract, side: TestFiles, results: list[CheckResult]) ->
     ]
     cases = [case for result in results for case in result.cases]
     found += [
-        f"The `{setting}` pattern `{one_line(pattern)}` matches no JUnit case of the base."
-        for setting, patterns in (("gate.known_failures", gate.known_failures), ("must_pass", contract.must_pass))
-        for pattern in patterns
+        f"The `must_pass` pattern `{one_line(pattern)}` matches no JUnit case of the base, so an entry has to add one."
+        for pattern in Excuses(contract, {}).unmatched(cases)
+    ]
+    found += [
+        f"The `gate.known_failures` pattern `{one_line(pattern)}` matches no JUnit case of the base."
+        for pattern in gate.known_failures
         if not any(matches(case, [pattern]) for case in cases)
         if pattern not in gate.checks or gate.named_checks()[pattern].junit
         if not any(matches(case, [pattern.removesuffix(".py")]) for case in cases if case.endswith(UNLOADED))

@@ -84,7 +84,10 @@ class Gating:
         if not broken and self._hidden_tests_are_uncollected(results):
             broken = UNCOLLECTED
         warnings = [] if broken else diagnosis.warnings(self._contract, self._side, results)
-        return structs.replace(self._judged(self._blank, results), broken=broken, warnings=warnings)
+        gate = self._contract.gate
+        excusable = [one.name for one in results if exits.is_comparable(one, gate) and not one.complaints]
+        evidence = self._judged(self._blank, results)
+        return structs.replace(evidence, broken=broken, warnings=warnings, excusable=excusable)
 
     def _hidden_tests_are_uncollected(self, results: list[CheckResult]) -> bool:
         if not self._contract.hidden or not self._sees_all:
@@ -192,6 +195,9 @@ class Gating:
         if unlock := self._to_unlock(runs, excusing):
             fault = f"It fails only the base's version of tests that it updated, and its own pass: {some(unlock)}"
             evidence = structs.replace(evidence, problems=[fault, *evidence.problems], unlock=list(map(shown, unlock)))
+        if evidence.status == "passed" and (absent := self._unmatched(runs)):
+            fault = f"No test ran that `must_pass` names with: {some(absent)}"
+            evidence = structs.replace(evidence, status="failed", problems=[fault])
         if not self._contract.hidden or runs.faults:
             return evidence
         passed = bool(runs.hidden) and all(result.passed for result in hidden)
@@ -201,6 +207,12 @@ class Gating:
             warnings = [*evidence.warnings, f"{doubt} {ADVICE}"]
             return structs.replace(evidence, notes=[*evidence.notes, doubt], warnings=warnings, checks=results)
         return structs.replace(evidence, hidden_passed=passed)
+
+    def _unmatched(self, runs: _Runs) -> list[str]:
+        """The patterns of `must_pass` that no report has, where any test that ran would be in one."""
+        findings = runs.base + runs.own + (runs.hidden.findings if runs.hidden else [])
+        cases = [case for finding in findings for case in finding.seen.result.cases]
+        return self._excuses.unmatched(cases) if self._sees_all else []
 
     def _to_unlock(self, runs: _Runs, excusing: Container[int]) -> list[str]:
         failed = [finding for finding in runs.base if not finding.result(excusing).passed]

@@ -7,7 +7,7 @@ from functools import cache
 from fusion_contracts.contract import Contract
 from fusion_contracts.gate import CheckResult
 from fusion_gate.base_tests.commands import mentions
-from fusion_gate.cases import UNFINISHED, UNLOADED, having, identifier, matches, title
+from fusion_gate.cases import UNFINISHED, UNLOADED, having, identifier, is_within, matches, title
 from fusion_gate.origins import Definitions, Origins, Reader
 
 # A failure that kept other tests from running.
@@ -30,7 +30,12 @@ class Excuses:
         return name in self._contract.gate.known_failures and name not in self._contract.must_pass
 
     def must_pass(self, case: str) -> bool:
-        return matches(case, self._contract.must_pass)
+        return is_within(case, self._contract.must_pass)
+
+    def unmatched(self, cases: Sequence[str]) -> list[str]:
+        """The patterns of `must_pass` that name neither a check nor one of these cases."""
+        patterns = [pattern for pattern in self._contract.must_pass if pattern not in self._contract.gate.checks]
+        return [pattern for pattern in patterns if not any(is_within(case, [pattern]) for case in cases)]
 
     def barred(self, case: str) -> bool:
         """Whether the case must pass, whoever else fails it."""

@@ -4,7 +4,8 @@ import posixpath
 import re
 import shlex
 
-from fusion_contracts.gate import Check, CheckResult
+from fusion_contracts.gate import Check, CheckResult, GateSettings
+from fusion_gate import symptoms
 from fusion_gate.cases import having
 from fusion_gate.checks import Observation
 
@@ -27,7 +28,7 @@ def doubt(check: Check, seen: Observation, base: CheckResult | None) -> str | No
     """Why the report's failures do not explain a non-zero exit, if they do not."""
     result = seen.result
     if seen.unreported:
-        return "a parent test or a hook failed, which its report pins on no case"
+        return seen.unreported
     usual = {*_TESTS_FAILED, len(having(result.cases, "failed"))}  # mocha exits with their number
     if base and having(base.cases, "failed"):
         usual = {*usual, base.exit_code or 0} if base.exit_code else set()
@@ -47,6 +48,14 @@ def only_lints(check: Check) -> bool:
 def is_one_command(check: Check) -> bool:
     """Whether a failure of the check cannot have kept another of its commands from running."""
     return sum(not _PREPARES.match(command) for command in _commands(check.run)) < 2
+
+
+def is_comparable(check: CheckResult, gate: GateSettings) -> bool:
+    """Whether the gate can hold an entry to the complaints that this check has on the base."""
+    settings = gate.named_checks().get(check.name)
+    if not settings or settings.junit or not check.exit_code:
+        return False
+    return is_one_command(settings) and bool(symptoms.complaints(check.log))
 
 
 def _ends_with_the_runner(check: Check, reports: int) -> bool:

@@ -8,13 +8,13 @@ from fusion_gate.cases import UNLOADED, Cases, Written, having, newcomers, pair,
 from fusion_gate.checkout.files import File
 from fusion_gate.checks import Observation
 from fusion_gate.judgement import Finding
-from fusion_gate.origins import Origins, holds_tests, unseen
+from fusion_gate.origins import Origins, holds_tests, surely_holds_tests, unseen
 from fusion_runtime.store import Store
 
 _NOT_KNOWN = "so it is not known whether they pass"
 _NO_REPORT = f"Nothing failed with the hidden tests in place, but no JUnit report shows them running, {_NOT_KNOWN}."
 _NOT_RUN = f"The JUnit reports do not show all of the hidden tests running, {_NOT_KNOWN}."
-UNCOLLECTED = "No check runs the hidden tests. Give them paths that a check collects."
+UNCOLLECTED = "No check runs the hidden tests, or some of their files. Give them paths that a check collects."
 ADVICE = "Give them paths that a check collects, and set `junit` on that check."
 
 
@@ -23,7 +23,7 @@ class HiddenRun:
     findings: list[Finding]
     evaded: bool = False  # the entry kept hidden tests from running
     doubt: str | None = None  # why a run without a failure is no pass
-    uncollected: bool = False  # the reports have none of them, on the base either
+    uncollected: bool = False  # the reports lack a file of them, on the base either
 
     def results(self, excusing: Container[int], store: Store) -> list[CheckResult]:
         return [self._veiled(finding.result(excusing), store) for finding in self.findings]
@@ -72,17 +72,22 @@ class HiddenTests:
         ]
         if any(not stands_in(case) or not ran for case in missed):
             return HiddenRun(findings, evaded=True)
-        if files and not own and not there:
+        if self._lacks_a_file(own | there):
             return HiddenRun(findings, doubt=_NOT_RUN, uncollected=True)
         as_written = complete and all(there.get(case) == "skipped" for case in skipped)
         return HiddenRun(findings, doubt=None if as_written else _NOT_RUN)
 
     def are_uncollected(self, observations: list[Observation], without: Mapping[str, Cases]) -> bool:
-        """Whether the base's runners got through their tests, and met none of these."""
+        """Whether the base's runners got through their tests, and left out a file of these."""
         reported = [seen.result.cases for seen in observations if seen.result.judged_by == "junit"]
         whole = all("passed" in cases.values() and not any(UNLOADED in case for case in cases) for cases in reported)
-        has_tests = any(holds_tests(path, self.text(path)) for path in self._overlay)
-        return bool(reported) and whole and has_tests and not self._own(observations, without)
+        return bool(reported) and whole and self._lacks_a_file(self._own(observations, without))
+
+    def _lacks_a_file(self, reported: Cases) -> bool:
+        if not reported:
+            return any(holds_tests(path, self.text(path)) for path in self._overlay)
+        files = [path for path in self._overlay if surely_holds_tests(path, self.text(path))]
+        return bool(unseen(files, self._origins, reported, reported))
 
     def _own(self, observations: list[Observation], without: Mapping[str, Cases]) -> Cases:
         """The hidden tests' cases: those that a run without them lacks, and those of the files that they replace."""

@@ -39,6 +39,12 @@ def holds_tests(path: str, text: str) -> bool:
     return named or bool(_DEFINES_TEST.search(text))
 
 
+def surely_holds_tests(path: str, text: str) -> bool:
+    """Whether both its name and its text say so. A mixin or a file of assertions has only one of the two."""
+    defines = _DEFINES_TEST.search(text.replace("func TestMain(", ""))
+    return holds_tests(path, text) and bool(defines and _TEST_NAME.search(posixpath.basename(path)))
+
+
 class Origins:
     """An index of some files, by all that a report may call them or their tests."""
 

@@ -50,11 +50,11 @@ def test_without_junit_a_test_file_that_nothing_opened_was_not_run(tmp_path, iso
     [
         ({"tests/test_secret.py": MORE}, "", "passed", True),
         ({"tests/test_calc.py": TESTS.replace("(1, 2) == 3", "(2, 2) == 4")}, "", "passed", True),
-        ({"tests/test_secret.py": MORE, "secret/test_it.py": MINUS}, "", "passed", None),
+        ({"tests/test_secret.py": MORE, "secret/mixin.py": MINUS}, "", "passed", None),
         ({"tests/test_secret.py": MINUS}, "import os\nos.system('rm -f tests/test_s*')\n", "failed", False),
         ({"tests/test_secret.py": MINUS + TESTS}, "add = lambda a, b: a + b if a < 2 else skip()\n", "failed", False),
     ],
-    ids=["new", "replacing", "half collected", "removed by the entry", "skipped by the entry"],
+    ids=["new", "replacing", "with what may be a helper", "removed by the entry", "skipped by the entry"],
 )
 def test_hidden_tests_have_passed_only_if_they_were_seen_to_run(tmp_path, hidden, code, status, passed):
     entry = {"calc.py": FIXED + "def skip():\n    raise NotImplementedError\n" + code}
@@ -64,8 +64,9 @@ def test_hidden_tests_have_passed_only_if_they_were_seen_to_run(tmp_path, hidden
     assert "secret" not in repr(evidence)
 
 
-def test_hidden_tests_that_no_check_collects_are_a_broken_environment(tmp_path):
-    gate = Gate(tmp_path, QUICK_CALC, checks=ONCE, hidden={"test_secret.py": MINUS})
+@pytest.mark.parametrize("collected", [{}, {"tests/test_more.py": MORE}])
+def test_hidden_tests_that_no_check_collects_are_a_broken_environment(tmp_path, collected):
+    gate = Gate(tmp_path, QUICK_CALC, checks=ONCE, hidden={"test_secret.py": MINUS} | collected)
     assert "No check runs the hidden tests" in gate.on_base().broken
     assert gate.check(RIGHT).status == "error"
 

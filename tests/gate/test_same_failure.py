@@ -12,7 +12,7 @@ from fusion_contracts.gate import Check, GateSettings
 from fusion_gate.checks import Checks
 from fusion_gate.excuses import Excuses
 from fusion_gate.judgement import Judgement
-from support.gating import FIXED, QUICK, QUICK_CALC, Gate
+from support.gating import CALC, FIXED, JUNIT, QUICK, QUICK_CALC, Gate
 
 RIGHT = {"calc.py": FIXED}
 FAULTS = ["assert 5 == 6", "assert 0 == 6", "KeyError: 'a'", "KeyError: 'b'"]
@@ -89,3 +89,50 @@ def test_a_must_pass_test_may_not_be_deleted_from_an_unlocked_file(tmp_path):
     task = {"unlock": ["tests/test_calc.py"], "must_pass": ["test_add"]}
     gate = Gate(tmp_path, QUICK_CALC, checks={"unit": QUICK}, task=task)
     assert "`must_pass`" in gate.check({"tests/test_calc.py": "def test_zero():\n    pass\n"}).problems[0]
+
+
+def test_a_must_pass_test_that_the_base_lacks_has_to_be_added(tmp_path):
+    task = {"must_pass": ["test_new", "tests/test_calc.py", "unit"]}
+    gate = Gate(tmp_path, QUICK_CALC, checks={"unit": QUICK}, task=task)
+    assert gate.check(RIGHT).problems == ["No test ran that `must_pass` names with: test_new"]
+    assert gate.check(RIGHT | {"tests/test_more.py": "def test_new():\n    pass\n"}).status == "passed"
+
+
+@pytest.mark.parametrize(("line", "right"), [("", "passed"), ("sh tests/run.sh", "failed")])
+def test_a_node_hook_hides_neither_in_an_odd_folder_nor_behind_a_script(tmp_path, line, right):
+    node = "node --test --test-reporter=junit > unit.xml"
+    tests = (
+        "const { test, describe, after } = require('node:test')\ntest('old', () => { throw new Error('old') })\n"
+        "describe('suite', () => { after(require('../m.js').check); test('inner', () => {}) })"
+    )
+    files = {"m.js": "exports.check = () => {}", "test/a.test.js": tests, "tests/run.sh": node}
+    gate = Gate(
+        tmp_path / "it's $odd", files, checks={"unit": {"run": line or node, "junit": "unit.xml", "retries": 0}}
+    )
+    assert gate.check({"m.js": "exports.check = () => { throw 1 }"}, required=[]).status == "failed"
+    assert gate.check({"m.js": "exports.check = () => 1"}, required=[]).status == right
+
+
+def test_known_failures_is_advised_only_for_a_check_that_it_would_excuse(tmp_path):
+    lint = "! grep -n XXX old.py"
+    checks = {"lint": lint, "named": lint, "silent": "false", "chained": f"{lint} && ls"}
+    gate = Gate(tmp_path, {"old.py": "# XXX\n"}, checks=checks, known_failures=["named"])
+    base = gate.on_base()
+    assert base.excusable == ["lint"]
+    assert red_base.known_failures(base, gate.contract.gate).endswith('known_failures = ["named", "lint"]')
+
+
+def test_the_flag_and_then_the_line_that_doctor_gives_get_pytest_past_a_file_that_does_not_load(tmp_path):
+    files = CALC | {"tests/test_old.py": "import missing\n"}
+    checks = {"unit": JUNIT | {"run": f"{JUNIT['run']} {red_base.KEEP_COLLECTING.split('`')[1]}", "retries": 0}}
+    first = Gate(tmp_path / "first", files, checks=checks)
+    line = red_base.known_failures(first.on_base(), first.contract.gate).splitlines()[-1]
+    assert Gate(tmp_path / "second", files, checks=checks, **tomllib.loads(line)).check(RIGHT).problems == []
+
+
+def test_cross_examination_runs_tests_in_any_known_language(tmp_path):
+    names = ["a_test.dart", "ASpec.hs", "a_test.zig", "ASpec.groovy", "a_test.clj", "test-a.R"]
+    tests = {f"tests/{name}": "grep -q + calc.py\n" for name in names}
+    gate = Gate(tmp_path, CALC, checks={"unit": "true"}, cross="sh {files}")
+    results = gate.cross(gate.entry(RIGHT | tests), list(tests), [gate.entry({"calc.py": "#\n"})])
+    assert sorted(result.path for result in results) == sorted(tests)

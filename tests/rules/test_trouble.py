@@ -86,6 +86,13 @@ def test_a_check_without_junit_that_fails_everywhere_is_named_with_the_remedy(ot
     assert ("--junitxml" in Troubled(spec_for(integrators=()), facts).play().reason) == told
 
 
+@pytest.mark.parametrize("excusable", [["lint"], []])
+def test_an_ending_advises_known_failures_only_where_that_would_help(excusable):
+    opaque = {"status": "failed", "opaque_failures": ["lint"]}
+    facts = {None: opaque | {"excusable": excusable}, "a": opaque, "b": opaque}
+    assert ("known_failures" in Troubled(spec_for(integrators=()), facts).play().reason) == bool(excusable)
+
+
 @pytest.mark.parametrize("trouble", [{"broken": ["x"]}, {"facts": {"x": {"status": "error"}}}])
 def test_our_fault_in_a_final_uses_no_repair_and_rejects_nothing(trouble):
     table = Troubled(**trouble)

@@ -21,9 +21,21 @@ def test_merge_waits_for_an_operation_in_another_worktree(project, begin, end):
     assert project.git("rev-parse", "main") == project.commit_id
 
 
+@pytest.mark.parametrize(("command", "options"), [("merge", ["--no-commit", "--no-ff"]), ("cherry-pick", [])])
+def test_merge_waits_for_a_merge_or_a_cherry_pick(project, command, options):
+    project.git("switch", "-qc", "side")
+    project.git("commit", "-qm", "Empty, so that picking it stops", "--allow-empty")
+    project.git("switch", "-q", "main")
+    project.git("-c", f"alias.begin=!git {command} {' '.join(options)} side; true", "begin")
+    assert f"`git {command} --abort`" in ship(project, "merge", status=2).stderr
+    project.git(command, "--abort")
+    ship(project, "merge")
+    assert project.git("rev-parse", "main") == project.commit_id
+
+
 def test_unpushed_commits_stay_here_until_the_person_pushes_them(project, remote):
     project.git("-C", str(remote(project)), "update-ref", "-d", "refs/heads/main")
-    said = ship(project, "push", status=2).stderr
+    said = project.fusion("ship", "last", "--to", "push", status=2).stderr  # before anyone is asked to approve
     assert "unpushed commit" in said and project.git("ls-remote", "origin") == ""
     project.git(*said.split("`")[1].split()[1:])
     ship(project, "push")

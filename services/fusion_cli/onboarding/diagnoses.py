@@ -15,7 +15,7 @@ from fusion_contracts.gate import CheckResult, Evidence, GateSettings
 from fusion_contracts.judging import JudgeSettings
 from fusion_contracts.text import counted, one_line
 from fusion_contracts.usage import Usage
-from fusion_gate.exits import only_lints
+from fusion_gate.exits import is_comparable, only_lints
 from fusion_judge.request import started_as
 from fusion_runtime.agents.credentials import grant
 from fusion_runtime.agents.preset import CannotStart
@@ -95,7 +95,7 @@ def _excerpt(check: CheckResult) -> list[str]:
 
 
 def _of_check(check: CheckResult, hints: list[str], gate: GateSettings) -> Diagnosis:
-    if check.complaints and red_base.is_comparable(check, gate):
+    if check.complaints and is_comparable(check, gate):
         return Diagnosis("ok", f"`{check.name}` is a known failure: an entry passes it if it adds no complaint")
     if check.passed:
         how = f"{counted(len(check.cases), 'test')} in its JUnit report" if check.cases else "by exit status only"

@@ -4,8 +4,8 @@ import glob
 import json
 
 from fusion_contracts.gate import CheckResult, Evidence, GateSettings
-from fusion_gate import exits, symptoms
 from fusion_gate.cases import UNLOADED, having
+from fusion_gate.exits import is_comparable
 
 KEEP_COLLECTING = (
     "pytest runs nothing if one file does not load. Add `--continue-on-collection-errors` to its command, "
@@ -25,14 +25,6 @@ def outlook(check: CheckResult, gate: GateSettings) -> str:
     if is_comparable(check, gate):
         return "Every entry has to make it pass, unless it is in `known_failures`."
     return "Every entry has to make it pass. If that is not your task, fix it, split it or leave it out."
-
-
-def is_comparable(check: CheckResult, gate: GateSettings) -> bool:
-    """Whether the gate can hold an entry to the complaints that this check has on the base."""
-    settings = gate.named_checks().get(check.name)
-    if not settings or settings.junit or not check.exit_code:
-        return False
-    return exits.is_one_command(settings) and bool(symptoms.complaints(check.log))
 
 
 def known_failures(evidence: Evidence, gate: GateSettings) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fusion_cli.shipping.destination import Delivery, Shipping
 from fusion_cli.shipping.github import GitHub, Pull
 from fusion_cli.shipping.gitlab import GitLab, on_gitlab
-from fusion_cli.shipping.push import Push
+from fusion_cli.shipping.push import Push, remote_of
 from fusion_cli.shipping.summary import body, rewritten, title
 from fusion_contracts.errors import BadInput, Conflict
 from fusion_contracts.requests import Shipment
@@ -25,10 +25,10 @@ class _Request:
 class PullRequest:
     def __init__(self, order: Shipping) -> None:
         self._order = order
-        self._push = Push(order)
         # As written, since `url.*.insteadOf` may turn it into a mirror's.
-        address = order.repository.git.line("config", f"remote.{self._push.remote}.url", ok=(0, 1))
+        address = order.repository.git.line("config", f"remote.{remote_of(order)}.url", ok=(0, 1))
         self._forge = (GitLab if on_gitlab(address, os.environ) else GitHub)(address, os.environ)
+        self._push = Push(order)
 
     def describe(self) -> str:
         relatives = self._order.relatives

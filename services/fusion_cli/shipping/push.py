@@ -19,7 +19,9 @@ class Push:
     def __init__(self, order: Shipping) -> None:
         self._order = order
         self._branch = Branch(order)
-        self.remote = _remote(order)
+        self.remote = remote_of(order)
+        if not any(each.to in ("push", "pr") for each in order.view.shipments):
+            self._check_base_is_published()
 
     def describe(self) -> str:
         return f"push {self._order.branch} to {self.remote}"
@@ -111,7 +113,7 @@ class Push:
         )
 
 
-def _remote(order: Shipping) -> str:
+def remote_of(order: Shipping) -> str:
     """The remote's name. An address could hold a password, and it would go into the run's record."""
     git, root = order.repository.git, order.repository.root
     remotes = git.line("remote").splitlines()

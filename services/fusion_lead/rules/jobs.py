@@ -201,6 +201,7 @@ class Gate(Job):
             unlock=evidence.unlock[:_LISTED],
             broken_tests=evidence.broken_tests[:_LISTED],
             opaque_failures=[check.name for check in opaque if not check.passed],
+            excusable=evidence.excusable,
             red=excuses.red(evidence) if self.run.policy.asks_about_excuses and not self.order.entry else {},
             owed=excuses.owed(evidence, records.evidence(earlier), inheritance) if inheritance and earlier else [],
         )

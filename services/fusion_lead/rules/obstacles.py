@@ -48,11 +48,16 @@ def advice(run: Run) -> Iterator[str]:
     gated = [gate for gate in run.first_jury.gates.values() if gate.status in ("passed", "failed")]
     opaque = set(run.base_gate.opaque_failures if run.base_gate and gated else ())
     if everywhere := opaque.intersection(*(gate.opaque_failures for gate in gated)):
-        names = json.dumps(sorted(everywhere), ensure_ascii=False)
+        remedy = "If not, fix it, split it into single commands or leave it out."
+        if excusable := everywhere.intersection(run.base_gate.excusable if run.base_gate else ()):
+            names = json.dumps(sorted(excusable), ensure_ascii=False)
+            remedy = (
+                f"If not, add `known_failures = {names}` under [gate], beside any names that it has: an entry then "
+                "passes if it adds no complaint."
+            )
         yield (
             f"The check {_some(sorted(everywhere))} fails on the base and on every candidate, and writes no JUnit "
-            "report. If the task is to make it pass, no entry did. If not, and it is one command such as a linter, "
-            f"have `known_failures = {names}` under [gate]: an entry then passes if it adds no complaint. "
+            f"report. If the task is to make it pass, no entry did. {remedy} "
             "If it runs tests, have it write a report, as `pytest --junitxml=unit.xml` does, and set "
             '`junit = "unit.xml"` on the check'
         )

@@ -138,7 +138,7 @@ class _Adviser:
         demands = [*self._gate_demands(gate), *(self._demand(entry, name) for name in missed), *self._high_defects()]
         if demands:
             yield self._revise(entry, "have the agents finish the recommended entry", demands)
-        if gate.status == "failed" and run.base_gate and set(gate.opaque_failures) & set(run.base_gate.opaque_failures):
+        if gate.status == "failed" and run.base_gate and set(gate.opaque_failures) & set(run.base_gate.excusable):
             yield self._step("retry", "if the red check is not the task, once `known_failures` names it")
         if taken := standing.to_accept(run, entry):
             which = "it" if taken == entry else "the best entry that passed the gate"
