@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from fusion_contracts.contract import Criterion
 from fusion_contracts.names import Count, Seconds, Token, Variable
-from fusion_contracts.usage import Usage
+from fusion_contracts.usage import Price, Usage
 
 AgentKind = Literal["claude-code", "codex", "gemini", "opencode", "aider", "mini-swe-agent", "command"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
@@ -33,6 +33,8 @@ class AgentSettings(Struct, frozen=True):
     key: Variable | None = None  # the variable that holds its key, in place of its kind's own
     effort: Effort | None = None
     proxy: bool | None = None  # whether Fusion keeps its key from it; None: wherever that can be done
+    models: list[str] = []  # what it may ask for besides its own model and cheaper ones, as shell patterns
+    price: Price | None = None  # of its model, in place of the price list's
 
 
 class Disposition(Struct, frozen=True):

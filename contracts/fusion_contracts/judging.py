@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from fusion_contracts.agents import Effort
 from fusion_contracts.inquiries import Answers, ProbeAnswer
 from fusion_contracts.names import Count, Seconds, Stage, Token, Variable
+from fusion_contracts.usage import Price
 
 Side = Literal["old", "new"]
 Action = Literal["ship", "graft", "salvage"]
@@ -48,6 +49,7 @@ class JudgeSettings(Struct, frozen=True):
     region: Annotated[str, Meta(pattern=r"^[a-z]+(-[a-z0-9]+)*$")] | None = None  # on Bedrock or Vertex
     project: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.:-]*$")] | None = None  # on Vertex
     stream: bool = True  # a long reply that is not streamed is dropped by gateways
+    price: Price | None = None  # of its model, in place of the price list's
 
     def provider_and_model(self) -> tuple[str, str]:
         """The two halves of `model`. With `base_url`, a name of no known provider (`qwen3:8b`) is taken as `openai`."""

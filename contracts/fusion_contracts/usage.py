@@ -12,10 +12,18 @@ class Usage(Struct, frozen=True):
     input_tokens: Tokens = 0
     output_tokens: Tokens = 0
     usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None  # None is unknown, which is not free
+    estimated: bool = False  # some of it was counted from bytes, or at a guessed price, and errs high
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+
+class Price(Struct, frozen=True):
+    """Dollars a million tokens."""
+
+    input: Annotated[float, Meta(ge=0, le=1e6)]
+    output: Annotated[float, Meta(ge=0, le=1e6)]
 
 
 class Metered(Struct, frozen=True):
@@ -38,4 +46,5 @@ def total(usages: Iterable[Usage]) -> Usage:
         input_tokens=sum(part.input_tokens for part in parts),
         output_tokens=sum(part.output_tokens for part in parts),
         usd=round(sum(costs, 0.0), 6) if len(costs) == len(parts) else None,
+        estimated=any(part.estimated for part in parts),
     )

@@ -188,7 +188,8 @@ def test_the_advised_command_leads_to_a_run_that_is_ready(project, ending):
         project.write_config()
     for kind in kinds:
         after = follow(project, view, kind)
-        assert (after["state"], after["qa"][-1]["findings"]) == ("ready", [])
+        assert after["state"] == "ready"
+        assert after["follow_up"]["accepted"] if not after["qa"] else after["qa"][-1]["findings"] == []
 
 
 def test_a_patch_that_does_not_apply_is_run_again_once_it_is_mended(project):
