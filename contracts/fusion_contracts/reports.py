@@ -36,6 +36,7 @@ class ProjectStats(Struct, frozen=True):
     known_usd: float
     uncosted_runs: int  # those with an unknown part
     tokens: int
+    estimated: bool = False  # whether part of the cost is an estimate
 
 
 class Stats(Struct, frozen=True):

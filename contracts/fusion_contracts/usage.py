@@ -33,6 +33,7 @@ class Metered(Struct, frozen=True):
     requests: Tokens = 0
     usage: Usage = Usage(usd=0.0)  # `usd` is the part of the cost that is known
     quiet: Annotated[float, Meta(ge=0, le=1e9)] = 0.0  # seconds since the last request or byte of a reply
+    final: bool = False  # its attempt was stopped, and this is all that it spent
 
 
 FREE = Usage(usd=0.0)

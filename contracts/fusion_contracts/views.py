@@ -251,6 +251,8 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     follow_up: FollowUpKind | None = None  # how it came of its parent
     stopped: bool = False  # as in `RunView`
     abandoned_by: str | None = None  # who gave it up, since its log cannot be read
+    known_usd: float = 0.0  # as in `RunView`, once it has ended
+    estimated: bool = False  # whether part of its cost is an estimate
     replaced_by: str | None = None  # as in `RunView`
 
 
@@ -305,5 +307,6 @@ class RunView(Struct, frozen=True, kw_only=True):
     qa: list[QaView] = []  # once unsealed
     rejections: list[Rejection] = []
     stopped: bool = False  # it is `running`, and no process drives it
+    withheld: str | None = None  # the role whose cost is not shown until the round ends, since it could name a seat
     known_defects: list[Defect] = []  # the selected entry's, the worst first
     replaced_by: str | None = None  # the descendant that has shipped. This run then waits for nobody, and cannot ship

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from fusion_contracts.text import clip, counted
+from fusion_contracts.usage import Usage, total
 from fusion_contracts.views import (
     Advice,
     BallotView,
@@ -18,24 +19,47 @@ from fusion_contracts.views import (
     SubmissionView,
 )
 
+WITHHELD = "not shown until the round ends"
 DEGRADED = "No sandbox was in force: agents and checks could read and change whatever their user can."
 
 
-def dollars(usd: float | None) -> str:
+def dollars(usd: float | None, estimated: bool = False) -> str:
     if usd is None:
         return "unknown"
-    return "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+    figure = "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+    return f"{figure} (estimated)" if estimated else figure
 
 
-def costs(view: RunView) -> dict[str, float | None]:
-    return structs.asdict(view.cost) | {line: usage.usd for line, usage in view.usage.items()}
+def cost(usage: Usage) -> str:
+    return dollars(usage.usd, usage.estimated)
+
+
+def total_cost(usd: float | None, known: float, estimated: bool) -> str:
+    """A sum. With a part unknown, `usd` is None and the known part is only a floor."""
+    if usd is None and known >= 0.005:
+        return f"at least {dollars(known, estimated)}"
+    return dollars(usd, estimated)
+
+
+def costs(view: RunView) -> dict[str, str]:
+    """What each role cost."""
+    lines = {line: dollars(usd) for line, usd in structs.asdict(view.cost).items()}
+    lines |= {line: cost(usage) for line, usage in view.usage.items()}
+    return lines | {view.withheld: WITHHELD} if view.withheld else lines
 
 
 def spend(view: RunView) -> str:
-    """The total. With a cost unknown it is only a floor."""
-    if None not in costs(view).values():
-        return dollars(view.known_usd)
-    return f"at least {dollars(view.known_usd)}" if view.known_usd >= 0.005 else "unknown"
+    """What the run has cost in all."""
+    spent = total(view.usage.values())
+    if view.withheld and not view.known_usd:
+        return WITHHELD
+    if view.withheld:
+        return f"{dollars(view.known_usd, spent.estimated)}, and more that is {WITHHELD}"
+    return total_cost(spent.usd, view.known_usd, spent.estimated)
+
+
+def listed_cost(run: RunSummary) -> str:
+    return "shown at its end" if run.state == "running" else total_cost(run.usd, run.known_usd, run.estimated)
 
 
 def duration(seconds: float) -> str:

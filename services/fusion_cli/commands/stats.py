@@ -78,8 +78,8 @@ def _rate(rate: Rate) -> str:
 
 def _spent(project: ProjectStats) -> str:
     if project.usd is not None:
-        return dollars(project.usd)
-    known = f"; at least {dollars(project.known_usd)}" if project.known_usd else ""
+        return dollars(project.usd, project.estimated)
+    known = f"; at least {dollars(project.known_usd, project.estimated)}" if project.known_usd else ""
     return f"unknown for {counted(project.uncosted_runs, 'run')}{known}"
 
 

@@ -35,7 +35,7 @@ async def draft(words: Words, prepared: Prepared, config: Config, server: str | 
     request = DraftRequest(words.text, run.base, run.gate, agent, run.project)
     view = await (_on_server(server, request, prepared) if server else _embedded(config, request, prepared))
     tokens = f", {view.usage.tokens:,} tokens" if view.usage.tokens else ""
-    outcome.tell(f"The draft's cost: {wording.dollars(view.usage.usd)}{tokens}.")
+    outcome.tell(f"The draft's cost: {wording.cost(view.usage)}{tokens}.")
     try:
         (kept := folder / f"{view.draft}.md").write_text(task_file(view.answer, words, view.agent), encoding="utf-8")
     except BadInput as error:

@@ -172,4 +172,6 @@ def _sandbox_advice(table: str) -> str:
 
 def _spent(usage: Usage) -> str:
     cost = "cost unknown" if usage.usd is None else f"${usage.usd:.4f}"
+    if usage.estimated:
+        cost += ", estimated"
     return f"{usage.tokens:,} tokens, {cost}" if usage.tokens else cost

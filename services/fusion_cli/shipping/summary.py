@@ -132,7 +132,7 @@ def _grafts(view: RunView) -> Iterator[str]:
 
 
 def _receipt(view: RunView) -> list[str]:
-    costs = ", ".join(f"{role} {wording.dollars(usd)}" for role, usd in wording.costs(view).items())
+    costs = ", ".join(f"{role} {cost}" for role, cost in wording.costs(view).items())
     isolation = "**degraded**, with no sandbox" if view.isolation == "degraded" else view.isolation or "unknown"
     return [
         f"Contract: `{view.contract}`",

@@ -152,9 +152,7 @@ def _table(rows: list[Row]) -> str:
     drafts = [row.draft for row in rows if row.draft]
     usages = [*drafts, *(usage for row in rows if row.run for usage in row.run.usage.values())]
     known = sum(row.run.known_usd for row in rows if row.run) + sum(usage.usd or 0 for usage in drafts)
-    spent = wording.dollars(total(usages).usd)
-    if total(usages).usd is None and known:
-        spent = f"at least {wording.dollars(known)}"
+    spent = wording.total_cost(total(usages).usd, known, total(usages).estimated)
     ready = sum(bool(row.run and row.run.selected) for row in rows)
     totals = f"{ready} of {len(rows)} ready. Cost: {spent}" + (", with drafts" if drafts else "")
     return "\n".join([*columns(cells), "", totals])

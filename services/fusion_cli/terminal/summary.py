@@ -60,7 +60,7 @@ def run_table(runs: Sequence[RunSummary]) -> str:
     rows = [("RUN", "STATE", "STARTED", "COST", "PROJECT" if projects else "", "FOLLOWS" * family, "TASK")]
     for run in runs:
         follows = f"{run.follow_up} of {run.parent}" if run.parent else ""
-        started, cost = wording.age(now - run.created), wording.dollars(run.usd)
+        started, cost = wording.age(now - run.created), wording.listed_cost(run)
         rows.append(
             (run.run, wording.state_word(run), started, cost, run.project * projects, follows, quoted(run.title, 72))
         )
@@ -272,7 +272,7 @@ def _next(view: RunView) -> list[str]:
 
 
 def _cost(view: RunView) -> list[str]:
-    roles = ", ".join(f"{role} {wording.dollars(usd)}" for role, usd in wording.costs(view).items())
+    roles = ", ".join(f"{role} {cost}" for role, cost in wording.costs(view).items())
     overrun = [f"budget: {quoted(view.overrun)}"] if view.overrun else []
     return [f"{wording.spend(view)} ({roles})", *overrun]
 

@@ -315,7 +315,7 @@ class Engine:
             if isinstance(result, jobs.Produced):  # its worker waits for this before it starts another agent
                 await self._withdraw([ticket.job])
         else:
-            if not (result.again and pending.started):
+            if not withdrawn and not (result.again and pending.started):  # a second start counts as a lost try
                 await self.record(journal, ev.JobStarted(ticket.job))
             if ticket.job not in journal.run.pending:  # another replica had ended it
                 await self._withdraw([ticket.job])

@@ -57,7 +57,8 @@ def of_entry(parent: Run, entry: Entry) -> list[InheritedEntry]:
     """One for each of its authors. It was paid for once, and its claims were about the parent's grafts."""
     turn = parent.rounds[entry.round]
     made = {turn.seats[seat].author: turn.submissions[seat] for seat in sorted(entry.seats)}
-    return [InheritedEntry(by, structs.replace(one, entry="", usage=FREE, dispositions=[])) for by, one in made.items()]
+    unpaid = {"entry": "", "usage": FREE, "metered": None, "dispositions": []}
+    return [InheritedEntry(by, structs.replace(one, **unpaid)) for by, one in made.items()]
 
 
 def rebased(

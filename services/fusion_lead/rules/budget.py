@@ -1,7 +1,9 @@
 """What a run has spent."""
 
+from collections import Counter
 from collections.abc import Iterator
 
+from fusion_contracts.events import Order
 from fusion_contracts.names import Purpose
 from fusion_contracts.usage import Usage, total
 from fusion_lead.rules.state import Run
@@ -24,9 +26,18 @@ def charges(run: Run) -> Iterator[tuple[str, Usage]]:
         yield from ((turn.cost_lines["judge"], one.usage) for made in turn.inquiries.values() for one in made)
     for meter in run.meters.values():
         yield run.rounds[meter.order.round].cost_lines["produce"], meter.usage
-    for order in run.abandoned:
+    for order in (*run.abandoned, *_uncounted_tries(run)):
         if line := run.rounds[order.round].cost_lines.get(order.kind):
             yield line, Usage()
+
+
+def _uncounted_tries(run: Run) -> list[Order]:
+    """The paid jobs that were started again, where nothing says all that the lost try had spent."""
+    if not run.policy.charges_lost_attempts:
+        return []
+    paid = [order for order in run.restarted if order.kind == "judge" or run.starts_agent(order)]
+    lost = Counter(order.job for order in paid) - Counter(it.order.job for it in run.meters.values() if it.final)
+    return [order for order in paid if order.job in lost]
 
 
 def by_line(run: Run) -> dict[str, Usage]:
@@ -39,11 +50,20 @@ def known_usd(run: Run) -> float:
     return round(sum((usage.usd or 0.0 for _, usage in charges(run)), 0.0), 6)
 
 
+def is_estimated(run: Run) -> bool:
+    return any(usage.estimated for _, usage in charges(run))
+
+
+def _spent_of(run: Run, whole: float) -> str:
+    about = "an estimated " if is_estimated(run) else ""
+    return f"{about}${known_usd(run):g} of a budget of ${whole:g} was spent"
+
+
 def exhausted(run: Run) -> str | None:
     """Which limit has been reached, if any."""
     budget = run.spec.budget
-    if budget.usd is not None and (usd := known_usd(run)) >= budget.usd:
-        return f"${usd:g} of a budget of ${budget.usd:g} was spent"
+    if budget.usd is not None and known_usd(run) >= budget.usd:
+        return _spent_of(run, budget.usd)
     if budget.tokens is not None and (tokens := sum(usage.tokens for _, usage in charges(run))) >= budget.tokens:
         return f"{tokens:,} of a budget of {budget.tokens:,} tokens were spent"
     seconds = run.elapsed - (run.queued if run.policy.queued_time_is_free else 0)
@@ -79,7 +99,7 @@ def left_to_judges(run: Run) -> str | None:
 
     usd, priced = known_usd(run), [usage.usd for usage in seen if usage.usd is not None]
     if budget.usd is not None and usd >= agents_part(budget.usd, priced, _VERDICT.usd or 0):
-        return f"${usd:g} of a budget of ${budget.usd:g} was spent, {rest}"
+        return f"{_spent_of(run, budget.usd)}, {rest}"
     tokens = sum(usage.tokens for _, usage in charges(run))
     if budget.tokens is not None and tokens >= agents_part(budget.tokens, [it.tokens for it in seen], _VERDICT.tokens):
         return f"{tokens:,} of a budget of {budget.tokens:,} tokens were spent, {rest}"

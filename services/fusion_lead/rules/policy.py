@@ -31,6 +31,7 @@ class Policy:
     # The budget
     stops_agents_at_budget: bool = False
     queued_time_is_free: bool = False
+    charges_lost_attempts: bool = False
 
     # The ending
     names_obstacles: bool = False
@@ -66,6 +67,7 @@ _THIRD = replace(
     spares_idle_integrators=True,
     screens_before_qa=True,
     records_defects=True,
+    charges_lost_attempts=True,
 )
 
 POLICIES = {1: _FIRST, 2: _SECOND, 3: _THIRD}

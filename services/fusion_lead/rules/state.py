@@ -114,6 +114,7 @@ class Meter:
     requests: int
     usage: Usage  # what no submission accounts for
     active: float  # the run's elapsed time at its last request
+    final: bool = False  # its try was stopped, and `usage` is all that it spent
 
 
 @dataclass
@@ -132,6 +133,7 @@ class Run:
     pending: dict[str, Pending] = field(default_factory=dict)
     issued: set[tuple[object, ...]] = field(default_factory=set)  # see `key_of`
     abandoned: list[ev.Order] = field(default_factory=list)  # under way when the run ended
+    restarted: list[ev.Order] = field(default_factory=list)  # once for each try that was lost, as to a restart
     failures: list[str] = field(default_factory=list)  # jobs that our infrastructure lost
     integration: ev.IntegrationDecided | None = None
     barred: dict[str, str] = field(default_factory=dict)  # why, by tree
@@ -157,7 +159,9 @@ class Run:
 
     def quiet(self) -> list[float]:
         """For each agent at work behind a model proxy, the seconds since its last request."""
-        latest = {job: meter.active for (job, _), meter in self.meters.items() if job in self.pending}
+        latest = {
+            job: meter.active for (job, _), meter in self.meters.items() if job in self.pending and not meter.final
+        }
         return [self.elapsed - active for active in latest.values()]
 
     @property
@@ -298,6 +302,8 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
         case ev.JobStarted(job):
             if order := run.rounds[-1].withdrawn.pop(job, None):
                 run.rounds[-1].skipped.discard(order.seat)
+            elif run.pending[job].started:
+                run.restarted.append(run.pending[job].order)
             run.pending[job] = Pending(order or run.pending[job].order, run.elapsed, started=True)
         case ev.Ticked(queued):
             for job in run.pending.keys() & queued:
@@ -315,7 +321,8 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             run.overrun, run.kept_back = reason, kept_back
         case ev.JobMetered(job, reading):
             active = run.elapsed - reading.quiet
-            run.meters[job, reading.meter] = Meter(run.pending[job].order, reading.requests, reading.usage, active)
+            metered = run.pending[job].order
+            run.meters[job, reading.meter] = Meter(metered, reading.requests, reading.usage, active, reading.final)
         case ev.FailuresExcused(required, entries):
             turn, run.required = run.rounds[-1], required
             turn.criteria = [*turn.criteria, *event.criteria]
@@ -364,6 +371,7 @@ def _beyond(metered: Usage, stated: Usage) -> Usage:
         max(0, metered.input_tokens - stated.input_tokens),
         max(0, metered.output_tokens - stated.output_tokens),
         max(0.0, round((metered.usd or 0.0) - (stated.usd or 0.0), 6)),
+        metered.estimated,
     )
 
 

@@ -40,8 +40,14 @@ def _is_news(run: Run, fact: ev.Fact, at: float) -> bool:
             return run.state == "running"
         case ev.JobMetered(job, reading):
             known = run.meters.get((job, reading.meter))
-            stale = known and (reading.requests < known.requests or reading.usage.tokens < known.usage.tokens)
-            same = known and (reading.requests, reading.usage) == (known.requests, known.usage)
+            stale = known and (
+                known.final or reading.requests < known.requests or reading.usage.tokens < known.usage.tokens
+            )
+            same = known and (reading.requests, reading.usage, reading.final) == (
+                known.requests,
+                known.usage,
+                known.final,
+            )
             # With the same figures, it is news only that a long reply is still coming in.
             streaming = known and run.elapsed_at(at) - reading.quiet - known.active > TICK / 2
             return job in run.pending and not stale and (not same or bool(streaming))

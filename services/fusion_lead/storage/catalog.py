@@ -38,6 +38,8 @@ def summary_of(run: Run) -> RunSummary:
         project=spec.project,
         created=run.created,
         usd=usd,
+        known_usd=budget.known_usd(run) if run.unsealed else 0.0,
+        estimated=run.unsealed and budget.is_estimated(run),
         parent=spec.parent.run if spec.parent else None,
         follow_up=spec.parent.kind if spec.parent else None,
     )

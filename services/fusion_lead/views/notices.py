@@ -50,6 +50,8 @@ def _of_run(run: Run, has_checks: bool, isolation: Isolation | None) -> Iterator
         yield "isolation", "isolation is degraded: agents and checks ran with no sandbox"
     if any(usage.usd is None for _, usage in budget.charges(run)):
         yield "cost", "some cost is unknown, so `budget.usd` cannot count it; `budget.tokens` or `budget.minutes` can"
+    if budget.is_estimated(run):
+        yield "estimate", "some cost is an estimate that errs high: a reply stated no usage, or a model has no `price`"
     if silent := run.silent():
         yield "silent", f"no model request has come from {counted(silent, 'agent')} for {limits.SILENCE // 60} minutes"
     if run.overrun and not run.policy.stops_agents_at_budget:

@@ -27,6 +27,8 @@ _WEAKEST_FIRST: tuple[Isolation, ...] = ("degraded", "landlock", "bubblewrap")
 
 def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: str | None = None) -> views.RunView:
     spec, contract, usage = run.spec, archive.contract(run.spec.contract), budget.by_line(_charged(run))
+    if withheld := _withheld(run):
+        usage[withheld] = structs.replace(usage[withheld], usd=None)
     notices = notices_of(_charged(run), bool(contract.gate.checks), isolation(run))
     view = views.RunView(
         run=spec.run,
@@ -46,6 +48,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         grafts=[_graft(run, graft) for graft in run.grafts],
         cost=views.Cost(*(usage.get(line, FREE).usd for line in views.Cost.__struct_fields__)),
         usage=usage,
+        withheld=withheld,
         known_usd=budget.known_usd(_charged(run)),
         budget=spec.budget,
         overrun=run.overrun,
@@ -82,6 +85,14 @@ def _advice(run: Run, archive: Archive) -> views.Advice | None:
     if advice is None or run.selected or not run.unsealed:
         return advice
     return structs.replace(advice, defects=defects.of_entry(run, advice.entry, archive.reply))
+
+
+def _withheld(run: Run) -> str | None:
+    """The cost line that `_charged` leaves out."""
+    turn = run.rounds[-1]
+    if run.unsealed or turn.seated is not None or not any(seat.has_agent for seat in turn.seats):
+        return None
+    return turn.cost_lines["produce"]
 
 
 def _charged(run: Run) -> Run:

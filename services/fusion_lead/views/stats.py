@@ -42,6 +42,7 @@ class _Project:
     known_usd: float = 0.0
     uncosted: int = 0
     tokens: int = 0
+    estimated: bool = False
 
     def add(self, run: Run) -> None:
         if not run.unsealed:  # a cost that moved as an entry came in would point at its author
@@ -52,11 +53,12 @@ class _Project:
         self.known_usd += budget.known_usd(run)
         self.uncosted += spent.usd is None
         self.tokens += spent.tokens
+        self.estimated |= spent.estimated
 
     def stats(self, name: str) -> ProjectStats:
         known = round(self.known_usd, 6)
         usd = None if self.uncosted else known
-        return ProjectStats(name, self.runs, self.running, usd, known, self.uncosted, self.tokens)
+        return ProjectStats(name, self.runs, self.running, usd, known, self.uncosted, self.tokens, self.estimated)
 
 
 def _known(costs: list[float | None]) -> tuple[float | None, int]:

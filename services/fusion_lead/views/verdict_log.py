@@ -147,7 +147,7 @@ def _dispositions(view: RunView, entry: EntryView, graft: GraftView, jury: JuryV
             yield _row("jury", f"{jury.votes[entry.id][graft.id]} of {wording.valid_ballots(jury)} found it present", 4)
         if submission.refuted:
             yield _row("refuted", submission.refuted, 4)
-        yield _row("cost", f"{wording.dollars(submission.usage.usd)}, {submission.usage.tokens:,} tokens", 4)
+        yield _row("cost", f"{wording.cost(submission.usage)}, {submission.usage.tokens:,} tokens", 4)
 
 
 def _outcome(view: RunView) -> Iterator[str]:
@@ -158,7 +158,7 @@ def _outcome(view: RunView) -> Iterator[str]:
         yield _row("recommended", f"{advice.action} {wording.named(view, advice.entry)}")
     yield from (_row("known defect", findings.defect_line(defect)) for defect in view.known_defects)
     for line, usage in view.usage.items():
-        yield _row(line, f"{wording.dollars(usage.usd)}, {usage.tokens:,} tokens")
+        yield _row(line, f"{wording.cost(usage)}, {usage.tokens:,} tokens")
     yield _row("isolation", view.isolation or "unknown")
     yield from (_row("warning", warning) for warning in view.warnings)
     yield from (_row("next", f"to {step.why}: {step.command}") for step in view.next)

@@ -12,6 +12,7 @@ from fusion_contracts.errors import Broken, CorruptArtifact, FusionError, Unavai
 from fusion_contracts.jobs import Failed, Job, Result, Ticket
 from fusion_contracts.names import Role
 from fusion_contracts.text import clip, one_line
+from fusion_contracts.usage import Metered
 from fusion_runtime.retry import outage, retry
 from fusion_runtime.sandbox import Stopped
 from fusion_runtime.store import Store
@@ -48,6 +49,22 @@ def remember(store: Store, role: Role, result: Result) -> None:
         store.write_note("results", f"{role}/{result.ticket.job}", msgspec.json.encode(Note(1, result)))
     except (Broken, OSError) as error:
         log.error("the result is filed but could not be stored: %s", explain(error))
+
+
+def remember_spending(store: Store, role: Role, ticket: Ticket, reading: Metered) -> None:
+    """Store what a stopped attempt spent. The lead may be stopping too, so the next attempt tells it."""
+    with suppress(Broken, Unavailable, OSError):
+        readings = [*recall_spending(store, role, ticket), reading]
+        store.write_note("results", f"{role}/{ticket.job}.spent", msgspec.json.encode(readings))
+
+
+def recall_spending(store: Store, role: Role, ticket: Ticket) -> list[Metered]:
+    """What earlier attempts at the job spent. Where that is not found, the lead counts it as unknown."""
+    with suppress(Broken, Unavailable, OSError, msgspec.DecodeError):
+        return msgspec.json.decode(
+            store.read_note("results", f"{role}/{ticket.job}.spent") or b"[]", type=list[Metered]
+        )
+    return []
 
 
 def with_retries(job: Job, attempt: Callable[[], Result], stop: threading.Event) -> Result:

@@ -39,7 +39,7 @@ from fusion_runtime.store import Store
 from fusion_runtime.store.patient import PatientStore
 from fusion_runtime.telemetry import logs
 from fusion_runtime.threads import in_thread
-from fusion_runtime.worker.attempts import explain, recall, remember, with_retries
+from fusion_runtime.worker.attempts import explain, recall, recall_spending, remember, remember_spending, with_retries
 from fusion_runtime.worker.budget import CutOff, not_started, until_counted
 from fusion_runtime.worker.context import Handler, JobContext, Scratch, sweep
 from fusion_runtime.worker.meter import Meter
@@ -213,6 +213,9 @@ class Worker:
                 reason = f"{MAX_DELIVERIES} {self.role} workers died on this job; see if they ran out of memory"
                 await self._file(Failed(ticket, reason))
                 return Outcome("failed", "worker_died")
+            if isinstance(running.job, RunCandidate | RunIntegrator):
+                for reading in await in_thread(lambda: recall_spending(self.store, self.role, ticket)):
+                    await self._file(Started(ticket, again=True, metered=reading))
             if isinstance(running.job, RunCandidate | RunIntegrator) and ticket.job in self._cut_off:
                 # What a worker that died on it had spent is unknown.
                 await self._file(not_started(ticket, FREE if running.deliveries[0].attempt == 1 else Usage()))
@@ -264,7 +267,11 @@ class Worker:
                 running.scratches.pop().remove()  # the next try may need the room
                 raise
 
-        result = with_retries(running.job, attempt, running.stop)
+        try:
+            result = with_retries(running.job, attempt, running.stop)
+        finally:
+            if running.stop.is_set() and (reading := running.meter.last_reading()):
+                remember_spending(self.store, self.role, running.job.ticket, reading)
         if running.stop.is_set():  # whatever the handler made of being interrupted is not a result
             raise Stopped
         remember(store, self.role, result)

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from msgspec import structs
+
 from fusion_contracts.usage import FREE, Metered, Usage, total
 
 
@@ -60,8 +62,14 @@ class Meter:
     def reading(self) -> Metered | None:
         if self._active is None:
             return None
-        known = total(Usage(it.usage.input_tokens, it.usage.output_tokens, it.usage.usd or 0.0) for it in self.since(0))
+        known = total(structs.replace(it.usage, usd=it.usage.usd or 0.0) for it in self.since(0))
         return Metered(self._name, self.requests, known, round(self.quiet, 1))
+
+    def last_reading(self) -> Metered | None:
+        """The reading of an attempt that has been stopped. It is `final` if every request has a cost."""
+        reading = self.reading()
+        priced = all(it.usage.usd is not None and (it.whole or it.usage.estimated) for it in self.since(0))
+        return reading and structs.replace(reading, final=priced)
 
     def counted(self, reading: Metered) -> None:
         if reading.meter == self._name and reading.usage.tokens >= self._counted.tokens:
