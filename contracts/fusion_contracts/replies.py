@@ -59,7 +59,14 @@ def is_verdict(value: dict[str, Any]) -> bool:
 
 def tidy_verdict(value: dict[str, Any]) -> dict[str, Any]:
     """The verdict with each finding's `severity` and `probe` in their one form. Neither can make it invalid."""
+    _recase([value.get("recommendation")], "action", "label")
+    _recase(value.get("grafts"), "label", "side")
+    _recase(value["assessments"], "label")
+    if isinstance(value.get("ranking"), list):
+        value["ranking"] = [_cased(label) for label in value["ranking"]]
     for assessment in _dicts(value["assessments"]):
+        _recase(assessment.get("criteria"), "id")
+        _recase(assessment.get("findings"), "side")
         for finding in _dicts(assessment.get("findings")):
             probe = re.fullmatch(r"[Pp]?(\d{1,4})", str(finding.get("probe")).strip())
             finding["severity"] = _SEVERITIES.get(str(finding.get("severity")).strip().lower())
@@ -72,6 +79,7 @@ def tidy_inquiry(inquiry: Any) -> Any:
     if not isinstance(inquiry, dict):
         return inquiry
     for question in (question for questions in inquiry.values() for question in _dicts(questions)):
+        _recase([question], "label")
         if isinstance(files := question.get("files"), list) and files == _dicts(files):
             question["files"] = {str(file.get("path", "")): file.get("text") for file in files}
         for key in [key for key, item in question.items() if item is None or (key, item) in _THE_BASE]:
@@ -80,6 +88,20 @@ def tidy_inquiry(inquiry: Any) -> Any:
 
 
 _THE_BASE = [("label", ""), ("label", "base")]
+
+
+def _recase(items: Any, *keys: str) -> None:
+    """A vendor's structured output may change the letter case of an enum's value."""
+    for item in _dicts(items):
+        for key in item.keys() & keys:
+            item[key] = _cased(item[key])
+
+
+def _cased(name: Any) -> Any:
+    """A name as Fusion writes it: `A` and `C1` in capitals, and words such as `ship` and `risk` in small letters."""
+    if not isinstance(name, str):
+        return name
+    return name.upper() if re.fullmatch(r"[A-Za-z]{1,2}[\d.]*", name) else name.lower()
 
 
 def _dicts(items: Any) -> list[dict[str, Any]]:

@@ -7,11 +7,13 @@ from tempfile import mkdtemp
 
 from fusion_contracts import limits
 from fusion_contracts.text import clip, one_line
+from fusion_contracts.usage import FREE, Usage
+from fusion_judge import costs
 from fusion_judge.prompt import prompt_for
 from fusion_judge.request import CUT_OFF, Reply, Request, credential, started_as
 from fusion_runtime.agents.credentials import find_program
 from fusion_runtime.agents.ending import is_outage, turned_away
-from fusion_runtime.agents.preset import Session
+from fusion_runtime.agents.preset import Reading, Session
 from fusion_runtime.sandbox import Command, Outcome
 
 INSTRUCTIONS = "You review code changes. All that you need is in the message."
@@ -68,6 +70,18 @@ def may_pass(outcome: Outcome) -> bool:
     return outcome.exit_code not in (126, 127)
 
 
+def _cost(hearing: Request, session: Session, outcome: Outcome, reading: Reading) -> Usage:
+    """What the assistant reported, or an estimate if it reported nothing or did not get to its end."""
+    stated, error = reading.usage, reading.error
+    ended = not (outcome.exceeded or outcome.exit_code or error)
+    if stated.input_tokens and (stated.usd or ended):
+        return costs.of_assistant(hearing.judge, stated)
+    refused = error and turned_away(error, credential(hearing))
+    if not stated.tokens and not reading.message and (refused or not may_pass(outcome)):
+        return FREE
+    return costs.estimate(hearing.judge, len((INSTRUCTIONS + session.prompt).encode()), len(outcome.stdout), stated)
+
+
 def consult(
     hearing: Request,
     error: str | None,
@@ -84,7 +98,7 @@ def consult(
     env = preset.launch(session).env
     outcome = folders.run([*arguments(session), *model], env, session.prompt.encode(), preset.finished)
     reading = preset.read(session, outcome)
-    answer = Reply(reply_in(outcome.stdout, reading.message).encode(), reading.usage)
+    answer = Reply(reply_in(outcome.stdout, reading.message).encode(), _cost(hearing, session, outcome, reading))
     if reading.error is None:
         if answer.reply and not outcome.exceeded:
             return answer

@@ -1,6 +1,8 @@
 """The judge's worker: a packet goes in, and a verdict, an inquiry or a recorded abstention comes out."""
 
+import re
 import time
+from dataclasses import replace
 from importlib import import_module
 
 import msgspec
@@ -22,6 +24,9 @@ from fusion_runtime.worker.context import JobContext
 
 CRASH_PAUSES = (0.5, 2.0)  # seconds before a judge that broke is asked a second time, and a last
 _QUOTED_CHARS = 300
+_SCHEMA_TOO_LARGE = re.compile(
+    "grammar (is )?too large|schema is too complex|too many states|too many (optional )?parameters", re.IGNORECASE
+)
 _PROVIDERS = {
     "claude-code": "anthropic",
     "codex": "openai",
@@ -68,6 +73,8 @@ def _hear(hearing: Request) -> Judged:
         unreadable = reply.strip() or unreadable
         if not answer.failure:
             asks += 1
+        elif plainer := _without_schema(hearing, answer.failure):
+            hearing = plainer
         elif not answer.passing or (pause := next(pauses, None)) is None or time.monotonic() + pause > hearing.deadline:
             break
         elif bench.stop.wait(pause):
@@ -77,6 +84,14 @@ def _hear(hearing: Request) -> Judged:
     isolation = None if job.judge.kind == "model" else bench.sandbox.isolation
     usage = total(answer.usage for answer in answers)
     return Judged(job.ticket, job.packet, replies, abstention=abstention, usage=usage, isolation=isolation)
+
+
+def _without_schema(hearing: Request, failure: str) -> Request | None:
+    """The same request with its form in the prompt alone, if the server could not compile the schema."""
+    if hearing.judge.kind == "command" or hearing.judge.schema == "none" or not _SCHEMA_TOO_LARGE.search(failure):
+        return None
+    judge = msgspec.structs.replace(hearing.judge, schema="none")
+    return replace(hearing, job=msgspec.structs.replace(hearing.job, judge=judge))
 
 
 def _fault(reply: bytes, packet: Packet) -> str | None:

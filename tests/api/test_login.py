@@ -109,6 +109,8 @@ def test_in_chromium_a_person_logs_in_approves_and_signs_out_and_the_old_cookie_
         ({"aud": AUDIENCE}, "Audience"),
         ({"exp": 1}, "expired"),
         ({"groups": ["/other/payments", "/other/auditors"], "roles": ["read"]}, "may read no project"),
+        ({"groups": None, "projects": [], "_claim_names": {"groups": "src1"}}, "too many groups"),
+        ({"groups": None, "projects": [], "hasgroups": True}, "too many groups"),
     ],
 )
 def test_an_id_token_that_does_not_fit_opens_no_session(client, issuer, person, said):

@@ -146,7 +146,11 @@ def test_a_cost_moves_by_whole_rounds_since_a_seats_price_and_tokens_would_name_
     for view in (*watched.events, *map(watched.view, STAGES)):
         for line, seats in (("candidates", AUTHORS[:2]), ("integrators", AUTHORS[2:])):
             whole = sum(USD[seat] for seat in seats)
-            assert (view["cost"][line], view["usage"][line]["input_tokens"]) in ((0, 0), (None, 0), (whole, whole * 8000))
+            assert (view["cost"][line], view["usage"][line]["input_tokens"]) in (
+                (0, 0),
+                (None, 0),
+                (whole, whole * 8000),
+            )
         assert view["known_usd"] == pytest.approx(sum(filter(None, view["cost"].values())))
 
 

@@ -66,3 +66,11 @@ def test_a_spent_quota_is_reported_as_that(court, kind):
     judged, _ = hear(court, kind, lambda request: Reply(f"Your credit balance is too low for {KEY}", status=400))
     assert f"the quota or credit is spent ({KINDS[kind][3]})" in judged.abstention
     assert KEY not in judged.abstention
+
+
+@both
+def test_an_assistant_is_priced_by_the_judges_price_and_high_without_one(court, kind):
+    usage = hear(court, kind, filing, price={"input": 1, "output": 10})[0].usage
+    assert (usage.usd, usage.estimated) == (pytest.approx(0.0003), False)
+    usage = hear(court, kind, filing, model="homemade")[0].usage
+    assert (usage.usd, usage.estimated) == (pytest.approx(0.003), True)

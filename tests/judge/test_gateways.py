@@ -145,22 +145,23 @@ def test_effort_reaches_a_model_that_the_library_does_not_know(court):
     with Gateway(Reply(VALID, input_tokens=0, output_tokens=0)) as gateway:
         judged = hear(court, gateway, {"model": "azure:prod-judge", "effort": "low"})
     assert gateway.calls[0].body["reasoning_effort"] == "low"
-    assert (judged.abstention, judged.usage.usd) == (None, None)
+    assert (judged.abstention, judged.usage.estimated) == (None, True)
 
 
 @pytest.mark.parametrize("wire", WIRES)
 @pytest.mark.parametrize("fault", [Reply(status=504), Broken(Reply(VALID)), Broken(Reply(VALID), clean=True)])
-def test_a_504_or_a_broken_stream_is_tried_again_and_leaves_the_cost_unknown(court, wire, fault):
+def test_a_504_or_a_broken_stream_is_tried_again_and_makes_the_cost_an_estimate(court, wire, fault):
     with Gateway(fault, VALID) as gateway:
         judged = hear(court, gateway, WIRES[wire])
-    assert (judged.abstention, len(gateway.calls), len(judged.replies), judged.usage.usd) == (None, 2, 1, None)
+    assert (judged.abstention, len(gateway.calls), len(judged.replies), judged.usage.estimated) == (None, 2, 1, True)
+    assert judged.usage.input_tokens > 1000 and judged.usage.output_tokens > len(VALID) / 4
 
 
 def test_streams_that_keep_ending_early_are_not_paid_for_without_end(court):
     with Gateway(Broken(Reply(VALID), clean=True)) as gateway:
         judged = hear(court, gateway, WIRES["chat"])
     assert "`stream = false`" in judged.abstention
-    assert (len(gateway.calls), judged.usage.usd) == (3, None)
+    assert (len(gateway.calls), judged.usage.estimated) == (3, True)
 
 
 def test_what_geminis_schema_no_longer_counts_is_still_counted(court):
@@ -373,3 +374,16 @@ def test_doctor_offers_an_inquiry_and_asks_for_a_verdict_of_real_size(court, tmp
     fields = gateway.calls[0].body["response_format"]["json_schema"]["schema"]["properties"]
     assert "inquiry" in fields
     assert fields["assessments"]["anyOf"][0]["minItems"] == 5
+
+
+@pytest.mark.parametrize(
+    "name", ["arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1", "jury-4.6"]
+)
+def test_a_bedrock_name_that_hides_its_model_keeps_effort_and_room_to_reply(court, name):
+    too_many = Reply("The maximum tokens you requested exceeds the model limit of 10000", status=400)
+    with Gateway(too_many, VALID) as gateway:
+        judged = hear(court, gateway, BEDROCK | {"model": f"bedrock:{name}", "effort": "high"})
+    first, second = (call.body for call in gateway.calls)
+    assert first["additionalModelRequestFields"]["output_config"] == {"effort": "high"}
+    assert first["inferenceConfig"]["maxTokens"] == 32_000
+    assert (judged.abstention, second.get("inferenceConfig", {}).get("maxTokens")) == (None, None)

@@ -161,12 +161,12 @@ def test_anthropic_is_asked_to_cache_the_instructions_and_a_packet_that_may_come
 @pytest.mark.parametrize("wire", MODELS)
 def test_cached_tokens_are_counted_and_cost_less(court, wire):
     def usage(**cache):
-        return hear(court, wire, PACKET, Reply(VALID, input_tokens=10_000, output_tokens=0, **cache))[0].usage
+        return hear(court, wire, PACKET, Reply(VALID, input_tokens=10_000, output_tokens=1, **cache))[0].usage
 
     plain, read = usage(), usage(cache_read=10_000)
-    assert (read.input_tokens, read.usd) == (10_000, pytest.approx(plain.usd / 10))
+    assert (read.input_tokens, read.usd) == (10_000, pytest.approx(plain.usd / 10, rel=0.02))
     if wire == "anthropic":
-        assert usage(cache_written=10_000).usd == pytest.approx(plain.usd * 1.25)
+        assert usage(cache_written=10_000).usd == pytest.approx(plain.usd * 1.25, rel=0.02)
 
 
 @pytest.mark.parametrize("who", [*MODELS, *PROGRAMS])

@@ -122,12 +122,12 @@ def test_a_limit_per_minute_that_is_worded_as_a_quota_is_waited_out(court):
     assert hear(court, "gemini", limit, VALID)[0].abstention is None
 
 
-def test_a_time_out_is_retried_and_leaves_the_cost_unknown(court):
+def test_a_time_out_is_retried_and_makes_the_cost_an_estimate(court):
     hear(court, "chat", VALID)  # so that loading the client takes none of the judge's time
     over = threading.Event()
     judged, requests = hear(court, "chat", lambda: over.wait(60) and VALID, VALID, timeout=3)
     over.set()
-    assert (judged.abstention, len(requests), judged.usage.usd) == (None, 2, None)
+    assert (judged.abstention, len(requests), judged.usage.estimated) == (None, 2, True)
 
 
 @every_wire
@@ -165,7 +165,7 @@ def test_a_malformed_verdict_is_asked_for_again_with_the_error(court):
 def test_a_local_server_needs_no_key_and_gets_none_from_this_process(court, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     judged, [request] = hear(court, "chat", VALID, model="homemade:8b", environ={}, schema="none")
-    assert (judged.abstention, judged.usage.usd) == (None, None)
+    assert (judged.abstention, judged.usage.estimated) == (None, True)
     assert (request.model, request.key) == ("homemade:8b", NO_KEY)
     assert "response_format" not in request.body
 
@@ -216,3 +216,42 @@ def test_a_missing_key_and_a_time_out_are_causes_too(court):
     judged, _ = hear(court, "chat", lambda: (over.wait(3), VALID)[1], timeout=0.3)
     over.set()
     assert cause_of(judged.abstention) == "timeout"
+
+
+def test_claude_is_not_streamed_if_the_judge_says_so(court):
+    judged, [request] = hear(court, "anthropic", VALID, stream=False)
+    assert (judged.abstention, bool(request.body.get("stream"))) == (None, False)
+    assert request.body["max_tokens"] == 64_000
+
+
+def test_a_request_above_the_limit_per_minute_is_not_retried(court):
+    refusal = Reply("Request too large for gpt-5 on tokens per min (TPM): Limit 30000, Requested 50000.", status=429)
+    judged, requests = hear(court, "chat", refusal, VALID)
+    assert (len(requests), judged.usage.usd) == (1, 0)
+    assert "`packet_bytes`" in judged.abstention
+
+
+@pytest.mark.parametrize(
+    ("wire", "words"),
+    [("anthropic", "The compiled grammar is too large"), ("gemini", "The constraint has too many states for serving")],
+)
+def test_a_schema_that_is_too_large_is_dropped_and_the_reply_is_still_checked(court, wire, words):
+    judged, requests = hear(court, wire, Reply(words, status=400), json.dumps(verdict(ranking=["A"])), VALID)
+    assert judged.abstention is None
+    assert ['"enum"' in json.dumps(request.body) for request in requests] == [True, False, False]
+
+
+def test_an_unknown_model_is_priced_high_unless_the_judge_has_a_price(court):
+    guessed = hear(court, "chat", VALID, model="homemade:8b")[0].usage
+    assert (guessed.usd, guessed.estimated) == (pytest.approx(0.003), True)
+    for model in ("homemade:8b", "openai:gpt-5"):
+        usage = hear(court, "chat", VALID, model=model, price={"input": 1, "output": 10})[0].usage
+        assert (usage.usd, usage.estimated) == (pytest.approx(0.0003), False)
+
+
+@pytest.mark.parametrize("input_tokens", [0, 100])
+def test_a_reply_without_usage_is_counted_from_its_bytes(court, input_tokens):
+    judged, [request] = hear(court, "responses", Reply(VALID, input_tokens=input_tokens, output_tokens=0))
+    assert judged.usage.estimated and judged.usage.usd > 0
+    assert judged.usage.input_tokens > len(request.text) / 4
+    assert judged.usage.output_tokens > len(VALID) / 4

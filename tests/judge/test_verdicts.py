@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fusion_contracts import limits
 from fusion_contracts.usage import Usage
-from fusion_contracts.verdicts import BadVerdict, read_verdict, reported_usage
+from fusion_contracts.verdicts import BadVerdict, filed_verdict, read_verdict, reported_usage
 from support.judging import PACKET, VALID, verdict
 
 OTHER = json.dumps(verdict(ranking=["B", "A"]))
@@ -114,3 +114,12 @@ def test_a_damaged_reply_is_refused_or_still_complete(at, removed, inserted):
         found = read_verdict(VALID.encode()[:at] + inserted + VALID.encode()[at + removed :], PACKET)
         assert sorted(found.ranking) == ["A", "B"]
         assert [[mark.id for mark in each.criteria] for each in found.assessments] == [["C1", "risk"]] * 2
+
+
+def test_the_letter_case_of_an_enum_does_not_matter():
+    cited = {"label": "B", "path": "Pay.py", "line": 12, "side": "new", "text": "Ship"}
+    reply = changed = json.dumps(verdict(grafts=[cited]))
+    for name in ("ship", "new", "risk", "C1", "A", "B"):
+        changed = changed.replace(f'"{name}"', f'"{name.swapcase()}"')
+    assert read(changed) == filed_verdict(changed.encode()) == read(reply)
+    assert read(changed).grafts[0].text == "Ship"

@@ -82,6 +82,11 @@ class Login:
             raise Unauthenticated("The issuer's token is not for this login. Try again.")
         person = self.principal(claims)
         if not person.may("read") or person.holding("read").projects == []:
+            if self._issuer.withheld_groups(claims):
+                raise Unauthenticated(
+                    f"{person.name} is in too many groups, so the issuer left them out of the token. "
+                    "Ask the operator to have it send only the groups that are assigned to this application."
+                )
             raise Unauthenticated(f"{person.name} may read no project here. Ask the operator to map your group.")
         return claims, attempt.destination
 

@@ -79,6 +79,12 @@ class Issuer:
         mapped = [(g.roles, g.projects) for group, g in settings.groups.items() if group.removeprefix("/") in groups]
         return Principal.granted(clip(one_line(name), 200), [*grants, *mapped])
 
+    def withheld_groups(self, claims: dict[str, Any]) -> bool:
+        """Whether the token only points to its groups, as Entra's does for a member of more than 200."""
+        elsewhere = claims.get("_claim_names")
+        pointed = isinstance(elsewhere, dict) and self._settings.groups_claim in elsewhere
+        return (pointed or bool(claims.get("hasgroups"))) and not _claim(claims, self._settings.groups_claim)
+
     async def discover(self, http: httpx2.AsyncClient) -> Discovery:
         issuer = self._settings.issuer
         answer = await http.get(issuer.rstrip("/") + "/.well-known/openid-configuration")

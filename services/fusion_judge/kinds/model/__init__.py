@@ -1,12 +1,12 @@
 """A model behind an API: OpenAI, Anthropic, Google, a cloud that hosts them, or any OpenAI-compatible server."""
 
 import asyncio
+import json
 import time
 from dataclasses import replace
 from typing import Any, cast
 
 import httpx2
-from msgspec import structs
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.messages import CachePoint, ModelRequest, ModelResponse, ToolCallPart, UserContent, UserPromptPart
@@ -15,20 +15,21 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from fusion_contracts.usage import FREE, Usage
+from fusion_contracts.usage import FREE, Usage, total
 from fusion_judge.kinds.model import retries
 from fusion_judge.kinds.model.clients import CONNECT_SECONDS, open_model
+from fusion_judge.kinds.model.costs import Exchange
 from fusion_judge.kinds.model.tokens import token_for
 from fusion_judge.prompt import parts_for
 from fusion_judge.request import CUT_OFF, Reply, Request
 from fusion_judge.schema import reply_schema, without_array_bounds
 from fusion_runtime import telemetry
-from fusion_runtime.agents.untrusted import priced
 from fusion_runtime.retry import retry_async
 from fusion_runtime.sandbox import Stopped
 
 _MARKS_CACHE = ("openai_supports_prompt_cache_breakpoints", "bedrock_supports_prompt_caching")
 _WATCH_SECONDS = 0.1
+_ROOMY_REPLY = 32_000  # tokens. Bedrock's own limit can be 4,096, thinking included
 
 
 def ask(hearing: Request, error: str | None) -> Reply:
@@ -49,49 +50,71 @@ async def _unless_stopped(hearing: Request, fault: str | None) -> Reply:
 
 async def _with_retries(http: httpx2.AsyncClient, hearing: Request, fault: str | None) -> Reply:
     errors: list[exceptions.ModelAPIError] = []
+    exchanges: list[Exchange] = []
+    lost: list[Exchange] = []  # those that failed, and may be billed
 
     def policy(error: Exception) -> float | None:
         if not isinstance(error, exceptions.ModelAPIError):
             return None
         errors.append(error)
+        if exchanges[-1].sent and retries.may_be_billed(error):
+            lost.append(exchanges[-1])
         return retries.next_pause(errors, hearing)
 
     async def request() -> ModelResponse:
+        exchanges.append(exchange := Exchange())
         with telemetry.attempt("request", len(errors)):
             token = await token_for(hearing.judge, hearing.access, hearing.secrets)
-            return await _request(open_model(hearing.judge, hearing.access, http, token), hearing, fault)
+            model = open_model(hearing.judge, hearing.access, http, token)
+            settings = _settings(model, hearing)
+            try:
+                return await _request(model, settings, hearing, fault, exchange)
+            except exceptions.ModelAPIError as error:
+                if hearing.judge.max_tokens or "max_tokens" not in settings or not retries.refuses_limit(error):
+                    raise
+            del settings["max_tokens"]  # it was Fusion's guess
+            return await _request(model, settings, hearing, fault, exchange)
 
     try:
-        answer = _answer(await retry_async(request, policy))
+        response = await retry_async(request, policy)
+        answer = _answer(response, exchanges[-1].cost(hearing.judge))
     except exceptions.ModelAPIError as error:
         reason = retries.lasting_reason(error, hearing) or retries.given_up(len(errors), error, hearing)
         answer = Reply(usage=FREE, failure=reason)  # a request that is refused costs nothing
     except exceptions.UserError as error:  # it was not sent
         answer = Reply(usage=FREE, failure=f"the request failed: {error}")
     except exceptions.UnexpectedModelBehavior as error:
-        return Reply(failure=f"the request failed: {error}", passing=True)
-    if any(map(retries.may_be_billed, errors)):
-        return replace(answer, usage=Usage() if answer.usage is FREE else structs.replace(answer.usage, usd=None))
-    return answer
+        lost.append(exchanges[-1])
+        answer = Reply(usage=FREE, failure=f"the request failed: {error}", passing=True)
+    wasted = [exchange.estimated_cost(hearing.judge, exchanges[-1].received) for exchange in lost]
+    return replace(answer, usage=total([answer.usage, *wasted]))
 
 
-async def _request(model: Model, hearing: Request, fault: str | None) -> ModelResponse:
+async def _request(
+    model: Model, settings: ModelSettings, hearing: Request, fault: str | None, exchange: Exchange
+) -> ModelResponse:
     judge = hearing.judge
     messages = [ModelRequest([UserPromptPart(_content(model, hearing, fault))])]
     options: dict[str, Any] = {
-        "model_settings": _settings(model, hearing),
+        "model_settings": settings,
         "model_request_parameters": _constraint(model, hearing, fault),
         "instrument": False,  # its spans would hold the packet
     }
+    schema = "" if judge.schema == "none" else json.dumps(reply_schema(hearing, fault, exact=judge.schema == "exact"))
+    exchange.sent = len("".join([*parts_for(hearing, fault), schema]).encode(errors="replace"))
     seconds = min(judge.timeout, hearing.deadline - time.monotonic())
     try:
         async with asyncio.timeout(seconds):
             if not judge.stream:
-                return await model_request(model, messages, **options)
+                exchange.response = await model_request(model, messages, **options)
+                return exchange.response
             async with model_request_stream(model, messages, **options) as stream:
-                async for _ in stream:
-                    pass
-                return _whole(model, stream.get())
+                try:
+                    async for _ in stream:
+                        pass
+                finally:
+                    exchange.response = stream.get()
+                return _whole(model, exchange.response)
     except (TimeoutError, httpx2.ReadTimeout) as error:
         reason = f"it exceeded the time limit of {judge.timeout:g} s"
         raise exceptions.ModelTimeoutError(model.model_name, reason) from error
@@ -116,11 +139,26 @@ def _settings(model: Model, hearing: Request) -> ModelSettings:
     settings: dict[str, Any] = {"extra_headers": dict(hearing.access.headers)}
     if judge.max_tokens:
         settings["max_tokens"] = judge.max_tokens
-    if judge.effort:
+    elif not judge.stream and type(model).__name__ == "AnthropicModel":
+        # Left to choose the limit, the library streams after all.
+        most = model.profile.get("anthropic_max_output_tokens")
+        if most:
+            settings["max_tokens"] = most
+    if _hides_its_model(model):
+        settings.setdefault("max_tokens", _ROOMY_REPLY)
+        if judge.effort:  # in Claude's form; whether the model takes it is for Bedrock to say
+            fields = {"thinking": {"type": "adaptive"}, "output_config": {"effort": judge.effort}}
+            settings["bedrock_additional_model_requests_fields"] = fields
+    elif judge.effort:
         # The library drops `thinking` for a name that it does not know, such as a deployment's or a local model's.
         unknown = model.system in ("openai", "azure") and not model.profile.get("supports_thinking")
         settings["openai_reasoning_effort" if unknown else "thinking"] = judge.effort
     return cast(ModelSettings, settings)
+
+
+def _hides_its_model(model: Model) -> bool:
+    """Whether it is a name on Bedrock that tells the library nothing, as an application inference profile's ARN."""
+    return model.system == "bedrock" and bool(model.provider and not model.provider.model_profile(model.model_name))
 
 
 def _content(model: Model, hearing: Request, fault: str | None) -> str | list[UserContent]:
@@ -152,19 +190,9 @@ def _constraint(model: Model, hearing: Request, fault: str | None) -> ModelReque
     return ModelRequestParameters(output_mode="tool", output_tools=[tool], allow_text_output=False)
 
 
-def _answer(response: ModelResponse) -> Reply:
+def _answer(response: ModelResponse, usage: Usage) -> Reply:
     calls = [part.args_as_json_str() for part in response.parts if isinstance(part, ToolCallPart)]
     reply = ("\n".join(calls) or response.text or "").encode(errors="replace")
-    try:
-        usd = float(response.cost().total_price)
-    except (LookupError, ValueError):  # a model that the price list does not know
-        usd = None
-    # No request has no input: the server left the usage out of its reply.
-    usage = (
-        priced(response.usage.input_tokens, response.usage.output_tokens, usd)
-        if response.usage.input_tokens
-        else Usage()
-    )
     if response.finish_reason == "content_filter":
         return Reply(reply, usage, failure="the model refused to answer, or its server filtered the reply")
     return Reply(reply, usage, flaw=CUT_OFF if response.finish_reason == "length" else None)

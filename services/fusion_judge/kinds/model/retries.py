@@ -1,6 +1,7 @@
 """Which of a model server's errors pass with time, and how long to wait."""
 
 import random
+import re
 import time
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ BACKOFF = (1.0, 2.0, 4.0, 8.0, 16.0, 30.0)  # seconds before each retry, at most
 BROKEN_OFF = "the reply's stream ended early; if the server cannot stream, set `stream = false` for this judge"
 _EMPTY_REPLIES = 3  # or broken ones; each may be billed
 
+_TOKEN_LIMIT = re.compile(r"max(imum)?[ _]?tokens", re.IGNORECASE)
 _PASSING = (
     exceptions.ModelRateLimitError,
     exceptions.ModelUnavailableError,
@@ -28,6 +30,8 @@ def lasting_reason(error: exceptions.ModelAPIError, hearing: Request) -> str | N
     """Why the judge abstains at once, or None if it is worth waiting."""
     status = getattr(error, "status_code", 0)
     said = describe(error, hearing)
+    if status in (413, 429) and "request too large" in said.lower():
+        return f"one request is more than the account's limit; lower the judge's `packet_bytes` or `max_tokens`: {said}"
     # Google words a limit per minute as a spent quota, and tells them apart by naming a time to wait.
     waits = status == 429 and error.retry_after is not None
     whole = ApiError(str(getattr(error, "body", error)), status)
@@ -47,6 +51,11 @@ def lasting_reason(error: exceptions.ModelAPIError, hearing: Request) -> str | N
     if "schema" in said.lower() or "response_format" in said:
         return f'the server refused the schema; set `schema = "none"` for this judge: {said}'
     return f"the request failed: {said}"
+
+
+def refuses_limit(error: exceptions.ModelAPIError) -> bool:
+    """Whether the server refused the request for its limit on the reply's tokens."""
+    return getattr(error, "status_code", 0) == 400 and bool(_TOKEN_LIMIT.search(str(error)))
 
 
 def may_be_billed(error: exceptions.ModelAPIError) -> bool:
