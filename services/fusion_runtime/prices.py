@@ -47,6 +47,21 @@ def from_bytes(model: str, sent: int, received: int, price: Price | None = None)
     return Usage(usage.input_tokens, usage.output_tokens, usage.usd, estimated=True)
 
 
+def guessed(model: str, used: genai_prices.Usage) -> Usage:
+    """An estimate for a model that the list lacks, at which to read a cache costs half, and to write it double."""
+    read, written = int(used.input_tokens or 0), int(used.output_tokens or 0)
+    weighed = read - min(read, int(used.cache_read_tokens or 0)) // 2 + int(used.cache_write_tokens or 0)
+    return Usage(read, written, priced(model, weighed, written, guess(model)).usd, estimated=True)
+
+
+def completed(stated: Usage, model: str, price: Price | None) -> Usage:
+    """What a program `stated`, with a cost if it gave tokens alone. `price` overrides the program's own."""
+    if not stated.tokens or (stated.usd is not None and not price):
+        return stated
+    usd = priced(model, stated.input_tokens, stated.output_tokens, price).usd
+    return Usage(stated.input_tokens, stated.output_tokens, usd, estimated=not price)  # its cache is not known
+
+
 def listed(
     model: str, used: genai_prices.Usage, address: str | None = None, context: Mapping[str, str] | None = None
 ) -> float | None:
@@ -59,6 +74,7 @@ def listed(
     return None
 
 
+@lru_cache(maxsize=256)
 def listed_rate(model: str, address: str | None = None) -> Price | None:
     read = listed(model, genai_prices.Usage(input_tokens=_SAMPLE), address)
     written = listed(model, genai_prices.Usage(output_tokens=_SAMPLE), address)

@@ -16,7 +16,10 @@ from fusion_runtime.agents.credentials import grant
 from fusion_runtime.agents.preset import CannotStart
 from fusion_runtime.agents.presets import PRESETS
 from fusion_runtime.agents.proxy import upstream
-from fusion_runtime.agents.proxy.replies import Reader, priced
+from fusion_runtime.agents.proxy.asking import read_request
+from fusion_runtime.agents.proxy.bill import bill
+from fusion_runtime.agents.proxy.replies import Reader
+from fusion_runtime.agents.proxy.seat import Seat
 from fusion_runtime.agents.proxy.server import Proxy
 from fusion_runtime.worker.meter import Meter
 from support import model_wires
@@ -87,8 +90,8 @@ def test_a_base_address_keeps_its_path_and_has_its_version_once():
     assert [request.path for request in server.requests] == ["/team/v1/messages", "/team/v1/chat/completions"]
 
 
-@pytest.mark.parametrize(("status", "usd"), [(401, 0.0), (504, None)])
-def test_an_error_comes_back_without_the_key_and_a_504_is_an_unknown_cost(status, usd):
+@pytest.mark.parametrize(("status", "usd"), [(401, 0.0), (504, pytest.approx(0.041, abs=0.001))])
+def test_an_error_comes_back_without_the_key_and_a_504_is_an_estimate(status, usd):
     def refuse(request):
         return Reply(f"{request.key} is unknown", status=status, headers={"Retry-After": "3", "X-Echo": request.key})
 
@@ -121,10 +124,10 @@ def test_a_models_own_words_are_left_although_one_is_a_dummy_key(wire):
         assert "not-needed" in ask(proxy, wire).text
 
 
-def test_a_server_that_is_down_costs_nothing_and_a_model_with_no_price_is_unknown():
+def test_a_server_that_is_down_costs_nothing_and_a_model_with_no_price_is_estimated():
     with ModelServer(lambda _: USED) as server, proxy_to(server.url) as proxy:
         ask(proxy, model="our-own")
-        assert proxy.usage(Usage()) == Usage(100_000, 1000, None)
+        assert proxy.usage(Usage()) == Usage(100_000, 1000, 1.2, estimated=True)
         assert proxy.usage(Usage(usd=3)).usd == 3
     with proxy_to(f"http://127.0.0.1:{free_port()}") as proxy:
         assert (ask(proxy).status_code, proxy.usage(Usage()).usd) == (502, 0)
@@ -167,7 +170,9 @@ def test_streams_in_each_servers_own_manner_are_counted(wire, events, written, f
     reader = Reader(wire)
     reader.feed("".join(f"data: {json.dumps(event)}\n\n" for event in events).encode())
     reader.end()
-    assert (priced(wire, "our-own", reader.counts, "http://127.0.0.1"), reader.final) == (Usage(70, written), final)
+    usage = bill(read_request(wire, b"{}", "gpt-4o"), reader, Seat(AgentSettings("command"), ""), "")
+    assert (usage.input_tokens, reader.final, usage.estimated) == (70, final, not final)
+    assert usage.output_tokens == written if final else usage.output_tokens > written
 
 
 @settings(max_examples=25)

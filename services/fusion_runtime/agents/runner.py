@@ -17,7 +17,7 @@ from fusion_contracts.inquiries import Probe
 from fusion_contracts.jobs import DraftTask, Produced, RunCandidate, RunIntegrator
 from fusion_contracts.text import clip, one_line, plain_newlines
 from fusion_contracts.trees import NESTED
-from fusion_contracts.usage import total
+from fusion_contracts.usage import Usage, total
 from fusion_runtime.agents import ending
 from fusion_runtime.agents.credentials import find_program, grant, key_variables, not_installed
 from fusion_runtime.agents.ending import Ending
@@ -115,7 +115,7 @@ class _Attempt:
         filed = read_report(self.folder / "report.json", reading.message)
         # A tool's own count is better than what its model wrote in a report.
         stated = filed.usage if filed.usage and self.settings.kind == "command" else reading.usage
-        self.bench.spent.append(proxy.usage(stated) if proxy else stated)
+        self.bench.spent.append(self._priced(proxy.usage(stated) if proxy else stated, proxy))
         # No sandbox lets an agent remove the folder itself.
         if not is_folder(self.checkout) and self.bench.sandbox.isolation != "degraded":
             raise Broken("the agent's checkout vanished while it ran")
@@ -174,6 +174,13 @@ class _Attempt:
         from fusion_runtime.agents.proxy.server import Proxy
 
         return Proxy(self.settings, self.access, self.bench.environ, self.bench.meter, self.bench.finish)
+
+    def _priced(self, usage: Usage, proxy: "Proxy | None") -> Usage:
+        if not usage.tokens or (proxy and self.bench.meter.requests):
+            return usage
+        from fusion_runtime.prices import completed
+
+        return completed(usage, self.settings.model or "", self.settings.price)
 
     def _left_out(self) -> str:
         folders = ", ".join(map(shown, self.workspace.left_out))

@@ -5,19 +5,22 @@ import hmac
 import re
 import threading
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from urllib.parse import parse_qsl
 
 import httpx2
 import msgspec
 from starlette.types import Receive, Scope, Send
 
-from fusion_contracts.usage import Usage
 from fusion_runtime.agents.ending import GATEWAY_TIMEOUTS
 from fusion_runtime.agents.preset import ModelAccess
 from fusion_runtime.agents.providers import NO_KEY
-from fusion_runtime.agents.proxy.replies import Reader, Wire, priced
+from fusion_runtime.agents.proxy.asking import Asked, Refused, read_request
+from fusion_runtime.agents.proxy.bill import bill
+from fusion_runtime.agents.proxy.replies import Reader, UsageFilter, Wire
+from fusion_runtime.agents.proxy.seat import Seat
 from fusion_runtime.agents.secrets import Secrets
 from fusion_runtime.worker.meter import Exchange, Meter
 
@@ -35,9 +38,16 @@ _ROUTES: list[tuple[str, str, Wire | None]] = [  # None costs nothing
 _VERSION = r"(?P<version>/v1(alpha|beta)?)?"
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 _ONE_HOP = {"host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect", "proxy-authorization"}
-_NOT_SENT = _ONE_HOP | {*_KEY_HEADERS, "x-http-method-override", "x-original-url", "x-rewrite-url"}
+_NOT_SENT = _ONE_HOP | {*_KEY_HEADERS, "content-length", "x-http-method-override", "x-original-url", "x-rewrite-url"}
 _NOT_RETURNED = _ONE_HOP | {"content-length", "content-encoding", "set-cookie", "location"}
 _ERROR_BYTES = 1 << 16
+_REQUEST_BYTES = 1 << 27
+_ERRORS = {
+    400: ("invalid_request_error", "INVALID_ARGUMENT"),
+    401: ("authentication_error", "UNAUTHENTICATED"),
+    404: ("not_found_error", "NOT_FOUND"),
+    502: ("api_error", "UNAVAILABLE"),
+}
 # In a model's own words, quotes and new lines are escaped.
 _AN_ERROR = re.compile(rb'(?m)"error"\s*:\s*[{"]|"type"\s*:\s*"error"|^event: ?error')
 
@@ -54,6 +64,7 @@ class Relay:
         token: str,
         address: str,
         access: ModelAccess,
+        seat: Seat,
         http: httpx2.AsyncClient,
         meter: Meter,
         finish: threading.Event,
@@ -61,7 +72,7 @@ class Relay:
         self.cut, self.closed, self.in_flight = threading.Event(), False, 0
         self._token, self._address, self._access, self._http = token, httpx2.URL(address), access, http
         self._meter, self._finish, self._secrets = meter, finish, Secrets(access.secrets)
-        self._model = ""  # the last that answered
+        self._seat = seat
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in scope["headers"]]
@@ -76,8 +87,17 @@ class Relay:
             ):
                 if wire and not await self._admitted():
                     return None
-                request = self._request(method, route, query, headers, receive, received := asyncio.Event())
-                return await self._relay(request, wire, route.groupdict().get("model") or "", receive, received, send)
+                try:
+                    body = await _body(receive)
+                    asked = read_request(wire, body, route.groupdict().get("model") or "") if wire else None
+                    if asked:
+                        self._seat.check(asked)
+                except _Gone:
+                    return None
+                except Refused as why:
+                    return await _refuse(send, 400, str(why))  # an agent takes a 403 for a bad key
+                request = partial(self._request, method, route, query, headers)
+                return await self._relay(request, body, asked, receive, send)
         return await _refuse(send, 404, "only a model's routes are forwarded")
 
     async def _admitted(self) -> bool:
@@ -98,17 +118,8 @@ class Relay:
         route: re.Match[str],
         query: list[tuple[str, str]],
         headers: list[tuple[str, str]],
-        receive: Receive,
-        received: asyncio.Event,
+        body: bytes,
     ) -> httpx2.Request:
-        async def body() -> AsyncIterator[bytes]:
-            while not received.is_set():
-                if (message := await receive())["type"] == "http.disconnect":
-                    raise _Gone
-                if not message.get("more_body"):
-                    received.set()
-                yield message.get("body", b"")
-
         key, base = self._access.key.value if self._access.key else NO_KEY, self._address
         sent = {name: value for name, value in headers if name not in _NOT_SENT}
         sent |= {
@@ -117,28 +128,20 @@ class Relay:
         sent |= {"accept-encoding": "identity", **{name.lower(): it for name, it in self._access.headers.items()}}
         params = {name: key if name == "key" else value for name, value in query} | dict(base.params)
         path = base.path.rstrip("/").removesuffix(route["version"] or "") + route[0]
-        content = body() if method == "POST" else None
+        content = body if method == "POST" else None
         return httpx2.Request(
             method, base.copy_with(path=path, params=params), headers=_encoded(sent.items()), content=content
         )
 
     async def _relay(
-        self,
-        request: httpx2.Request,
-        wire: Wire | None,
-        model: str,
-        receive: Receive,
-        received: asyncio.Event,
-        send: Send,
+        self, request: Callable[[bytes], httpx2.Request], body: bytes, asked: Asked | None, receive: Receive, send: Send
     ) -> None:
         async def hang_up_too() -> None:
             """The server stops writing, and billing, when its client goes."""
-            await received.wait()
             await receive()
             passing.cancel()
 
-        exchange = self._meter.begin() if wire else Exchange()
-        passing = asyncio.create_task(self._pass(request, wire, model, exchange, send))
+        passing = asyncio.create_task(self._exchange(request, body, asked, send))
         watching = asyncio.create_task(hang_up_too())
         self.in_flight += 1
         try:
@@ -152,56 +155,68 @@ class Relay:
         if not self.closed:
             self._meter.ask()
 
-    async def _pass(
-        self, request: httpx2.Request, wire: Wire | None, model: str, exchange: Exchange, send: Send
+    async def _exchange(
+        self, request: Callable[[bytes], httpx2.Request], body: bytes, asked: Asked | None, send: Send
     ) -> None:
-        try:
-            response = await self._http.send(request, stream=True)
-        except _Gone:
-            exchange.whole = True
-            return None
-        except httpx2.TransportError as error:
-            if isinstance(error, httpx2.LocalProtocolError):  # its text quotes the header, escaped past redaction
-                exchange.whole = True
-                return await _refuse(send, 400, "the key, or a header, has a character that HTTP cannot carry")
-            exchange.whole = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
-            cause = self._secrets.redact(str(error) or type(error).__name__)
-            return await _refuse(send, 502, f"the connection to {self._address.host} failed: {cause}")
-        try:
-            shown = (pair for pair in response.headers.items() if not self._secrets.found_in(pair[1]))
-            headers = _encoded(pair for pair in shown if pair[0] not in _NOT_RETURNED)
-            await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-            if response.is_success:
-                await self._stream(response, wire, model, exchange, send)
-            else:
-                exchange.whole = response.status_code not in GATEWAY_TIMEOUTS
-                await send({"type": "http.response.body", "body": await self._complaint(response)})
-        except httpx2.RequestError:
-            pass  # with the reply left unfinished, the agent's connection breaks too
-        finally:
-            await response.aclose()
-
-    async def _stream(
-        self, response: httpx2.Response, wire: Wire | None, model: str, exchange: Exchange, send: Send
-    ) -> None:
-        reader = Reader(wire or "chat")
+        """Pass a request on, and count it however it ends, unless it is known to have cost nothing."""
+        exchange = self._meter.begin() if asked else Exchange()
+        reader, free = Reader(asked.wire if asked else "chat"), False
 
         def note() -> None:
-            if wire and reader.counts:
-                exchange.model = self._model = reader.model or model or self._model
-                usage = priced(wire, exchange.model, reader.counts, str(self._address))
-                exchange.usage, exchange.whole = usage or Usage(), reader.final and usage is not None
+            if asked and not free:
+                exchange.model = reader.model or asked.model
+                exchange.usage = bill(asked, reader, self._seat, str(self._address))
+            exchange.whole = True
 
+        response = None
         try:
-            async for chunk in response.aiter_bytes():
-                await send({"type": "http.response.body", "body": self._without_key(chunk), "more_body": True})
-                self._meter.touch()
-                if reader.feed(chunk) and reader.final:  # the agent may act on this before the stream ends
-                    note()
-            reader.end()
+            added = asked.metered_body if asked else None
+            body = asked.body if asked else body
+            response = await self._http.send(request(added or body), stream=True)
+            complaint = await self._complaint(response)
+            if added and response.status_code in (400, 422) and re.search(b"stream_options|include_usage", complaint):
+                await response.aclose()
+                response, added = await self._http.send(request(body), stream=True), None
+                complaint = await self._complaint(response)
+        except httpx2.RequestError as error:
+            unsent = httpx2.LocalProtocolError | httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
+            free = isinstance(error, unsent)
+            note()
+            await self._failed(error, send)
+        else:
+            shown = (pair for pair in response.headers.items() if not self._secrets.found_in(pair[1]))
+            headers = _encoded(pair for pair in shown if pair[0] not in _NOT_RETURNED)
+            free = not response.is_success and response.status_code not in GATEWAY_TIMEOUTS
+            await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+            with suppress(httpx2.RequestError):  # with the reply left unfinished, the agent's connection breaks too
+                rest = complaint
+                if response.is_success:
+                    rest = await self._stream(response, reader, UsageFilter() if added else None, note, send)
+                note()
+                await send({"type": "http.response.body", "body": rest})
         finally:
             note()
-        await send({"type": "http.response.body"})
+            if response:
+                await response.aclose()
+
+    async def _failed(self, error: httpx2.RequestError, send: Send) -> None:
+        if isinstance(error, httpx2.LocalProtocolError):  # its text quotes the header, escaped past redaction
+            return await _refuse(send, 400, "the key, or a header, has a character that HTTP cannot carry")
+        cause = self._secrets.redact(str(error) or type(error).__name__)
+        return await _refuse(send, 502, f"the connection to {self._address.host} failed: {cause}")
+
+    async def _stream(
+        self, response: httpx2.Response, reader: Reader, hide: UsageFilter | None, note: Callable[[], None], send: Send
+    ) -> bytes:
+        """Pass a reply on as it comes. Returns what is left to send."""
+        async for chunk in response.aiter_bytes():
+            self._meter.touch()
+            if reader.feed(chunk) and reader.final:  # the agent may act on this before the stream ends
+                note()
+            shown = self._without_key(hide.feed(chunk) if hide else chunk)
+            await send({"type": "http.response.body", "body": shown, "more_body": True})
+        reader.end()
+        return self._without_key(hide.held) if hide else b""
 
     def _without_key(self, chunk: bytes) -> bytes:
         """A piece of a reply, redacted if it holds an error. A model's words are left: a dummy key may be one."""
@@ -212,10 +227,25 @@ class Relay:
     async def _complaint(self, response: httpx2.Response) -> bytes:
         """An error's body, in which a server may quote the key that it refuses."""
         said = b""
+        if response.is_success:
+            return said
         async for chunk in response.aiter_bytes():
             if len(said := said + chunk) >= _ERROR_BYTES:
                 break
         return self._secrets.redact(said[:_ERROR_BYTES].decode(errors="replace")).encode()
+
+
+async def _body(receive: Receive) -> bytes:
+    body = bytearray()
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise _Gone
+        body += message.get("body", b"")
+        if len(body) > _REQUEST_BYTES:
+            raise Refused(f"the request is larger than {_REQUEST_BYTES >> 20} MiB")
+        if not message.get("more_body"):
+            return bytes(body)
 
 
 def _encoded(headers: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
@@ -223,6 +253,12 @@ def _encoded(headers: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
 
 
 async def _refuse(send: Send, status: int, why: str) -> None:
-    error = {"type": "error", "error": {"type": "api_error", "code": status, "message": f"Fusion's model proxy: {why}"}}
+    """Answer with an error that has the fields of each vendor's."""
+    kind, name = _ERRORS[status]
+    message = f"Fusion's model proxy: {why}"
+    error = {
+        "type": "error",
+        "error": {"type": kind, "code": status, "status": name, "param": None, "message": message},
+    }
     await send({"type": "http.response.start", "status": status, "headers": [(b"content-type", b"application/json")]})
     await send({"type": "http.response.body", "body": msgspec.json.encode(error)})

@@ -4,23 +4,16 @@ import re
 from contextlib import suppress
 from typing import Any, Literal
 
-import genai_prices
 import msgspec
 
-from fusion_contracts.usage import Usage
-from fusion_runtime.agents.untrusted import Json, at, count, text_at
+from fusion_runtime.agents.untrusted import Json, at, objects_at, text_at
 
 Wire = Literal["anthropic", "responses", "chat", "gemini"]
 
-_FORMS: dict[Wire, tuple[str, str]] = {  # the price list's provider and flavour
-    "anthropic": ("anthropic", "default"),
-    "responses": ("openai", "responses"),
-    "chat": ("openai", "chat"),
-    "gemini": ("google", "default"),
-}
 _HELD = 1 << 17  # bytes of one event, past which its long strings are dropped
 _MOST = 1 << 22  # bytes of an event that has no long strings left
 _SHORT = 200
+_USAGE_ALONE = re.compile(rb'data:(?=.*"choices"\s*:\s*\[\s*\])(?=.*"usage"\s*:\s*\{)')
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+(?:(?P<closed>")|(?P<escape>\\?)\Z)', re.DOTALL)
 
 
@@ -30,12 +23,15 @@ class Reader:
     def __init__(self, wire: Wire) -> None:
         self.model = ""
         self.counts: Json = {}
+        self.tier: dict[str, str] = {}
+        self.size, self.searches = 0, 0  # its bytes, and the web searches that its counts leave out
         self.final = False  # whether the counts that end a reply have been seen
         self._wire, self._held, self._limit = wire, b"", _HELD
         self._is_document: bool | None = None
 
     def feed(self, chunk: bytes) -> bool:
         """Returns whether that changed the counts."""
+        self.size += len(chunk)
         before, self._held = self.counts, self._held + chunk
         if self._is_document is None and (start := self._held.lstrip()[:1]):
             self._is_document = start in b"{["  # some servers send no Content-Type
@@ -62,6 +58,7 @@ class Reader:
                 inner = at(event, "message") or at(event, "response") or event
                 self.model = text_at(inner, "model") or text_at(inner, "modelVersion") or self.model
                 counts = at(inner, "usage") or at(inner, "usageMetadata") or at(inner, "x_groq", "usage")
+                self._note_extras(inner, counts)
                 if isinstance(counts, dict):
                     # Counts only grow. A gateway may end a stream with 0 for those that it stated at the start.
                     self.counts = self.counts | {
@@ -71,25 +68,27 @@ class Reader:
                         b'"finishReason"' in data if self._wire == "gemini" else at(event, "type") != "message_start"
                     )
 
+    def _note_extras(self, reply: object, counts: object) -> None:
+        for name in ("service_tier", "speed"):
+            if value := text_at(counts, name) or text_at(reply, name):
+                self.tier[name] = value
+        searches = sum(item.get("type") == "web_search_call" for item in objects_at(reply, "output"))
+        for candidate in objects_at(reply, "candidates"):
+            queries = at(candidate, "groundingMetadata", "webSearchQueries")
+            searches += len(queries) if isinstance(queries, list) else 0
+        self.searches = max(self.searches, searches)
+
 
 def _shortened(string: re.Match[bytes]) -> bytes:
     return string[0] if len(string[0]) <= _SHORT else b'"' + (string["closed"] or string["escape"] or b"")
 
 
-def priced(wire: Wire, model: str, counts: Json, address: str) -> Usage | None:
-    """The usage, with no cost if the price list lacks the model. None if the counts make no sense."""
-    provider, flavour = _FORMS[wire]
-    written = count(counts, "total_tokens") - count(counts, "prompt_tokens")
-    if wire == "chat" and written > count(counts, "completion_tokens"):  # xAI has reasoning in the total alone
-        counts = counts | {"completion_tokens": written}
-    try:
-        reply = {"usage": counts, "usageMetadata": counts}
-        used = genai_prices.extract_usage(reply, provider_id=provider, api_flavor=flavour).usage
-    except (ValueError, TypeError):
-        return None
-    tokens = int(used.input_tokens or 0), int(used.output_tokens or 0)
-    # A known host has prices of its own. Behind a gateway, the model's maker's are the best guess.
-    for name, host in ((model, address), (model.rpartition("/")[2], None)):
-        with suppress(LookupError, ValueError):
-            return Usage(*tokens, float(genai_prices.calc_price(used, name, provider_api_url=host).total_price))
-    return Usage(*tokens)
+class UsageFilter:
+    """Takes the event that holds only the usage out of a chat stream, for an agent that did not ask for it."""
+
+    def __init__(self) -> None:
+        self.held = b""
+
+    def feed(self, chunk: bytes) -> bytes:
+        *lines, self.held = (self.held + chunk).split(b"\n")
+        return b"".join(line + b"\n" for line in lines if not _USAGE_ALONE.match(line))

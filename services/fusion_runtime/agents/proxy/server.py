@@ -18,11 +18,12 @@ from msgspec import structs
 
 from fusion_contracts.agents import AgentSettings
 from fusion_contracts.usage import Usage, total
+from fusion_runtime import prices
 from fusion_runtime.agents.credentials import named_in
 from fusion_runtime.agents.preset import CannotStart, Key, ModelAccess
 from fusion_runtime.agents.proxy import upstream
 from fusion_runtime.agents.proxy.relay import Relay
-from fusion_runtime.agents.proxy.replies import priced
+from fusion_runtime.agents.proxy.seat import Seat
 from fusion_runtime.worker.meter import Meter
 
 _SETTLING = 10.0  # seconds that an agent gets to act on its last reply, once the budget is spent
@@ -45,7 +46,7 @@ class Proxy:
         self._http = httpx2.AsyncClient(
             verify=_trust(address, {**environ, **settings.vars}), timeout=httpx2.Timeout(None, connect=30)
         )
-        self._relay = Relay(token, address, access, self._http, meter, finish)
+        self._relay = Relay(token, address, access, Seat(settings, address), self._http, meter, finish)
         self._meter, self._finish, self._before, self.cut = meter, finish, meter.requests, self._relay.cut
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -61,7 +62,7 @@ class Proxy:
             self.env |= {"FUSION_MODEL_URL": self.url, "FUSION_MODEL_KEY": token}
 
     def __enter__(self) -> Self:
-        priced("chat", "", {"prompt_tokens": 0, "completion_tokens": 0}, self.url)  # loads the price list
+        prices.listed_rate("")  # loads the price list
         self._meter.open()
         threading.Thread(target=lambda: asyncio.run(self._serve()), name="model-proxy", daemon=True).start()
         return self
@@ -78,9 +79,10 @@ class Proxy:
             return stated
         seen = total(exchange.usage for exchange in exchanges)
         if not all(exchange.whole for exchange in exchanges):
-            most = max(seen, stated, key=lambda usage: usage.tokens)
-            return structs.replace(most, usd=None)
-        return seen if seen.usd is not None else structs.replace(seen, usd=stated.usd)
+            return structs.replace(seen, usd=None)
+        if seen.estimated and (stated.usd or 0) > (seen.usd or 0):
+            return structs.replace(seen, usd=stated.usd)
+        return seen
 
     async def _serve(self) -> None:
         config = uvicorn.Config(
