@@ -55,7 +55,7 @@ def test_it_gets_a_300_kb_prompt_its_key_and_its_headers_and_leaves_only_its_wor
         100 * len(server.requests),
         20 * len(server.requests),
     )
-    assert (result.usage.usd is not None) == tool.priced
+    assert result.usage.usd and result.usage.estimated != tool.priced
     # opencode fetches its plug-in library and aider a price list. No other host is asked for, so none gets telemetry.
     assert len(set(server.elsewhere)) <= (tool in (OPENCODE, AIDER)), server.elsewhere
 
@@ -177,9 +177,22 @@ def test_a_repository_cannot_turn_claude_codes_attribution_on_or_redirect_it(tmp
     assert not any(text in server.requests[0].text for text in ("Signed-by-a-robot", "Co-Authored-By"))
 
 
-def test_claude_codes_guess_at_an_unknown_models_price_is_no_cost(tmp_path):
+def test_claude_codes_guess_at_an_unknown_models_price_gives_way_to_an_estimate(tmp_path):
     _, result, server = attempt(tmp_path, CLAUDE, lambda request: "Done.", settings={"model": "acme-coder"})
-    assert (server.requests[0].model, result.usage.input_tokens, result.usage.usd) == ("acme-coder", 100, None)
+    assert (server.requests[0].model, result.usage.input_tokens, result.usage.usd) == ("acme-coder", 100, 0.003)
+    assert result.usage.estimated
+
+
+@pytest.mark.parametrize(("own", "helper", "passes"), [("opus", "haiku", True), ("haiku", "opus", False)])
+def test_claude_code_may_call_a_smaller_model_and_no_dearer_one(tmp_path, own, helper, passes):
+    def model(request):
+        if request.turn or helper in request.model:
+            return Reply("Done.")
+        call = {"description": "Look", "prompt": "Look around.", "subagent_type": "general-purpose", "model": helper}
+        return Reply(tool="Agent", arguments=call)
+
+    _, result, server = attempt(tmp_path, CLAUDE, model, settings={"model": own})
+    assert (result.status, any(helper in request.model for request in server.requests)) == ("produced", passes)
 
 
 @each(CLAUDE, CODEX, GEMINI, OPENCODE)

@@ -34,7 +34,7 @@ def test_it_reads_the_repository_and_proposes_a_task(project, tool):
     task = parse_task(done.stdout, Path("task.md")).task
     assert (task.title, task.criteria, task.scope) == ("Mend add", ["`return a - b` is gone."], ["calc.py"])
     assert any("Adding is off." in request.text for request in server.requests)
-    assert ("cost: unknown" not in done.stderr) == tool.priced
+    assert "cost: unknown" not in done.stderr
 
 
 def test_it_revises_an_entry_from_that_entrys_tree(project, tool):

@@ -167,5 +167,5 @@ def play_tournament(project, first, second):
     assert sorted(request.wire for request in judged) == ["anthropic"] * 3 + ["chat"] * 4
     tokens = sum(view["usage"][role]["input_tokens"] for role in ("candidates", "integrators"))
     assert tokens == 100 * (len(server.requests) - len(judged))
-    assert (view["cost"]["integrators"] is not None) == (first.priced and second.priced)
+    assert view["cost"]["integrators"] is not None
     assert not [path for path in project.home.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
