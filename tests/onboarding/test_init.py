@@ -47,6 +47,23 @@ def test_init_finds_the_agents_the_keys_and_the_test_command(tmp_path, files, se
     assert read_task(project.repo / "task.md")[0].criteria
 
 
+@pytest.mark.parametrize(("variable", "judge"), [("ANTHROPIC_API_KEY", "claude"), ("GEMINI_API_KEY", "gemini")])
+def test_one_vendors_key_seats_one_juror_and_qa(project, variable, judge):
+    bare(project, "aider", **{variable: "dummy"})
+    said = project.fusion("init").stdout
+    tournament = read_config(project.repo / "fusion.toml").tournament
+    assert (tournament.jury, tournament.qa) == ([judge], judge)
+    assert "add another vendor's model under [judges]" in said
+
+
+@pytest.mark.parametrize("address", ["https://gateway.example/", "https://gateway.example/v1beta"])
+def test_a_gateway_is_written_in_the_form_that_each_program_takes(project, address):
+    bare(project, "gemini", "aider", GEMINI_API_KEY="dummy", GOOGLE_GEMINI_BASE_URL=address)
+    project.fusion("init")
+    agents = read_config(project.repo / "fusion.toml").agents
+    assert (agents["gemini"].base_url, agents["aider"].base_url) == (address, "https://gateway.example/v1beta")
+
+
 def test_a_subscription_alone_seats_agents_and_judges(project):
     bare(project, "claude", CLAUDE_CODE_OAUTH_TOKEN="dummy")
     project.fusion("init")

@@ -4,7 +4,7 @@
         ...  # OpenAI clients take server.url + "/v1"; Anthropic and Gemini clients take server.url
     assert server.requests[0].key == "dummy"
 
-It shows that the plumbing works. It says nothing about a model's quality, or about what a vendor's server accepts.
+It shows that the plumbing works. It refuses what `vendor_rules` lists, and says nothing about a model's quality.
 """
 
 import json
@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from support import model_wires
+from support import model_wires, vendor_rules
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 20  # what a reply reports, unless it says otherwise
 
@@ -125,6 +125,9 @@ class ModelServer(ThreadingHTTPServer):
 
     def reply_to(self, request: Request) -> Reply:
         self.requests.append(request)
+        if refusal := vendor_rules.refusal(request):
+            status, message = refusal
+            return Reply(message, status=status)
         try:
             reply = self.script(request)
             reply = Reply(reply) if isinstance(reply, str) else reply

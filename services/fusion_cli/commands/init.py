@@ -20,8 +20,10 @@ from fusion_contracts.judging import JudgeSettings
 from fusion_contracts.text import printable
 
 EXAMPLE = "fusion init && fusion doctor && fusion run task.md"
-CANDIDATES, JURY, INTEGRATORS = 3, 3, 2
+CANDIDATES, INTEGRATORS = 3, 2
 
+_JURY = 3
+_MORE_JUDGES = "For a second opinion, add another vendor's model under [judges], and its name to `jury`."
 _WIDTH = 100
 _TEMPLATES = files("fusion_cli.onboarding") / "templates"
 
@@ -60,6 +62,8 @@ def run(args: argparse.Namespace) -> int:
         *(f"  check:  {check.run}" for check in gate.named_checks().values()),
         *(f"  note:   {note}" for note in notes_for(survey)),
     ]
+    if len(judges) == 1:
+        lines.append(f"  note:   One judge is both the jury and QA. {_MORE_JUDGES}")
     if not os.path.lexists(task_file):
         task_file.write_text(task_text(), "utf-8")
         lines.append(f"Wrote {os.path.relpath(task_file)}, an example to replace with a task of your own.")
@@ -81,9 +85,15 @@ def config_text(agents: Mapping[str, AgentSettings], judges: Mapping[str, JudgeS
         judges=judges,
         gate=gate,
         candidates=list(islice(cycle(agents), CANDIDATES)),
-        jury=list(islice(cycle(judges), JURY)),
+        jury=_jury(judges),
+        more_judges=_MORE_JUDGES,
         integrators=[{"agent": name} for name in islice(cycle(agents), INTEGRATORS)],
     )
+
+
+def _jury(judges: Mapping[str, JudgeSettings]) -> list[str]:
+    """A lone judge sits once, since it would mostly repeat itself. Of two, the first sits again to break a tie."""
+    return list(judges) if len(judges) == 1 else list(islice(cycle(judges), _JURY))
 
 
 def task_text() -> str:

@@ -10,23 +10,34 @@ from fusion_judge.request import access_of, for_a_judge, started_as
 from fusion_runtime.agents.credentials import find_program, grant
 from fusion_runtime.agents.preset import CannotStart
 from fusion_runtime.agents.presets import PRESETS
+from fusion_runtime.agents.providers import USUAL_MODELS
 
 
 class _Vendor(NamedTuple):
     judge: str
     provider: str
-    model: str
     agent: AgentKind
     address: str  # the variable by which its own tools are pointed at a gateway
     assistant: Literal["claude-code", "codex"] | None = None  # judges without a key
 
+    @property
+    def model(self) -> str:
+        return USUAL_MODELS[self.provider]
+
 
 _VENDORS = (
-    _Vendor("claude", "anthropic", "claude-opus-5-5", "claude-code", "ANTHROPIC_BASE_URL", "claude-code"),
-    _Vendor("gpt", "openai", "gpt-6.1-sol", "codex", "OPENAI_BASE_URL", "codex"),
-    _Vendor("gemini", "google", "gemini-4-hydrogen", "gemini", "GOOGLE_GEMINI_BASE_URL"),
+    _Vendor("claude", "anthropic", "claude-code", "ANTHROPIC_BASE_URL", "claude-code"),
+    _Vendor("gpt", "openai", "codex", "OPENAI_BASE_URL", "codex"),
+    _Vendor("gemini", "google", "gemini", "GOOGLE_GEMINI_BASE_URL"),
 )
 _EFFORT: dict[str, Effort] = {"codex": "high"}  # left to itself, it takes `low`
+# A vendor's own program adds the API's version to an address. These do not.
+_VERSION_IN_ADDRESS = {
+    ("opencode", "anthropic"): "/v1",
+    ("opencode", "google"): "/v1beta",
+    ("aider", "google"): "/v1beta",
+    ("mini-swe-agent", "google"): "/v1beta",
+}
 _SUBSCRIPTION = ". With a subscription, `claude setup-token` prints the value for CLAUDE_CODE_OAUTH_TOKEN"
 
 
@@ -85,4 +96,16 @@ def _agent(kind: AgentKind, keyed: list[_Vendor], environ: Mapping[str, str]) ->
     else:
         provider = "gemini" if vendor.provider == "google" and kind != "opencode" else vendor.provider
         model = f"{provider}/{vendor.model}"
-    return AgentSettings(kind, model, base_url=environ.get(vendor.address) or None, effort=_EFFORT.get(kind))
+    return AgentSettings(kind, model, base_url=_base_url(kind, vendor, environ), effort=_EFFORT.get(kind))
+
+
+def _base_url(kind: AgentKind, vendor: _Vendor, environ: Mapping[str, str]) -> str | None:
+    """The vendor's gateway, if one is set, in the form that this program takes."""
+    url = environ.get(vendor.address)
+    if not url:
+        return None
+    version = _VERSION_IN_ADDRESS.get((kind, vendor.provider))
+    if not version:
+        return url
+    root, mark, query = url.partition("?")
+    return root.rstrip("/").removesuffix(version) + version + mark + query

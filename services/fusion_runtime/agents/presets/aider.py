@@ -23,13 +23,13 @@ _UNSET = (
     "--api-key=none=none",
     "--set-env=BROWSER=true",
 )
-# aider's own choice for each key. Left unsaid, it would be the repository's.
+# The model for each key. Left unsaid, it would be the repository's choice, or aider's, which may be retired.
 _USUAL = {
-    "ANTHROPIC_API_KEY": "sonnet",
+    "ANTHROPIC_API_KEY": f"anthropic/{providers.USUAL_MODELS['anthropic']}",
     "DEEPSEEK_API_KEY": "deepseek",
-    "OPENAI_API_KEY": "openai/gpt-4o",
-    "GEMINI_API_KEY": "gemini",
-    "OPENROUTER_API_KEY": "openrouter/anthropic/claude-sonnet-4",
+    "OPENAI_API_KEY": f"openai/{providers.USUAL_MODELS['openai']}",
+    "GEMINI_API_KEY": f"gemini/{providers.USUAL_MODELS['google']}",
+    "OPENROUTER_API_KEY": "openrouter/anthropic/claude-opus-5.5",
 }
 _API_ERROR = re.compile(r"^litellm\.\w*(?:Error|Timeout)\b.*", re.MULTILINE | re.DOTALL)
 _ANSWER = re.compile(r"^ASSISTANT ?(.*)", re.MULTILINE)
@@ -55,8 +55,11 @@ def launch(session: Session) -> Launch:
         f"--read={folder / 'nothing'}",
         *_UNSET,
     ]
+    if providers.is_recent(model):
+        args.append("--edit-format=diff")  # it has a model that it does not know write out whole files
     # These outrank the repository's .aider.model.settings.yml. Only aider knows what its short names stand for.
-    arguments = {"api_base": None, **({"model": model} if "/" in model else {}), **providers.litellm_arguments(session)}
+    arguments: dict[str, object] = {"api_base": None, **({"model": model} if "/" in model else {})}
+    arguments |= providers.litellm_arguments(session, model)
     overrides = json.dumps([{"name": "aider/extra_params", "extra_params": arguments}])
     args.append(f"--model-settings-file={session.write('models.yml', overrides)}")
     return Launch(args, env, prompt_on_stdin=False)

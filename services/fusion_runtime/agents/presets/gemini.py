@@ -11,7 +11,9 @@ from fusion_runtime.agents.untrusted import at, count, events, last_event, price
 from fusion_runtime.sandbox import Outcome
 
 _STATUS = re.compile(rb"^ *(?:status|code): ([45]\d\d)\b", re.MULTILINE)
-_SETTINGS = {
+_NEWER = re.compile(r"gemini-(?![123]([.-]|$))")  # also an alias, such as gemini-pro-latest
+_LIKE_GEMINI_3 = {"tier": "pro", "family": "gemini-3", "features": {"thinking": True, "multimodalToolUse": True}}
+_SETTINGS: dict[str, object] = {
     "privacy": {"usageStatisticsEnabled": False},
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
     "advanced": {"ignoreLocalEnv": True},
@@ -37,7 +39,12 @@ def launch(session: Session) -> Launch:
         env["GOOGLE_GEMINI_BASE_URL"] = settings.base_url
     if access.headers:
         env["GEMINI_CLI_CUSTOM_HEADERS"] = ",".join(map(":".join, access.headers.items()))
-    session.write(".gemini/settings.json", json.dumps({**_SETTINGS, "security": security, **_thinking(settings)}))
+    config = {**_SETTINGS, "security": security, "modelConfigs": _thinking(settings)}
+    if settings.model and _NEWER.match(settings.model):
+        # It takes a Gemini that it does not know for the first one, and unescapes `\n` in the files that it writes.
+        config["experimental"] = {"dynamicModelConfiguration": True}
+        config["modelConfigs"] = {**_thinking(settings), "modelDefinitions": {settings.model: _LIKE_GEMINI_3}}
+    session.write(".gemini/settings.json", json.dumps(config))
     args = [
         "--approval-mode=yolo",
         "--skip-trust",  # unlike its variable, this takes effect after the repository's settings were passed over
@@ -57,7 +64,7 @@ def _thinking(settings: AgentSettings) -> dict[str, object]:
         raise CannotStart("gemini takes `effort` only with a `model` of Gemini 3 or later: set one, or remove `effort`")
     config = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": settings.effort.upper()}}}
     names = (settings.model, "chat-base-3")  # it swaps some models for their successors, which all extend the second
-    return {"modelConfigs": {"customOverrides": [{"match": {"model": name}, "modelConfig": config} for name in names]}}
+    return {"customOverrides": [{"match": {"model": name}, "modelConfig": config} for name in names]}
 
 
 def read(session: Session, outcome: Outcome) -> Reading:
