@@ -21,6 +21,7 @@ INPUT_TOKENS, OUTPUT_TOKENS = 100, 20  # what a reply reports, unless it says ot
 
 _WIRES = {"/messages": "anthropic", "/responses": "responses", "/chat/completions": "chat", "Content": "gemini"}
 _SHELL_ARGUMENT = {"Bash": "command", "bash": "command", "run_shell_command": "command", "exec_command": "cmd"}
+_GEMINI_RESULTS = {"functionResponse", "function_response"}  # Google takes either spelling
 _TOOL_RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
 
 
@@ -70,7 +71,7 @@ class Request:
         history = [self.body.get(name) for name in ("messages", "input", "contents")]
         parts = (node for node in _nodes(history) if isinstance(node, dict))
         return sum(
-            part.get("type") in _TOOL_RESULTS or part.get("role") == "tool" or "functionResponse" in part
+            part.get("type") in _TOOL_RESULTS or part.get("role") == "tool" or not _GEMINI_RESULTS.isdisjoint(part)
             for part in parts
         )
 
