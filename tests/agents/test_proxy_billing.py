@@ -157,3 +157,8 @@ def test_tokens_that_a_program_states_without_a_cost_are_priced():
     assert completed(Usage(1_000_000), "ours", None) == Usage(1_000_000, 0, 15, estimated=True)
     assert completed(Usage(1_000_000, 0, 9), "ours", Price(2, 4)).usd == 2
     assert completed(Usage(1_000_000, 0, 9), "ours", None).usd == 9
+
+
+def test_a_dated_version_of_the_seats_model_is_its_own_only_if_it_is_no_dearer():
+    seat = Seat(AgentSettings("command", "gpt-4o", price=Price(1, 1)), "https://api.openai.com/v1")
+    assert [seat.price_of(f"gpt-4o-{date}") for date in ("2024-08-06", "2024-05-13")] == [Price(1, 1), None]

@@ -116,6 +116,8 @@ def of_agent(agent: AgentSettings, live: probes.Probes | None) -> Iterator[Diagn
     try:
         if held := held_key(agent, grant(*started_as(agent), os.environ)):
             yield Diagnosis("warn", f"it holds its real key, and the budget cannot stop it in time: {held}.")
+        elif agent.kind == "codex":
+            yield Diagnosis("ok", "behind the model proxy, it has no web search and no server-side compaction")
     except CannotStart as error:
         yield Diagnosis("FAIL", str(error))
         return

@@ -78,11 +78,12 @@ def _estimate(asked: Asked, reader: Reader, so_far: genai_prices.Usage | None) -
 
 def _priced(model: str, used: genai_prices.Usage, tier: dict[str, str], price: Price | None, address: str) -> Usage:
     tokens = int(used.input_tokens or 0), int(used.output_tokens or 0)
+    usual = None if price else prices.listed(model, used, address)
     if price:
-        return prices.priced(model, *tokens, price)
-    usual = prices.listed(model, used, address)
-    usd = prices.listed(model, used, address, tier)
-    usage = prices.guessed(model, used) if usd is None else Usage(*tokens, usd)
+        usage = prices.priced(model, *tokens, price)
+    else:
+        usd = prices.listed(model, used, address, tier)
+        usage = prices.guessed(model, used) if usd is None else Usage(*tokens, usd)
     factor = max((_DEARER.get(pair, 1.0) for pair in tier.items()), default=1.0)
     if factor > 1 and (usual is None or usage.usd == usual):
         return structs.replace(usage, usd=(usage.usd or 0.0) * factor, estimated=True)

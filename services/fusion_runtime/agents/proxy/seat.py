@@ -42,7 +42,12 @@ class Seat:
     def _is_own(self, model: str) -> bool:
         if _plain(self._own) in ("haiku", "sonnet", "opus"):
             return prices.family(model) == prices.family(self._own)
-        return _plain(model) == _plain(self._own)
+        return _plain(model) == _plain(self._own) and not self._is_listed_dearer(model)
+
+    def _is_listed_dearer(self, model: str) -> bool:
+        """Whether the list has it above the seat's model, as it has some dated versions of one name."""
+        rate, own = (prices.listed_rate(name, self._address) for name in (model, self._own))
+        return bool(rate and own and (rate.input > own.input or rate.output > own.output))
 
     def _allows(self, model: str) -> bool:
         if self._is_own(model) or _plain(model) in self._named:
