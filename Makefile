@@ -47,19 +47,19 @@ bench: .venv/.dev
 	$(BIN)/python tests/benchmarks/ungated.py "$(CORPUS)"
 
 chaos: .venv/.dev
-	$(PYTEST) -s -m opt_in tests/platform
+	$(PYTEST) -s -m opt_in tests/system/platform
 
 test-agents: .venv/.dev
-	$(PYTEST) -m opt_in tests/agents
+	$(PYTEST) -m opt_in tests/unit/agents
 
 test-local-model: .venv/.dev
-	$(PYTEST) -m opt_in tests/judge
+	$(PYTEST) -m opt_in tests/unit/judge
 
 test-projects: .venv/.dev
-	$(PYTEST) -m opt_in tests/onboarding
+	$(PYTEST) -m opt_in tests/system/onboarding
 
 test-pods: .venv/.dev
-	$(PYTEST) -s -m opt_in tests/deploy
+	$(PYTEST) -s -m opt_in tests/system/deploy
 
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Fusion needs Python 3.11 or later; set PYTHON to one.")'

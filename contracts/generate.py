@@ -6,22 +6,26 @@ from typing import Any
 
 import msgspec
 
-from fusion_contracts import agents, config, drafts, events, gate, jobs, judging, receipt, reports, requests, views
+from fusion_contracts.api import drafts, reports, requests, views
+from fusion_contracts.artifacts import briefs, evidence, judging
+from fusion_contracts.log import events, receipt
+from fusion_contracts.messages import jobs
+from fusion_contracts.settings import config
 
 FOLDER = Path(__file__).with_name("schemas")
 CONTRACTS: dict[str, Any] = {
-    "brief": agents.Brief,
-    "candidate-brief": agents.CandidateBrief,
+    "brief": briefs.Brief,
+    "candidate-brief": briefs.CandidateBrief,
     "config": config.Config,
     "control": jobs.Withdraw,
     "draft-proposal": drafts.Proposal,
-    "evidence": gate.Evidence,
+    "evidence": evidence.Evidence,
     "job": jobs.Job,
     "log-record": events.LogRecord,
     "log-step": events.Step,
     "packet": judging.Packet,
     "receipt": receipt.Statement,
-    "report": agents.Report,
+    "report": briefs.Report,
     "result": jobs.Result,
     "run": views.RunView,
     "run-request": requests.RunRequest,

@@ -5,8 +5,7 @@ from pathlib import Path
 import yaml
 
 from fusion_contracts.names import ROLES
-from fusion_runtime.bus import streams
-from fusion_runtime.cluster import permissions
+from fusion_runtime.cluster import permissions, streams
 
 FILES = Path(__file__).parent / "helm" / "files"
 NOTICE = "# Written by deploy/generate.py from fusion_runtime/cluster/permissions.py. Change that, not this.\n"

@@ -2,54 +2,54 @@
 
 import msgspec
 
-from fusion_contracts.agents import CandidateBrief
+from fusion_agents import prompts
+from fusion_agents.instructions.prompt_values import prompt_values
+from fusion_agents.runner import Assignment, run_agent
+from fusion_contracts.artifacts.briefs import CandidateBrief
 from fusion_contracts.errors import Broken
-from fusion_contracts.jobs import ApplyPatch, DraftTask, Job, Produced, RunCandidate
+from fusion_contracts.messages.jobs import ApplyPatch, DraftTask, Job, Produced, RunCandidate
 from fusion_contracts.text import clip
 from fusion_contracts.usage import FREE
-from fusion_runtime import prompts
-from fusion_runtime.agents.prompt_values import prompt_values
-from fusion_runtime.agents.runner import Assignment, run_agent
-from fusion_runtime.git.errors import BadEntry
-from fusion_runtime.git.workspace import Workspace
 from fusion_runtime.worker.context import JobContext
+from fusion_workspace.git.errors import BadEntry
+from fusion_workspace.git.workspace import Workspace
 
 
-def handle(job: Job, bench: JobContext) -> Produced:
+def handle(job: Job, context: JobContext) -> Produced:
     if isinstance(job, DraftTask):
-        return _draft(job, bench)
+        return _draft(job, context)
     if isinstance(job, RunCandidate):
-        return _run_candidate(job, bench)
+        return _run_candidate(job, context)
     if isinstance(job, ApplyPatch):
-        return _apply_patch(job, bench)
+        return _apply_patch(job, context)
     raise Broken(f"a candidate-runner cannot do a {type(job).__name__} job")
 
 
-def _run_candidate(job: RunCandidate, bench: JobContext) -> Produced:
-    values = prompt_values(bench.store.get("contracts", job.ticket.contract), job.agent)
+def _run_candidate(job: RunCandidate, context: JobContext) -> Produced:
+    values = prompt_values(context.store.get("contracts", job.ticket.contract), job.agent)
     brief = msgspec.json.encode(msgspec.convert(values, CandidateBrief))
 
     def prompt(_setup_log: str) -> str:
         return prompts.render(
-            "candidate", "fusion_candidate_runner", job.prompts, bench, revising=bool(job.start), **values
+            "candidate", "fusion_candidate_runner", job.prompts, context, revising=bool(job.start), **values
         )
 
-    return run_agent(Assignment(job, brief, prompt), bench)
+    return run_agent(Assignment(job, brief, prompt), context)
 
 
-def _draft(job: DraftTask, bench: JobContext) -> Produced:
-    values = prompt_values(bench.store.get("contracts", job.ticket.contract), job.agent)
-    contract = bench.contract(job.ticket)
+def _draft(job: DraftTask, context: JobContext) -> Produced:
+    values = prompt_values(context.store.get("contracts", job.ticket.contract), job.agent)
+    contract = context.contract(job.ticket)
     brief = {"format": 1, "request": contract.body, "checks": values["checks"]}
-    prompt = prompts.built_in("draft", "fusion_candidate_runner", bench, **values | brief, gate=contract.gate)
-    return run_agent(Assignment(job, msgspec.json.encode(brief), lambda _: prompt), bench)
+    prompt = prompts.built_in("draft", "fusion_candidate_runner", context, **values | brief, gate=contract.gate)
+    return run_agent(Assignment(job, msgspec.json.encode(brief), lambda _: prompt), context)
 
 
-def _apply_patch(job: ApplyPatch, bench: JobContext) -> Produced:
-    contract = bench.contract(job.ticket)
-    workspace = Workspace(bench.store, bench.cache, job.base, bench.scratch)
+def _apply_patch(job: ApplyPatch, context: JobContext) -> Produced:
+    contract = context.contract(job.ticket)
+    workspace = Workspace(context.store, context.cache, job.base, context.scratch)
     try:
-        tree, repair = workspace.apply_patch(bench.store.get("trees", job.patch), discard=contract.gate.discard)
+        tree, repair = workspace.apply_patch(context.store.get("trees", job.patch), discard=contract.gate.discard)
     except BadEntry as fault:
         return Produced(job.ticket, "failed", reason=clip(str(fault)), usage=FREE)
     return Produced(job.ticket, "produced", workspace.commit(tree, contract.title), clip(repair), usage=FREE)

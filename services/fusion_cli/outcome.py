@@ -5,9 +5,9 @@ import sys
 
 import msgspec
 
+from fusion_contracts.api.views import RunView
 from fusion_contracts.names import RunState
 from fusion_contracts.text import one_line, printable
-from fusion_contracts.views import RunView
 
 EXIT_STATUS: dict[RunState, int] = {
     "running": 0,

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from pathspec import GitIgnoreSpec
 
 from fusion_contracts.text import printable
-from fusion_runtime.git.paths import shown
+from fusion_workspace.git.paths import shown
 
 _LISTED = 5
 _compiled = lru_cache(maxsize=1024)(GitIgnoreSpec.from_lines)

@@ -5,19 +5,20 @@ import posixpath
 import msgspec
 
 from fusion_contracts import limits
+from fusion_contracts.artifacts.inquiries import Probe, ProbeEvidence, ProbeRun
 from fusion_contracts.errors import CorruptArtifact
-from fusion_contracts.gate import Check, Network
-from fusion_contracts.inquiries import Probe, ProbeEvidence, ProbeRun
-from fusion_contracts.jobs import RunProbes
+from fusion_contracts.messages.jobs import RunProbes
 from fusion_contracts.names import digest_of
+from fusion_contracts.settings.gate import Check, Network
 from fusion_contracts.text import clip, one_line
-from fusion_gate.checkout.files import File
-from fusion_gate.checkout.folder import Checkout, Obstructed
-from fusion_gate.checkout.logs import ending
-from fusion_runtime.git.paths import folders_of, is_plain
-from fusion_runtime.git.workspace import Workspace
-from fusion_runtime.sandbox import Sandbox, seccomp
+from fusion_gate.files import File
+from fusion_gate.running.checkout import Checkout, Obstructed
+from fusion_gate.running.logs import ending
 from fusion_runtime.worker.context import JobContext
+from fusion_runtime.worker.sandbox import Sandbox
+from fusion_workspace.git.paths import folders_of, is_plain
+from fusion_workspace.git.workspace import Workspace
+from fusion_workspace.sandbox import seccomp
 
 _NAME_BYTES, _PATH_BYTES = 255, 1000
 
@@ -25,18 +26,18 @@ _NAME_BYTES, _PATH_BYTES = 255, 1000
 class Probing:
     """One checkout serves them all, unless a probe leaves a mark on it."""
 
-    def __init__(self, job: RunProbes, bench: JobContext) -> None:
-        self._job, self._context = job, bench
-        self._contract = bench.contract(job.ticket)
-        self._workspace = Workspace(bench.store, bench.cache, job.base, bench.scratch)
-        self._site: Checkout | None = None
+    def __init__(self, job: RunProbes, context: JobContext) -> None:
+        self._job, self._context = job, context
+        self._contract = context.contract(job.ticket)
+        self._workspace = Workspace(context.store, context.cache, job.base, context.scratch)
+        self._workdir: Checkout | None = None
         self._unusable = ""
 
     def evidence(self) -> ProbeEvidence:
         job, isolation = self._job, self._context.sandbox.isolation
         runs = {digest: self._run(self._probe(digest)) for digest in dict.fromkeys(job.probes)}
-        if self._site:
-            self._site.reuse.give_back()
+        if self._workdir:
+            self._workdir.reuse.give_back()
         return ProbeEvidence(job.ticket.job, job.ticket.contract, (job.entry or job.base).commit, isolation, runs)
 
     def _probe(self, digest: str) -> Probe:
@@ -55,29 +56,29 @@ class Probing:
         }
         if refusal := _refusal(probe, list(files)):
             return ProbeRun(ran=False, note=refusal)
-        if not (site := self._checkout()):
+        if not (workdir := self._checkout()):
             return ProbeRun(ran=False, note=self._unusable)
         try:
-            with site.borrowing({**dict.fromkeys(site.workdir.private.copies_in(site.checkout)), **files}):
-                outcome = site.run(Check(probe.run, timeout=self._job.timeout, network=network))
+            with workdir.borrowing({**dict.fromkeys(workdir.workdir.private.copies_in(workdir.checkout)), **files}):
+                outcome = workdir.run(Check(probe.run, timeout=self._job.timeout, network=network))
         except Obstructed:
             return ProbeRun(ran=False, note="its files cannot be laid in this checkout")
         if outcome.unstarted:
-            return ProbeRun(ran=False, note=site.logs.neutral(outcome.unstarted))
-        output = site.logs.of(outcome, limits.PROBE_KEPT_CHARS)
-        whole = site.logs.neutral(outcome.stdout.decode(errors="replace"))
+            return ProbeRun(ran=False, note=workdir.logs.neutral(outcome.unstarted))
+        output = workdir.logs.of(outcome, limits.PROBE_KEPT_CHARS)
+        whole = workdir.logs.neutral(outcome.stdout.decode(errors="replace"))
         note = ending(outcome) if outcome.exceeded else ""
         return ProbeRun(True, outcome.exit_code, output, note, digest_of(whole.encode()) if output != whole else None)
 
     def _checkout(self) -> Checkout | None:
-        if not self._unusable and (self._site is None or self._site.spoiled):
-            if self._site:
-                self._site.reuse.hand_over()
+        if not self._unusable and (self._workdir is None or self._workdir.spoiled):
+            if self._workdir:
+                self._workdir.reuse.hand_over()
             job = self._job
-            self._site = Checkout(self._context, self._contract, self._workspace, job.entry, job.ticket.run)
-            if failure := self._site.set_up():
+            self._workdir = Checkout(self._context, self._contract, self._workspace, job.entry, job.ticket.run)
+            if failure := self._workdir.set_up():
                 self._unusable = f"`setup` failed: {ending(failure)}"
-        return None if self._unusable else self._site
+        return None if self._unusable else self._workdir
 
 
 def _without_network(sandbox: Sandbox) -> Network | None:

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import structs
 
-from fusion_contracts import diffs
-from fusion_contracts.agents import Brief, BriefGraft
-from fusion_contracts.inquiries import Probe
+from fusion_contracts.artifacts.briefs import Brief, BriefGraft
+from fusion_contracts.artifacts.inquiries import Probe
+from fusion_workspace import diffs
 
 Part = dict[str, Any]
 

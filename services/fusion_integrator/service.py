@@ -2,27 +2,27 @@
 
 import msgspec
 
-from fusion_contracts.agents import Brief
-from fusion_contracts.config import PromptName
+from fusion_agents import prompts
+from fusion_agents.instructions.prompt_values import prompt_values
+from fusion_agents.runner import Assignment, run_agent
+from fusion_contracts.artifacts.briefs import Brief
 from fusion_contracts.errors import Broken, CorruptArtifact
-from fusion_contracts.jobs import Job, Produced, RunIntegrator
+from fusion_contracts.messages.jobs import Job, Produced, RunIntegrator
+from fusion_contracts.settings.config import PromptName
 from fusion_integrator.record import probes_of, record_of
-from fusion_runtime import prompts
-from fusion_runtime.agents.prompt_values import prompt_values
-from fusion_runtime.agents.runner import Assignment, run_agent
 from fusion_runtime.worker.context import JobContext
 
 
-def handle(job: Job, bench: JobContext) -> Produced:
+def handle(job: Job, context: JobContext) -> Produced:
     if not isinstance(job, RunIntegrator):
         raise Broken(f"an integrator cannot do a {type(job).__name__} job")
-    stored = bench.store.get("briefs", job.brief)
+    stored = context.store.get("briefs", job.brief)
     try:
         brief = msgspec.json.decode(stored, type=Brief)
     except msgspec.DecodeError as error:
         raise CorruptArtifact(f"brief {job.brief} cannot be read: {error}") from error
     name: PromptName = "repair" if job.repair else "integrator"
-    values = prompt_values(bench.store.get("contracts", job.ticket.contract), job.agent)
+    values = prompt_values(context.store.get("contracts", job.ticket.contract), job.agent)
     values |= {
         "brief": brief,
         "view": brief.view,
@@ -32,6 +32,6 @@ def handle(job: Job, bench: JobContext) -> Produced:
     }
 
     def prompt(setup_log: str) -> str:
-        return prompts.render(name, "fusion_integrator", job.prompts, bench, setup_log=setup_log, **values)
+        return prompts.render(name, "fusion_integrator", job.prompts, context, setup_log=setup_log, **values)
 
-    return run_agent(Assignment(job, stored, prompt, probes_of(brief)), bench)
+    return run_agent(Assignment(job, stored, prompt, probes_of(brief)), context)

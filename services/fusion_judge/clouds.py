@@ -6,8 +6,8 @@ credential chain or metadata service is consulted.
 
 from collections.abc import Mapping
 
-from fusion_contracts.judging import JudgeSettings
-from fusion_runtime.agents.preset import CannotStart, Key, ModelAccess
+from fusion_agents.program.preset import CannotStart, Key, ModelAccess
+from fusion_contracts.settings.judges import JudgeSettings
 
 _APPLICATION = ("AZURE_TENANT_ID", "AZURE_CLIENT_ID")
 _AZURE = {"AZURE_OPENAI_AD_TOKEN": (), "AZURE_CLIENT_SECRET": _APPLICATION, "AZURE_FEDERATED_TOKEN_FILE": _APPLICATION}

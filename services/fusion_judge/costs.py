@@ -2,9 +2,9 @@
 
 from msgspec import structs
 
-from fusion_contracts.judging import JudgeSettings
+from fusion_agents import prices
+from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.usage import Usage
-from fusion_runtime import prices
 
 
 def estimate(judge: JudgeSettings, sent: int, received: int, stated: Usage) -> Usage:

@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
+from fusion_agents.program.credentials import find_program
+from fusion_agents.program.ending import is_outage, turned_away
+from fusion_agents.program.preset import Reading, Session
 from fusion_contracts import limits
 from fusion_contracts.text import clip, one_line
 from fusion_contracts.usage import FREE, Usage
 from fusion_judge import costs
-from fusion_judge.prompt import prompt_for
+from fusion_judge.prompting.prompt import prompt_for
 from fusion_judge.request import CUT_OFF, Reply, Request, credential, started_as
-from fusion_runtime.agents.credentials import find_program
-from fusion_runtime.agents.ending import is_outage, turned_away
-from fusion_runtime.agents.preset import Reading, Session
-from fusion_runtime.sandbox import Command, Outcome
+from fusion_runtime.worker.sandbox import Command, Outcome
 
 INSTRUCTIONS = "You review code changes. All that you need is in the message."
 """An assistant's system prompt. Its own is long, and about writing code."""
@@ -25,9 +25,9 @@ _TOKEN_LIMIT = ("max_output_tokens", "output token maximum")
 class Folders:
     """The folders of one attempt. A second attempt finds nothing of the first."""
 
-    def __init__(self, hearing: Request) -> None:
-        self.hearing = hearing
-        root = Path(mkdtemp(dir=hearing.bench.scratch))
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        root = Path(mkdtemp(dir=request.context.scratch))
         self.cwd, self.home, self.folder = root / "empty", root / "home", root / "tool"
         self.cwd.mkdir()
         self.folder.mkdir()
@@ -35,31 +35,31 @@ class Folders:
     def run(
         self, args: Sequence[str], env: Mapping[str, str], stdin: bytes, finished: Callable[[bytes], bool] | None = None
     ) -> Outcome:
-        judge, bench = self.hearing.judge, self.hearing.bench
-        program = find_program(*started_as(judge), bench.environ)
+        judge, context = self.request.judge, self.request.context
+        program = find_program(*started_as(judge), context.environ)
         command = Command(
             argv=[*program, *args, *judge.args],
             cwd=self.cwd,
             home=self.home,
             timeout=judge.timeout,
             network="host",
-            env={**env, **self.hearing.access.passed, **judge.vars},
+            env={**env, **self.request.access.passed, **judge.vars},
             write=[self.folder],
             read=[Path(path) for path in judge.read],
             stdin=stdin,
             output_bytes=2 * limits.VERDICT_BYTES,  # so that a reply which was cut is also one that is too large
             finished=finished,
         )
-        return bench.sandbox.run(command, bench.stop)
+        return context.sandbox.run(command, context.stop)
 
 
-def crash(outcome: Outcome, hearing: Request) -> str | None:
+def crash(outcome: Outcome, request: Request) -> str | None:
     """Why the program did not end well, with its last words."""
     if outcome.exceeded:
         return f"it exceeded {outcome.exceeded}"
     if not outcome.exit_code:
         return None
-    said = one_line(hearing.secrets.redact((outcome.stderr or outcome.stdout)[-8000:].decode(errors="replace")))[-400:]
+    said = one_line(request.secrets.redact((outcome.stderr or outcome.stdout)[-8000:].decode(errors="replace")))[-400:]
     status = outcome.exit_code
     ending = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
     return f"it {ending}: {said}" if said else f"it {ending}"
@@ -70,20 +70,20 @@ def may_pass(outcome: Outcome) -> bool:
     return outcome.exit_code not in (126, 127)
 
 
-def _cost(hearing: Request, session: Session, outcome: Outcome, reading: Reading) -> Usage:
+def _cost(request: Request, session: Session, outcome: Outcome, reading: Reading) -> Usage:
     """What the assistant reported, or an estimate if it reported nothing or did not get to its end."""
     stated, error = reading.usage, reading.error
     ended = not (outcome.exceeded or outcome.exit_code or error)
     if stated.input_tokens and (stated.usd or ended):
-        return costs.of_assistant(hearing.judge, stated)
-    refused = error and turned_away(error, credential(hearing))
+        return costs.of_assistant(request.judge, stated)
+    refused = error and turned_away(error, credential(request))
     if not stated.tokens and not reading.message and (refused or not may_pass(outcome)):
         return FREE
-    return costs.estimate(hearing.judge, len((INSTRUCTIONS + session.prompt).encode()), len(outcome.stdout), stated)
+    return costs.estimate(request.judge, len((INSTRUCTIONS + session.prompt).encode()), len(outcome.stdout), stated)
 
 
 def consult(
-    hearing: Request,
+    request: Request,
     error: str | None,
     arguments: Callable[[Session], Sequence[str]],
     reply_in: Callable[[bytes, str], str] = lambda output, message: message,
@@ -92,20 +92,20 @@ def consult(
 
     `arguments` take the place of those that an agent gets. `reply_in` gets the output and the last message.
     """
-    (preset, settings), folders = started_as(hearing.judge), Folders(hearing)
-    session = Session(settings, hearing.access, prompt_for(hearing, error), folders.cwd, folders.folder)
-    model = [f"--model={hearing.judge.model}"] if hearing.judge.model else []
+    (preset, settings), folders = started_as(request.judge), Folders(request)
+    session = Session(settings, request.access, prompt_for(request, error), folders.cwd, folders.folder)
+    model = [f"--model={request.judge.model}"] if request.judge.model else []
     env = preset.launch(session).env
     outcome = folders.run([*arguments(session), *model], env, session.prompt.encode(), preset.finished)
     reading = preset.read(session, outcome)
-    answer = Reply(reply_in(outcome.stdout, reading.message).encode(), _cost(hearing, session, outcome, reading))
+    answer = Reply(reply_in(outcome.stdout, reading.message).encode(), _cost(request, session, outcome, reading))
     if reading.error is None:
         if answer.reply and not outcome.exceeded:
             return answer
-        return replace(answer, failure=crash(outcome, hearing), passing=may_pass(outcome))
-    stopped_by = replace(reading.error, text=hearing.secrets.redact(reading.error.text))
+        return replace(answer, failure=crash(outcome, request), passing=may_pass(outcome))
+    stopped_by = replace(reading.error, text=request.secrets.redact(reading.error.text))
     if any(words in stopped_by.text for words in _TOKEN_LIMIT):
         return replace(answer, flaw=CUT_OFF)
-    refusal = turned_away(stopped_by, credential(hearing))
+    refusal = turned_away(stopped_by, credential(request))
     reason = refusal.reason if refusal else f"it stopped at an API error: {clip(one_line(stopped_by.text), 500)}"
     return replace(answer, failure=reason, passing=not refusal and is_outage(stopped_by))

@@ -7,16 +7,17 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from fusion_contracts.agents import AgentSettings
-from fusion_contracts.jobs import JudgePacket
-from fusion_contracts.judging import PROVIDER_KEYS, JudgeSettings, Packet
+from fusion_agents.presets import PRESETS
+from fusion_agents.program.credentials import grant, key_variables
+from fusion_agents.program.preset import CannotStart, ModelAccess, Preset
+from fusion_contracts.artifacts.judging import Packet
+from fusion_contracts.messages.jobs import JudgePacket
+from fusion_contracts.settings.agents import AgentSettings
+from fusion_contracts.settings.judges import PROVIDER_KEYS, JudgeSettings
 from fusion_contracts.usage import Usage
 from fusion_judge.clouds import is_cloud, sign_in_of
-from fusion_runtime.agents.credentials import grant, key_variables
-from fusion_runtime.agents.preset import CannotStart, ModelAccess, Preset
-from fusion_runtime.agents.presets import PRESETS
-from fusion_runtime.agents.secrets import Secrets, named_secrets
 from fusion_runtime.worker.context import JobContext
+from fusion_workspace.project.secrets import Secrets, named_secrets
 
 ASKS = 2
 CUT_OFF = "the reply was cut off at the token limit; write shorter reasons, and fewer findings and grafts"
@@ -27,7 +28,7 @@ class Request:
     """One judge and one packet."""
 
     job: JudgePacket
-    bench: JobContext
+    context: JobContext
     packet: Packet
     packet_json: bytes  # as stored, with any fields that a newer lead has added
     access: ModelAccess
@@ -108,10 +109,10 @@ def for_a_judge(message: str) -> str:
     return message.replace("where the agent runs", "where the judge runs")
 
 
-def credential(hearing: Request) -> str:
+def credential(request: Request) -> str:
     """What to look at when a server turns the judge away."""
-    if hearing.access.key:
-        return hearing.access.key.variable
-    if hearing.access.login:
+    if request.access.key:
+        return request.access.key.variable
+    if request.access.login:
         return "its log-in"
-    return "none was sent; set " + " or ".join(key_variables(*started_as(hearing.judge)))
+    return "none was sent; set " + " or ".join(key_variables(*started_as(request.judge)))

@@ -7,7 +7,7 @@ from copy import deepcopy
 from itertools import permutations
 from typing import Any, get_args
 
-from fusion_contracts.judging import Action, Packet, Severity, Side
+from fusion_contracts.artifacts.judging import Action, Packet, Severity, Side
 from fusion_judge.request import Request
 
 Schema = dict[str, Any]
@@ -19,12 +19,12 @@ _FEW_CITATIONS = 3
 _FEW_QUESTIONS = 3
 
 
-def reply_schema(hearing: Request, error: str | None, *, exact: bool = False) -> Schema:
+def reply_schema(request: Request, error: str | None, *, exact: bool = False) -> Schema:
     """The schema of what the judge may reply now.
 
     Vendors cache a schema with the prompt. So it stays as it was after the last inquiry, unless a reply is refused.
     """
-    packet = hearing.packet
+    packet = request.packet
     verdict = verdict_schema(packet, exact=exact)
     if not packet.inquiries and (exact or error or not packet.answers):
         return verdict

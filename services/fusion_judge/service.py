@@ -7,20 +7,20 @@ from importlib import import_module
 
 import msgspec
 
+from fusion_agents.program.preset import CannotStart
 from fusion_contracts import limits
+from fusion_contracts.artifacts.judging import Packet
+from fusion_contracts.artifacts.verdicts import BadVerdict, read_reply
 from fusion_contracts.errors import BadInput, Broken, CorruptArtifact
-from fusion_contracts.jobs import Job, Judged, JudgePacket, Result
-from fusion_contracts.judging import Packet
+from fusion_contracts.messages.jobs import Job, Judged, JudgePacket, Result
 from fusion_contracts.text import clip, one_line
 from fusion_contracts.usage import FREE, total
-from fusion_contracts.verdicts import BadVerdict, read_reply
 from fusion_judge.request import ASKS, Ask, Reply, Request, access_of, for_a_judge
 from fusion_runtime import telemetry
-from fusion_runtime.agents.preset import CannotStart
-from fusion_runtime.agents.secrets import Secrets
-from fusion_runtime.sandbox import Stopped
+from fusion_runtime.system.retry import Stopped
 from fusion_runtime.telemetry.causes import cause_of
 from fusion_runtime.worker.context import JobContext
+from fusion_workspace.project.secrets import Secrets
 
 CRASH_PAUSES = (0.5, 2.0)  # seconds before a judge that broke is asked a second time, and a last
 _QUOTED_CHARS = 300
@@ -39,24 +39,24 @@ _PROVIDERS = {
 }
 
 
-def handle(job: Job, bench: JobContext) -> Result:
+def handle(job: Job, context: JobContext) -> Result:
     if not isinstance(job, JudgePacket):
         raise Broken(f"a judge cannot do a {type(job).__name__} job")
-    stored = bench.store.get("packets", job.packet)
+    stored = context.store.get("packets", job.packet)
     try:
         packet = msgspec.json.decode(stored, type=Packet)
     except msgspec.DecodeError as error:
         raise CorruptArtifact(f"packet {job.packet} cannot be read: {error}") from error
     try:
-        access = access_of(job.judge, bench.environ)
+        access = access_of(job.judge, context.environ)
         deadline = time.monotonic() + ASKS * job.judge.timeout
-        return _hear(Request(job, bench, packet, stored, access, Secrets(access.secrets), deadline))
+        return _hear(Request(job, context, packet, stored, access, Secrets(access.secrets), deadline))
     except (CannotStart, BadInput) as error:
         return Judged(job.ticket, job.packet, [], clip(one_line(for_a_judge(str(error)))), FREE)
 
 
-def _hear(hearing: Request) -> Judged:
-    job, bench = hearing.job, hearing.bench
+def _hear(request: Request) -> Judged:
+    job, context = request.job, request.context
     # Only the kind in use is imported: the model clients take seconds to load.
     ask: Ask = import_module(f"fusion_judge.kinds.{job.judge.kind.replace('-', '_')}").ask
     answers: list[Reply] = []
@@ -64,34 +64,34 @@ def _hear(hearing: Request) -> Judged:
     error, unreadable, asks, pauses = None, b"", 0, iter(CRASH_PAUSES)
     while asks < ASKS:
         with telemetry.attempt("judge", len(answers)):
-            answers.append(answer := traced(ask, hearing, error))
-        reply = hearing.secrets.redact(answer.reply.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+            answers.append(answer := traced(ask, request, error))
+        reply = request.secrets.redact(answer.reply.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         if reply or not answer.failure:
-            replies.append(bench.store.put("verdicts", reply))
-        if not answer.failure and not (error := answer.flaw or _fault(reply, hearing.packet)):
+            replies.append(context.store.put("verdicts", reply))
+        if not answer.failure and not (error := answer.flaw or _fault(reply, request.packet)):
             break
         unreadable = reply.strip() or unreadable
         if not answer.failure:
             asks += 1
-        elif plainer := _without_schema(hearing, answer.failure):
-            hearing = plainer
-        elif not answer.passing or (pause := next(pauses, None)) is None or time.monotonic() + pause > hearing.deadline:
+        elif plainer := _without_schema(request, answer.failure):
+            request = plainer
+        elif not answer.passing or (pause := next(pauses, None)) is None or time.monotonic() + pause > request.deadline:
             break
-        elif bench.stop.wait(pause):
+        elif context.stop.wait(pause):
             raise Stopped
     reason = answers[-1].failure or (error and f"it gave no valid verdict when asked twice: {error}")
-    abstention = reason and _with_quote(one_line(hearing.secrets.redact(reason)), unreadable)
-    isolation = None if job.judge.kind == "model" else bench.sandbox.isolation
+    abstention = reason and _with_quote(one_line(request.secrets.redact(reason)), unreadable)
+    isolation = None if job.judge.kind == "model" else context.sandbox.isolation
     usage = total(answer.usage for answer in answers)
     return Judged(job.ticket, job.packet, replies, abstention=abstention, usage=usage, isolation=isolation)
 
 
-def _without_schema(hearing: Request, failure: str) -> Request | None:
+def _without_schema(request: Request, failure: str) -> Request | None:
     """The same request with its form in the prompt alone, if the server could not compile the schema."""
-    if hearing.judge.kind == "command" or hearing.judge.schema == "none" or not _SCHEMA_TOO_LARGE.search(failure):
+    if request.judge.kind == "command" or request.judge.schema == "none" or not _SCHEMA_TOO_LARGE.search(failure):
         return None
-    judge = msgspec.structs.replace(hearing.judge, schema="none")
-    return replace(hearing, job=msgspec.structs.replace(hearing.job, judge=judge))
+    judge = msgspec.structs.replace(request.judge, schema="none")
+    return replace(request, job=msgspec.structs.replace(request.job, judge=judge))
 
 
 def _fault(reply: bytes, packet: Packet) -> str | None:
@@ -109,20 +109,20 @@ def _with_quote(reason: str, reply: bytes) -> str:
     return clip(reason, limits.QUOTE_CHARS - len(quote)) + quote
 
 
-def traced(ask: Ask, hearing: Request, error: str | None) -> Reply:
+def traced(ask: Ask, request: Request, error: str | None) -> Reply:
     """Asks once. A model gets a span in OpenTelemetry's terms for generative AI, which names no entry."""
-    judge = hearing.judge
+    judge = request.judge
     if judge.kind == "command":
-        return ask(hearing, error)
+        return ask(request, error)
     provider, model = judge.provider_and_model() if judge.kind == "model" else (judge.kind, judge.model or "default")
-    request = {
+    described = {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
         "gen_ai.request.model": model,
         "gen_ai.output.type": "json",
     }
-    with telemetry.span(f"chat {model}", kind="client", attributes=request):
-        answer = ask(hearing, error)
+    with telemetry.span(f"chat {model}", kind="client", attributes=described):
+        answer = ask(request, error)
         if answer.failure:
             telemetry.fail(cause_of(answer.failure))
         usage = answer.usage

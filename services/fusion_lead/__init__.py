@@ -1,32 +1,22 @@
-"""The lead: it runs the tournament, and alone knows who made what. `Lead` is what people ask of it."""
+"""The lead: it runs the tournament, and alone knows who made what. `Lead` and `verify` are its public names."""
 
 from typing import TYPE_CHECKING
 
-from fusion_contracts import public
-
 if TYPE_CHECKING:
-    from fusion_lead.api.app import create_app as create_app
-    from fusion_lead.api.app import local_app as local_app
-    from fusion_lead.api.auth import Authenticator as Authenticator
-    from fusion_lead.engine.webhooks import Webhooks as Webhooks
-    from fusion_lead.receipt.recount import Unproven as Unproven
-    from fusion_lead.receipt.signing import key_fingerprint as key_fingerprint
-    from fusion_lead.receipt.statement import PUBLIC_KEY as PUBLIC_KEY
-    from fusion_lead.receipt.verify import verify as verify
-    from fusion_lead.service import Lead as Lead
-    from fusion_lead.storage.seal import Keys as Keys
+    from fusion_lead.receipt.verify import verify
+    from fusion_lead.service import Lead
 
-__all__, __getattr__ = public(
-    __name__,
-    {
-        "service": "Lead",
-        "engine.webhooks": "Webhooks",
-        "storage.seal": "Keys",
-        "api.app": "create_app local_app",
-        "api.auth": "Authenticator",
-        "receipt.recount": "Unproven",
-        "receipt.signing": "key_fingerprint",
-        "receipt.statement": "PUBLIC_KEY",
-        "receipt.verify": "verify",
-    },
-)
+__all__ = ["Lead", "verify"]
+
+
+def __getattr__(name: str) -> object:
+    """Each is imported when it is first used, since most commands need neither and start-up is much of their time."""
+    if name == "Lead":
+        from fusion_lead.service import Lead
+
+        return Lead
+    if name == "verify":
+        from fusion_lead.receipt.verify import verify
+
+        return verify
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,11 +13,12 @@ from typing import Any, Literal, cast
 
 from msgspec import structs
 
-from fusion_contracts import events as ev
-from fusion_contracts import subjects, wording
-from fusion_contracts.api import EntryTrees
-from fusion_contracts.config import Config
-from fusion_contracts.drafts import DraftRequest, DraftView
+from fusion_contracts.api.drafts import DraftRequest, DraftView
+from fusion_contracts.api.http import EntryTrees
+from fusion_contracts.api.reports import Freed, Stats
+from fusion_contracts.api.requests import FollowUp, RunRequest, Shipment
+from fusion_contracts.api.views import RunPage, RunSummary, RunView
+from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.errors import (
     AbandonedRun,
     BadInput,
@@ -27,13 +28,12 @@ from fusion_contracts.errors import (
     NotFound,
     UnreadableRun,
 )
+from fusion_contracts.log import events as ev
+from fusion_contracts.messages import subjects
 from fusion_contracts.names import RunState
-from fusion_contracts.reports import Freed, Stats
-from fusion_contracts.requests import FollowUp, RunRequest, Shipment
+from fusion_contracts.settings.config import Config
 from fusion_contracts.text import clip, counted
-from fusion_contracts.trees import Base
-from fusion_contracts.views import RunPage, RunSummary, RunView
-from fusion_lead import ceilings, freeze, repeats
+from fusion_lead.admission import ceilings, freeze, repeats
 from fusion_lead.engine import metrics
 from fusion_lead.engine.drafts import drafter
 from fusion_lead.engine.loop import Engine
@@ -46,6 +46,7 @@ from fusion_lead.storage.journal import Journal
 from fusion_lead.storage.seal import Keys
 from fusion_lead.views import reading, standing
 from fusion_lead.views.run import view_of
+from fusion_lead.views.words import wording
 from fusion_runtime import telemetry
 from fusion_runtime.bus import Bus
 from fusion_runtime.store import Store
@@ -115,8 +116,8 @@ class Lead:
 
     async def follow_up(self, run: str, request: FollowUp, *, by: str, key: str | None = None) -> RunView:
         """Start a child of a run that has ended."""
-        from fusion_lead.family import terms
-        from fusion_lead.family.child import Child
+        from fusion_lead.admission.family import terms
+        from fusion_lead.admission.family.child import Child
 
         terms.check(request)
         parent = await self.load(run)

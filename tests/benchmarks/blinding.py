@@ -23,12 +23,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks.corpus import Corpus, print_table
-from fusion_contracts import diffs
-from fusion_contracts.agents import AgentSettings
-from fusion_contracts.judging import PacketCheck, PacketGate
+from fusion_contracts.artifacts.judging import PacketCheck, PacketGate
+from fusion_contracts.settings.agents import AgentSettings
 from fusion_lead.blinding.entries import BlindEntry
 from fusion_lead.blinding.fitting import Fit
 from fusion_lead.jury import packets
+from fusion_workspace import diffs
 from support.stripping import blinder
 
 AGENTS = {"quillon": AgentSettings("command", model="lab:zorvex-2", names=["Acme"])}

@@ -6,9 +6,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from fusion_contracts import diffs
-from fusion_runtime.git.errors import BadEntry
-from fusion_runtime.git.patches import apply, sections
+from fusion_workspace import diffs
+from fusion_workspace.git.errors import BadEntry
+from fusion_workspace.git.patches import apply, sections
 
 
 @dataclass(frozen=True)

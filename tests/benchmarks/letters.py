@@ -16,8 +16,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import msgspec
 
 from benchmarks.corpus import Corpus, print_table
-from fusion_contracts.events import Blinding
-from fusion_contracts.judging import Verdict
+from fusion_contracts.artifacts.judging import Verdict
+from fusion_contracts.log.events import Blinding
 from fusion_lead.jury import ballots
 
 NOUNS = {"entry", "entries", "candidate", "candidates"}

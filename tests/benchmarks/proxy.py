@@ -19,9 +19,9 @@ from statistics import median, quantiles
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.corpus import print_table
-from fusion_contracts.agents import AgentSettings
-from fusion_runtime.agents.preset import Key, ModelAccess
-from fusion_runtime.agents.proxy.server import Proxy
+from fusion_agents.program.preset import Key, ModelAccess
+from fusion_agents.proxy.server import Proxy
+from fusion_contracts.settings.agents import AgentSettings
 from fusion_runtime.worker.meter import Meter
 
 REQUESTS, PROMPT = 300, "x" * 50_000

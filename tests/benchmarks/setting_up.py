@@ -21,9 +21,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.corpus import print_table
 from fusion_cli.main import main
-from fusion_runtime.project.copies import Copy
-from fusion_runtime.project.reuse import Reuse
-from fusion_runtime.project.workdir import Workdir
+from fusion_workspace.project.copies import Copy
+from fusion_workspace.project.reuse import Reuse
+from fusion_workspace.project.workdir import Workdir
 from support.project import Project, writes
 
 SETUP = "python3 -m venv .venv && .venv/bin/pip install -q -e '.[stats]' pytest"

@@ -15,10 +15,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks import evidence_judge
 from benchmarks.corpus import Corpus, print_table
-from fusion_contracts import diffs
-from fusion_contracts.gate import DEFAULT_TESTS
+from fusion_contracts.settings.gate import DEFAULT_TESTS
 from fusion_gate.patterns import matcher
 from fusion_lead.jury import same_change
+from fusion_workspace import diffs
 
 
 def chances(patches):

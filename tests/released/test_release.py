@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from fusion_contracts import events as ev
+from fusion_contracts.log import events as ev
 from fusion_lead.rules import budget, closing, v1
 from fusion_lead.rules.state import replay
 from support.hosted import HostedLead

@@ -8,16 +8,17 @@ from tempfile import mkdtemp
 import msgspec
 
 from fusion_candidate_runner import service as candidate_runner
-from fusion_cli.submit.repository import Repository
-from fusion_contracts.agents import AgentSettings, Brief, BriefGraft
-from fusion_contracts.contract import Contract, Task
-from fusion_contracts.gate import GateSettings
-from fusion_contracts.jobs import ApplyPatch, RunCandidate, RunIntegrator, Ticket
+from fusion_cli.repository.repository import Repository
+from fusion_contracts.artifacts.briefs import Brief, BriefGraft
+from fusion_contracts.artifacts.contract import Contract, Task
+from fusion_contracts.messages.jobs import ApplyPatch, RunCandidate, RunIntegrator, Ticket
+from fusion_contracts.settings.agents import AgentSettings
+from fusion_contracts.settings.gate import GateSettings
 from fusion_integrator import service as integrator
-from fusion_runtime.git.workspace import Workspace
-from fusion_runtime.sandbox.choose import open_sandbox
 from fusion_runtime.store.folder import FolderStore
 from fusion_runtime.worker.context import JobContext
+from fusion_workspace.git.workspace import Workspace
+from fusion_workspace.sandbox.choose import open_sandbox
 from support.sandboxes import environ_for
 
 KEY = "sk-dummy-4f9a1c77e02b4d6f8a35c1d9"

@@ -4,9 +4,9 @@ import os
 import subprocess
 from itertools import count
 
-from fusion_cli.submit.repository import Repository
-from fusion_runtime.git.workspace import Workspace
+from fusion_cli.repository.repository import Repository
 from fusion_runtime.store.folder import FolderStore
+from fusion_workspace.git.workspace import Workspace
 
 IDENTITY = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 

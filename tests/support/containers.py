@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fusion_cli.hosting.servers import free_port
+from fusion_cli.local.servers import free_port
 from support.project import CLI, until
 from support.servers import minio_program, nats_program, process, status_of
 

@@ -8,21 +8,23 @@ from tempfile import mkdtemp
 
 import msgspec
 
-from fusion_cli.submit.repository import Repository
-from fusion_contracts import jobs
-from fusion_contracts.agents import AgentSettings, Brief, Disposition
-from fusion_contracts.config import Config, IntegratorSeat, Tournament
-from fusion_contracts.contract import Task
-from fusion_contracts.gate import Evidence, GateSettings
-from fusion_contracts.inquiries import ProbeEvidence, ProbeRun
-from fusion_contracts.judging import JudgeSettings
-from fusion_contracts.requests import RunRequest
+from fusion_cli.repository.repository import Repository
+from fusion_contracts.api.requests import RunRequest
+from fusion_contracts.artifacts.briefs import Brief, Disposition
+from fusion_contracts.artifacts.contract import Task
+from fusion_contracts.artifacts.evidence import Evidence
+from fusion_contracts.artifacts.inquiries import ProbeEvidence, ProbeRun
+from fusion_contracts.messages import jobs
+from fusion_contracts.settings.agents import AgentSettings
+from fusion_contracts.settings.config import Config, IntegratorSeat, Tournament
+from fusion_contracts.settings.gate import GateSettings
+from fusion_contracts.settings.judges import JudgeSettings
+from fusion_lead.admission.freeze import freeze
 from fusion_lead.engine import intake
-from fusion_lead.freeze import freeze
 from fusion_lead.rules import tournament
 from fusion_lead.storage.archive import Archive
-from fusion_runtime.git.workspace import Workspace
 from fusion_runtime.store.folder import FolderStore
+from fusion_workspace.git.workspace import Workspace
 
 
 def numbered(count, **changed):

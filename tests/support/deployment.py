@@ -10,12 +10,11 @@ import signal
 import subprocess
 from contextlib import ExitStack
 
-from fusion_cli.hosting.servers import Credentials, Servers, free_port
+from fusion_cli.local.servers import Credentials, Servers, free_port
 from fusion_contracts.errors import Unavailable
 from fusion_contracts.names import ROLES
-from fusion_runtime.bus import streams
 from fusion_runtime.bus.link import Link
-from fusion_runtime.cluster import permissions
+from fusion_runtime.cluster import permissions, streams
 from fusion_runtime.cluster.endpoints import NatsEndpoint
 from support.project import CLI, until
 from support.servers import minio_program, nats_program, process, status_of

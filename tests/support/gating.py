@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from fusion_cli.submit.repository import Repository
-from fusion_contracts.contract import Contract, Task
-from fusion_contracts.gate import Evidence, GateSettings
-from fusion_contracts.jobs import CrossExamine, GateEntry, Ticket, Writer
-from fusion_contracts.trees import Snapshot
+from fusion_cli.repository.repository import Repository
+from fusion_contracts.artifacts.contract import Contract, Task
+from fusion_contracts.artifacts.evidence import Evidence
+from fusion_contracts.artifacts.trees import Snapshot
+from fusion_contracts.messages.jobs import CrossExamine, GateEntry, Ticket, Writer
+from fusion_contracts.settings.gate import GateSettings
 from fusion_gate.service import handle
-from fusion_runtime.sandbox.choose import open_sandbox
 from fusion_runtime.store.folder import FolderStore
 from fusion_runtime.worker.context import JobContext
+from fusion_workspace.sandbox.choose import open_sandbox
 from support.sandboxes import environ_for
 
 BUGGY = "def add(a, b):\n    return a - b\n"

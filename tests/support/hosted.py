@@ -12,20 +12,20 @@ import httpx2
 import uvicorn
 
 from fusion_cli.client.remote import remote_lead
-from fusion_cli.hosting.servers import free_port
 from fusion_cli.inputs.config import read_config
 from fusion_cli.inputs.task import read_task
+from fusion_cli.local.servers import free_port
+from fusion_cli.repository.repository import Repository
 from fusion_cli.submit import request
-from fusion_cli.submit.repository import Repository
 from fusion_contracts.names import ROLES, digest_of
 from fusion_lead.api.app import create_app
-from fusion_lead.api.auth import Authenticator
+from fusion_lead.api.auth.authenticator import Authenticator
 from fusion_lead.service import Lead
 from fusion_lead.storage.seal import Keys
 from fusion_runtime.bus.local import LocalBus
-from fusion_runtime.sandbox.choose import open_sandbox
 from fusion_runtime.store.folder import FolderStore
 from fusion_runtime.worker.loop import Worker
+from fusion_workspace.sandbox.choose import open_sandbox
 from support.project import FIXED, Project, until, writes
 
 ALL = ["submit", "read", "approve"]

@@ -9,12 +9,13 @@ from tempfile import mkdtemp
 
 import msgspec
 
-from fusion_contracts.jobs import JudgePacket, Ticket
-from fusion_contracts.judging import JudgeSettings, Packet, PacketCriterion, PacketEntry, PacketGate
+from fusion_contracts.artifacts.judging import Packet, PacketCriterion, PacketEntry, PacketGate
+from fusion_contracts.messages.jobs import JudgePacket, Ticket
+from fusion_contracts.settings.judges import JudgeSettings
 from fusion_judge.service import handle
-from fusion_runtime.sandbox.choose import open_sandbox
 from fusion_runtime.store.folder import FolderStore
 from fusion_runtime.worker.context import JobContext
+from fusion_workspace.sandbox.choose import open_sandbox
 
 DIFF = """\
 diff --git a/pay.py b/pay.py

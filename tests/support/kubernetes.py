@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import httpx2
 
-from fusion_cli.hosting.servers import free_port
+from fusion_cli.local.servers import free_port
 from support.containers import Container
 from support.project import until
 from support.servers import loopback_certificate, process, status_of

@@ -2,10 +2,10 @@
 
 import random
 
-from fusion_contracts import events as ev
-from fusion_contracts.agents import Disposition
-from fusion_contracts.ballots import Vote
-from fusion_contracts.config import Budget
+from fusion_contracts.artifacts.briefs import Disposition
+from fusion_contracts.log import events as ev
+from fusion_contracts.log.ballots import Vote
+from fusion_contracts.settings.config import Budget
 from fusion_contracts.usage import Usage
 from fusion_lead.rules import criteria
 from support.table import Table, cite, spec_for

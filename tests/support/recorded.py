@@ -4,7 +4,7 @@ import json
 import tarfile
 from pathlib import Path
 
-RECORDED = Path(__file__).parents[1] / "receipts" / "recorded"
+RECORDED = Path(__file__).parents[1] / "stored" / "recorded"
 RECORDINGS = ["format-1-endings", "format-2-endings"]
 """The archives that hold every ending of a run."""
 

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from fusion_runtime.sandbox.choose import open_sandbox
+from fusion_workspace.sandbox.choose import open_sandbox
 from support.tools import debian_tool
 
 ISOLATING = ["bubblewrap", "landlock"]

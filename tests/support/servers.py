@@ -17,12 +17,12 @@ from pathlib import Path
 
 import httpx2
 
-from fusion_cli.hosting.servers import Credentials, Servers
-from fusion_contracts.config import Config
-from fusion_runtime.bus.streams import MAX_PAYLOAD
+from fusion_cli.local.servers import Credentials, Servers
+from fusion_contracts.settings.config import Config
 from fusion_runtime.cluster import permissions
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint
-from fusion_runtime.cluster.provision import pools_of, provision
+from fusion_runtime.cluster.streams import MAX_PAYLOAD
+from fusion_runtime.process.provision import pools_of, provision
 from support.project import CLI, until
 from support.tools import conda_tool, debian_tool
 

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from fusion_cli.inputs.config import read_config
 from fusion_cli.inputs.task import read_task
-from fusion_cli.submit.repository import Repository
+from fusion_cli.repository.repository import Repository
 from fusion_cli.submit.request import prepare
-from fusion_contracts import jobs, subjects
-from fusion_contracts.config import Tournament
+from fusion_contracts.messages import jobs, subjects
+from fusion_contracts.settings.config import Tournament
 from fusion_lead.service import Lead
 from fusion_lead.storage.seal import Keys
 from fusion_runtime.store.folder import FolderStore

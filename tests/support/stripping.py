@@ -1,11 +1,11 @@
 """The lead's blinding over a base that is only a text, for tests and benchmarks that need no git."""
 
-from fusion_contracts.config import Tournament
-from fusion_contracts.contract import Contract, Task
-from fusion_contracts.events import RunSpec
-from fusion_contracts.gate import GateSettings
-from fusion_contracts.requests import GivenEntry
-from fusion_contracts.trees import Base
+from fusion_contracts.api.requests import GivenEntry
+from fusion_contracts.artifacts.contract import Contract, Task
+from fusion_contracts.artifacts.trees import Base
+from fusion_contracts.log.events import RunSpec
+from fusion_contracts.settings.config import Tournament
+from fusion_contracts.settings.gate import GateSettings
 from fusion_lead.blinding import finder
 from fusion_lead.blinding.blinder import Blinder
 from fusion_lead.rules.state import Run

@@ -2,12 +2,13 @@
 
 import hashlib
 
-from fusion_contracts import events as ev
-from fusion_contracts.agents import AgentSettings, Disposition
-from fusion_contracts.ballots import Ballot, Citation, Vote
-from fusion_contracts.config import IntegratorSeat, Tournament
-from fusion_contracts.judging import JudgeSettings
-from fusion_contracts.trees import Base, Snapshot
+from fusion_contracts.artifacts.briefs import Disposition
+from fusion_contracts.artifacts.trees import Base, Snapshot
+from fusion_contracts.log import events as ev
+from fusion_contracts.log.ballots import Ballot, Citation, Vote
+from fusion_contracts.settings.agents import AgentSettings
+from fusion_contracts.settings.config import IntegratorSeat, Tournament
+from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.usage import Usage
 from fusion_lead.rules import criteria, tournament
 

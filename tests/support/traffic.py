@@ -10,7 +10,7 @@ from msgspec import structs
 from fusion_cli.client.remote import remote_lead
 from fusion_cli.inputs.config import read_config
 from fusion_cli.inputs.task import read_task
-from fusion_cli.submit.repository import Repository
+from fusion_cli.repository.repository import Repository
 from fusion_cli.submit.request import prepare
 
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 if TYPE_CHECKING:
-    from fusion_contracts.api import EntryTrees
-    from fusion_contracts.drafts import DraftRequest, DraftView
+    from fusion_contracts.api.drafts import DraftRequest, DraftView
+    from fusion_contracts.api.http import EntryTrees
+    from fusion_contracts.api.reports import Freed, Stats
+    from fusion_contracts.api.requests import FollowUp, RunRequest, Shipment
+    from fusion_contracts.api.views import RunPage, RunSummary, RunView
+    from fusion_contracts.artifacts.trees import Base
     from fusion_contracts.names import RunState
-    from fusion_contracts.reports import Freed, Stats
-    from fusion_contracts.requests import FollowUp, RunRequest, Shipment
-    from fusion_contracts.trees import Base
-    from fusion_contracts.views import RunPage, RunSummary, RunView
 
 _HINT = re.compile(
     r"`(fusion (?:run|list|show|watch|log|diff|resume|cancel|abandon|retry|revise|pick|rebase|reject)\b[^`]*)`"
@@ -100,11 +100,6 @@ def server_flag(server: str | None) -> str:
     return " --server " + shlex.quote(re.sub(r"//[^/]*@", "//", server))  # without a password
 
 
-def flag_of(view: RunView) -> str:
-    """The `server_flag` that a view's commands carry. The last of them quotes nobody's words."""
-    return "".join("".join(step.command.partition(" --server ")[1:]) for step in view.next[-1:])
-
-
 def with_server(message: str, server: str | None) -> str:
     """The message, with `server_flag` on each command in backticks that needs a lead."""
     flag = server_flag(server)
@@ -122,7 +117,7 @@ def connect(server: str | None) -> AbstractAsyncContextManager[Client]:
         from fusion_cli.client.remote import remote_lead
 
         return remote_lead(server, os.environ.get("FUSION_TOKEN"), flag=server_flag(server))
-    from fusion_cli.hosting.embedded import local_lead
+    from fusion_cli.local.embedded import local_lead
 
     return local_lead()
 

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import httpx2
 import msgspec
 
-from fusion_contracts.api import KEEP_ALIVE_SECONDS, PROBLEMS, Problem, TooLarge
+from fusion_contracts.api.http import KEEP_ALIVE_SECONDS, PROBLEMS, Problem, TooLarge
 from fusion_contracts.errors import BadInput, Broken, FusionError, Unavailable
 from fusion_contracts.text import one_line
-from fusion_runtime.retry import retry_async
+from fusion_runtime.system.retry import retry_async
 
 T = TypeVar("T")
 

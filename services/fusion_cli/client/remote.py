@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from fusion_cli.client import Client
 from fusion_cli.client.http import PATIENCE_SECONDS, STREAM_TIMEOUT, Connection, error_of
 from fusion_contracts import limits
-from fusion_contracts.api import (
+from fusion_contracts.api.drafts import DraftRequest, DraftView
+from fusion_contracts.api.http import (
     PAGE_RUNS,
     Approve,
     EntryTrees,
@@ -27,14 +28,13 @@ from fusion_contracts.api import (
     UploadBucket,
     Uploaded,
 )
-from fusion_contracts.drafts import DraftRequest, DraftView
+from fusion_contracts.api.reports import Freed, Stats
+from fusion_contracts.api.requests import FollowUp, RunRequest, Shipment
+from fusion_contracts.api.views import RunPage, RunSummary, RunView
+from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.errors import BadInput, CorruptArtifact, NotFound, Unavailable
 from fusion_contracts.names import RunState, Token
-from fusion_contracts.reports import Freed, Stats
-from fusion_contracts.requests import FollowUp, RunRequest, Shipment
-from fusion_contracts.trees import Base
-from fusion_contracts.views import RunPage, RunSummary, RunView
-from fusion_runtime.files import digest_of_file
+from fusion_runtime.system.files import digest_of_file
 
 T = TypeVar("T")
 

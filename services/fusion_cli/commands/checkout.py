@@ -5,9 +5,9 @@ from tempfile import TemporaryDirectory
 
 from fusion_cli import client, outcome
 from fusion_contracts.errors import BadInput
-from fusion_runtime.git.process import Git, clean_environment
-from fusion_runtime.git.workspace import Workspace
 from fusion_runtime.store.folder import FolderStore
+from fusion_workspace.git.process import Git, clean_environment
+from fusion_workspace.git.workspace import Workspace
 
 EXAMPLE = """\
 fusion checkout last /tmp/try

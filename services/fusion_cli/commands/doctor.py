@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from fusion_cli.onboarding.checkup import check_up
+from fusion_cli.doctor.checkup import check_up
 from fusion_contracts.text import counted, printable
 
 EXAMPLE = """\

@@ -4,7 +4,8 @@ from tempfile import TemporaryDirectory
 
 from fusion_cli import client, outcome
 from fusion_contracts.errors import BadInput
-from fusion_lead import PUBLIC_KEY, key_fingerprint
+from fusion_lead.receipt.signing import key_fingerprint
+from fusion_lead.receipt.statement import PUBLIC_KEY
 
 EXAMPLE = "fusion export last receipt && fusion verify receipt"
 

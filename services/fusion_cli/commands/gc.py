@@ -3,9 +3,9 @@ import sys
 from contextlib import AbstractAsyncContextManager
 
 from fusion_cli import client, outcome
-from fusion_contracts.config import Config
 from fusion_contracts.errors import BadInput
-from fusion_contracts.server import ServerSettings
+from fusion_contracts.settings.config import Config
+from fusion_contracts.settings.server import ServerSettings
 from fusion_contracts.text import counted
 
 EXAMPLE = "fusion gc"
@@ -29,7 +29,7 @@ def _connect(server: str | None, days: float | None) -> AbstractAsyncContextMana
         raise BadInput("--retention-days is for local runs. A lead goes by `server.retention_days` in its own config.")
     if not days > 0:
         raise BadInput(f"--retention-days is {days:g}. Give it a number above 0.")
-    from fusion_cli.hosting.embedded import local_lead
+    from fusion_cli.local.embedded import local_lead
 
     return local_lead(Config(server=ServerSettings(retention_days=days)))
 

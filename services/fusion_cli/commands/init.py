@@ -9,14 +9,14 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from fusion_cli.onboarding.players import find_agents, find_judges, lacking
-from fusion_cli.onboarding.recipes import gate_for, notes_for, package_around
-from fusion_cli.onboarding.survey import Survey
-from fusion_cli.submit.repository import Repository
-from fusion_contracts.agents import AgentSettings
+from fusion_cli.init.players import find_agents, find_judges, lacking
+from fusion_cli.init.recipes import gate_for, notes_for, package_around
+from fusion_cli.init.survey import Survey
+from fusion_cli.repository.repository import Repository
 from fusion_contracts.errors import BadInput
-from fusion_contracts.gate import GateSettings
-from fusion_contracts.judging import JudgeSettings
+from fusion_contracts.settings.agents import AgentSettings
+from fusion_contracts.settings.gate import GateSettings
+from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.text import printable
 
 EXAMPLE = "fusion init && fusion doctor && fusion run task.md"
@@ -25,7 +25,7 @@ CANDIDATES, INTEGRATORS = 3, 2
 _JURY = 3
 _MORE_JUDGES = "For a second opinion, add another vendor's model under [judges], and its name to `jury`."
 _WIDTH = 100
-_TEMPLATES = files("fusion_cli.onboarding") / "templates"
+_TEMPLATES = files("fusion_cli.init") / "templates"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

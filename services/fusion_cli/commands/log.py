@@ -1,8 +1,8 @@
 import argparse
 
+from fusion_agents.transcript import readable
 from fusion_cli import client, outcome
 from fusion_contracts.errors import BadInput
-from fusion_runtime.agents.transcript import readable
 
 EXAMPLE = """\
 fusion log last

@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from fusion_cli.hosting import flags
-from fusion_contracts.config import Config
+from fusion_cli.local import flags
 from fusion_contracts.names import ROLES
+from fusion_contracts.settings.config import Config
 from fusion_runtime.bus import LEASE
 from fusion_runtime.cluster import permissions
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint, bucket_prefix, required
@@ -39,7 +39,7 @@ async def run(args: argparse.Namespace) -> int:
         return 0
 
     from fusion_cli.inputs.config import read_config
-    from fusion_runtime.cluster.provision import pools_of, provision
+    from fusion_runtime.process.provision import pools_of, provision
 
     pools = pools_of(read_config(args.config) if args.config else Config())
     for role, pool in args.pool:

@@ -2,13 +2,13 @@ import argparse
 from pathlib import Path
 
 from fusion_cli import outcome
-from fusion_cli.submit import follow_up
-from fusion_cli.submit.repository import Repository
+from fusion_cli.repository.repository import Repository
+from fusion_cli.runs import follow_up
 from fusion_cli.submit.request import Uploads
+from fusion_contracts.api.requests import FollowUp
+from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput
-from fusion_contracts.requests import FollowUp
-from fusion_contracts.views import RunView
-from fusion_runtime.files import fusion_home
+from fusion_runtime.system.files import fusion_home
 
 EXAMPLE = """\
 fusion rebase last

@@ -1,7 +1,7 @@
 import argparse
 
 from fusion_cli import client
-from fusion_contracts.requests import NO_REASON
+from fusion_contracts.api.requests import NO_REASON
 from fusion_contracts.text import one_line, printable
 
 EXAMPLE = 'fusion reject last --reason "the API should not change"'

@@ -18,7 +18,7 @@ async def run(args: argparse.Namespace) -> int:
             view = await lead.resume(await lead.resolve(args.run))
             return outcome.report(await watch(lead.follow(view.run)), as_json=args.json)
 
-    from fusion_cli.hosting import embedded
+    from fusion_cli.local import embedded
 
     async with embedded.local_lead() as lead:
         view = await lead.view(await lead.resolve(args.run))

@@ -1,7 +1,7 @@
 import argparse
 
-from fusion_cli.submit import follow_up
-from fusion_contracts.requests import FollowUp
+from fusion_cli.runs import follow_up
+from fusion_contracts.api.requests import FollowUp
 
 EXAMPLE = """\
 fusion retry last

@@ -3,13 +3,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fusion_cli import client, outcome
-from fusion_cli.hosting import flags
-from fusion_cli.starting import outlook
-from fusion_cli.starting.plan import Planned, plan
-from fusion_cli.starting.shares import Shares
-from fusion_cli.submit import playing
-from fusion_contracts.config import Config
-from fusion_contracts.views import RunView
+from fusion_cli.local import flags
+from fusion_cli.runs import outlook, playing
+from fusion_cli.runs.plan import Planned, plan
+from fusion_cli.runs.shares import Shares
+from fusion_contracts.api.views import RunView
+from fusion_contracts.settings.config import Config
 
 EXAMPLE = """\
 fusion run task.md
@@ -52,8 +51,8 @@ async def run(args: argparse.Namespace) -> int:
 
 
 async def _several(args: argparse.Namespace, planned: list[Planned], config: Config) -> int:
-    from fusion_cli.hosting import embedded
-    from fusion_cli.starting.batch import Batch
+    from fusion_cli.local import embedded
+    from fusion_cli.runs.batch import Batch
 
     batch, request = Batch(args, planned, config), planned[0].prepared.request
     if not args.server:

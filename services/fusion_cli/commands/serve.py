@@ -2,7 +2,7 @@ import argparse
 import os
 from pathlib import Path
 
-from fusion_cli.hosting import flags
+from fusion_cli.local import flags
 from fusion_contracts.errors import BadInput
 from fusion_runtime import telemetry
 from fusion_runtime.cluster import permissions
@@ -47,8 +47,8 @@ async def _lead(args: argparse.Namespace) -> None:
         raise BadInput("--pool and --slots are for workers; the lead takes neither")
     if args.config is None:
         raise BadInput("the lead needs its agents and judges: give --config FILE, or set FUSION_CONFIG")
-    from fusion_cli.hosting.lead import serve_lead
     from fusion_cli.inputs.config import read_config
+    from fusion_cli.local.lead import serve_lead
 
     port = 8080 if args.port is None else args.port
     await serve_lead(read_config(args.config), os.environ, host=args.host, port=port, metrics_port=args.metrics_port)
@@ -57,7 +57,7 @@ async def _lead(args: argparse.Namespace) -> None:
 async def _worker(args: argparse.Namespace) -> None:
     if args.metrics_port is not None:
         raise BadInput("--metrics-port is for the lead; a worker serves /metrics on its --port")
-    from fusion_cli.hosting.worker import serve_worker
+    from fusion_cli.local.worker import serve_worker
 
     pools, slots = args.pool or ["default"], args.slots or flags.SLOTS[args.role]
     await serve_worker(args.role, os.environ, pools=pools, slots=slots, host=args.host, port=args.port)

@@ -12,9 +12,9 @@ from fusion_cli.client import Client, add_run, connect, with_server
 from fusion_cli.outcome import EXIT_STATUS
 from fusion_cli.shipping.commit import Authorship
 from fusion_cli.shipping.ship import ShipOptions, ship
-from fusion_contracts.requests import Destination
+from fusion_contracts.api.requests import Destination
+from fusion_contracts.api.views import RunView
 from fusion_contracts.text import one_line, printable
-from fusion_contracts.views import RunView
 
 EXAMPLE = """\
 fusion ship last

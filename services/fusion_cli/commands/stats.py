@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from fusion_cli import client, outcome
 from fusion_cli.terminal.layout import columns, quoted
-from fusion_contracts.reports import ProjectStats, Rate, Stats
+from fusion_contracts.api.reports import ProjectStats, Rate, Stats
 from fusion_contracts.text import counted
-from fusion_contracts.wording import dollars
+from fusion_lead.views.words.wording import dollars
 
 EXAMPLE = "fusion stats --since 30d --json"
 

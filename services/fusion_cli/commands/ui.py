@@ -6,7 +6,7 @@ import socket
 import sys
 
 from fusion_cli.client import add_server, connect, local_user
-from fusion_cli.hosting import flags
+from fusion_cli.local import flags
 from fusion_contracts.errors import BadInput
 
 EXAMPLE = """\
@@ -31,9 +31,9 @@ async def run(args: argparse.Namespace) -> int:
 
     import uvicorn
 
-    from fusion_cli.hosting.children import child_starter
-    from fusion_cli.hosting.embedded import local_lead
-    from fusion_lead import local_app
+    from fusion_cli.local.embedded import local_lead
+    from fusion_cli.runs.children import child_starter
+    from fusion_lead.api.app import local_app
 
     async with local_lead() as lead:
         page = f"&next=/runs/{await lead.resolve(args.run)}" if args.run else ""

@@ -2,7 +2,7 @@ import argparse
 import os
 from pathlib import Path
 
-from fusion_cli.hosting import flags
+from fusion_cli.local import flags
 from fusion_contracts.errors import BadInput
 from fusion_contracts.names import ROLES
 from fusion_runtime.bus import LEASE
@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
-    from fusion_cli.hosting.up import Plan, up
     from fusion_cli.inputs.config import read_config
+    from fusion_cli.local.up import Plan, up
 
     scale = dict(args.scale)
     if scale.get("lead") == 0:

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from fusion_cli import outcome
 from fusion_contracts.errors import BadInput
-from fusion_contracts.findings import defect_line
 from fusion_contracts.text import counted, one_line
-from fusion_lead import Unproven, key_fingerprint, verify
+from fusion_lead.receipt.recount import Unproven
+from fusion_lead.receipt.signing import key_fingerprint
+from fusion_lead.receipt.verify import verify
+from fusion_lead.views.words.findings import defect_line
 
 EXAMPLE = "fusion verify receipt --key team-key.pem"
 

@@ -17,7 +17,7 @@ async def run(args: argparse.Namespace) -> int:
         if args.server:
             view = await watch(lead.follow(name))
         else:
-            from fusion_cli.hosting.embedded import while_driven
+            from fusion_cli.local.embedded import while_driven
 
             view = await while_driven(name, watch(lead.follow(name)))
     return outcome.report(view, as_json=args.json)

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from fusion_runtime.git.process import Git
+from fusion_workspace.git.process import Git
 
 REFUNDS = '''\
 """Payments and their refunds, in cents."""

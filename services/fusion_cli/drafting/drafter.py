@@ -12,13 +12,13 @@ from fusion_cli import client, outcome
 from fusion_cli.drafting.task_file import task_file
 from fusion_cli.inputs.words import Words
 from fusion_cli.submit.request import Prepared
-from fusion_contracts import wording
-from fusion_contracts.config import Config
-from fusion_contracts.drafts import DraftRequest, DraftView
+from fusion_contracts.api.drafts import DraftRequest, DraftView
 from fusion_contracts.errors import BadInput
+from fusion_contracts.settings.config import Config
 from fusion_contracts.text import one_line
 from fusion_contracts.usage import Usage
-from fusion_runtime.files import fusion_home
+from fusion_lead.views.words import wording
+from fusion_runtime.system.files import fusion_home
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ async def _on_server(server: str, request: DraftRequest, prepared: Prepared) -> 
 
 
 async def _embedded(config: Config, request: DraftRequest, prepared: Prepared) -> DraftView:
-    from fusion_cli.hosting import embedded
-    from fusion_cli.hosting.roles import worker_for
+    from fusion_cli.local import embedded
+    from fusion_cli.local.roles import worker_for
 
     sandbox = embedded.sandbox_for(prepared.request.origin)
     async with embedded.local_lead(config) as lead:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
+from fusion_agents.prompts import fence
 from fusion_cli.inputs.task import parse_task
 from fusion_cli.inputs.words import Words
-from fusion_contracts.drafts import Proposal
+from fusion_contracts.api.drafts import Proposal
 from fusion_contracts.errors import BadInput
 from fusion_contracts.text import clip, one_line
-from fusion_runtime.prompts import fence
 
 _NAME = Path("the draft")
 

@@ -11,10 +11,10 @@ from msgspec import structs
 
 from fusion_cli.inputs.files import expand_home, read_text
 from fusion_cli.inputs.shape import Key, Misfit, convert, did_you_mean, dotted
-from fusion_contracts.agents import AgentSettings
-from fusion_contracts.config import Config, PromptName
 from fusion_contracts.errors import BadInput
-from fusion_contracts.judging import PROVIDER_KEYS, JudgeSettings
+from fusion_contracts.settings.agents import AgentSettings
+from fusion_contracts.settings.config import Config, PromptName
+from fusion_contracts.settings.judges import PROVIDER_KEYS, JudgeSettings
 from fusion_contracts.text import clip
 
 Settings = TypeVar("Settings", AgentSettings, JudgeSettings)
@@ -114,7 +114,7 @@ def _check_seats(config: Config) -> None:
 
 
 def _prompt(name: PromptName, path: Path) -> str:
-    from fusion_runtime import prompts
+    from fusion_agents import prompts
 
     try:
         text = read_text(path, missing="The path is relative to the configuration's folder.")

@@ -16,7 +16,7 @@ from fusion_cli.inputs.files import expand_home, read_text
 from fusion_cli.inputs.markdown import Line, scan
 from fusion_cli.inputs.shape import Misfit, convert
 from fusion_contracts import limits
-from fusion_contracts.contract import Task, Tier
+from fusion_contracts.artifacts.contract import Task, Tier
 from fusion_contracts.errors import BadInput
 from fusion_contracts.text import clip, one_line
 

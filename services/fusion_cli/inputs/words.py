@@ -9,7 +9,7 @@ from pathlib import Path
 from fusion_cli.inputs.files import text_of
 from fusion_cli.inputs.task import FrontMatter, hidden_folder, placed, split_front_matter, task_text
 from fusion_contracts import limits
-from fusion_contracts.drafts import WORDS_BYTES
+from fusion_contracts.api.drafts import WORDS_BYTES
 from fusion_contracts.errors import BadInput
 from fusion_contracts.text import clip, one_line, plain_newlines, printable
 

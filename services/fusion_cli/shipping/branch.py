@@ -1,10 +1,10 @@
 """`--to branch`: the local branch `fusion/RUN`."""
 
 from fusion_cli.shipping.destination import Delivery, Shipping
+from fusion_contracts.api.requests import Shipment
+from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import Conflict
-from fusion_contracts.requests import Shipment
-from fusion_contracts.views import RunView
-from fusion_runtime.git.errors import GitFailed
+from fusion_workspace.git.errors import GitFailed
 
 
 class Branch:
@@ -36,8 +36,8 @@ class Branch:
         tip = order.tip(order.branch)
         if not tip:
             return None
-        held = order.cargo.version_under(tip)
-        if held and order.cargo.fits(held):
+        held = order.selection.version_under(tip)
+        if held and order.selection.fits(held):
             return held
         holds = "this change with another message or signature" if held else "other work"
         raise Conflict(

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping import filtering, hooks
-from fusion_cli.submit.repository import Repository
 from fusion_contracts.errors import BadInput, Conflict, CorruptArtifact
 from fusion_contracts.names import digest_of
-from fusion_runtime.git import filters, objects
-from fusion_runtime.git.errors import GitFailed
-from fusion_runtime.git.process import Git
+from fusion_workspace.git import filters, objects
+from fusion_workspace.git.errors import GitFailed
+from fusion_workspace.git.process import Git
 
 
 @dataclass(frozen=True)

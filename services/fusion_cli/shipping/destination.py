@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.commit import SelectedCommit
-from fusion_cli.submit.repository import Repository
+from fusion_contracts.api.requests import Shipment
+from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput
-from fusion_contracts.requests import Shipment
-from fusion_contracts.views import RunView
 
 
 @dataclass(frozen=True)
 class Shipping:
     view: RunView
     repository: Repository
-    cargo: SelectedCommit
+    selection: SelectedCommit
     remote: str | None = None
     target: str | None = None
     relatives: Sequence[RunView] = ()  # the other runs of its family, the last to change at the end
@@ -30,7 +30,7 @@ class Shipping:
         return found or None
 
     def version(self) -> str:
-        return self.cargo.version(self.earlier())
+        return self.selection.version(self.earlier())
 
     def earlier(self) -> list[str]:
         """The commits under which a version may have been shipped before."""

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from fusion_cli.repository.clone import config_of, is_active, is_needed
+from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.stage import stage
-from fusion_cli.submit.clone import config_of, is_active, is_needed
-from fusion_cli.submit.repository import Repository
-from fusion_runtime.git import filters, objects
-from fusion_runtime.git.objects import Commit
-from fusion_runtime.git.process import Git
+from fusion_workspace.git import filters, objects
+from fusion_workspace.git.objects import Commit
+from fusion_workspace.git.process import Git
 
 
 def unfiltered(repository: Repository, git: Git, commit: Commit) -> dict[str, str]:

@@ -6,16 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.stage import stage
-from fusion_cli.submit.repository import Repository
 from fusion_contracts import limits
 from fusion_contracts.errors import BadInput, Conflict
 from fusion_contracts.text import clip
-from fusion_runtime.files import is_folder
-from fusion_runtime.git.errors import GitFailed
-from fusion_runtime.git.objects import Commit
-from fusion_runtime.git.paths import parents, shown, split
-from fusion_runtime.git.process import Git
+from fusion_runtime.system.files import is_folder
+from fusion_workspace.git.errors import GitFailed
+from fusion_workspace.git.objects import Commit
+from fusion_workspace.git.paths import parents, shown, split
+from fusion_workspace.git.process import Git
 
 # A hook would write to these, and they were made from other code than the entry's.
 _OUTPUT = {"build", "dist", "out", "target", "coverage", "htmlcov", "tmp", "log", "logs", ".next", ".tox", ".nox"}

@@ -3,13 +3,13 @@
 import shlex
 from pathlib import Path
 
-from fusion_cli.git import users_git
+from fusion_cli.repository.git import users_git
 from fusion_cli.shipping.destination import Delivery, Shipping
 from fusion_cli.shipping.operations import check_at_rest
+from fusion_contracts.api.requests import Shipment
+from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
-from fusion_contracts.requests import Shipment
-from fusion_contracts.views import RunView
-from fusion_runtime.git.errors import GitFailed
+from fusion_workspace.git.errors import GitFailed
 
 # Spelled out, because the user's config may ask for a stash or a squash. git overwrites ignored files by default.
 _FAST_FORWARD = ("merge", "--ff-only", "--quiet", "--no-autostash", "--no-squash", "--no-overwrite-ignore")
@@ -28,7 +28,7 @@ class Merge:
     def run_hooks(self) -> None:
         """As on the target, since a hook may forbid commits there."""
         if not self._held():
-            self._order.cargo.run_hooks(self._order.earlier(), self._target)
+            self._order.selection.run_hooks(self._order.earlier(), self._target)
 
     def describe(self) -> str:
         return f"fast-forward {self._target}"
@@ -61,13 +61,13 @@ class Merge:
         check_at_rest(order.repository, target)
         if tip == order.view.base:
             return None
-        held = order.cargo.version_under(tip)
+        held = order.selection.version_under(tip)
         if not held:
             raise Conflict(
                 f"{order.repository.root}: {target} has moved from the run's base {order.view.base[:12]} to "
                 f"{tip[:12]}, and the evidence holds for that base alone. To go on, {self._rerun()}"
             )
-        if not order.cargo.fits(held):
+        if not order.selection.fits(held):
             raise Conflict(
                 f"{order.repository.root}: {target} already has this change as {held[:12]}, with another message or "
                 "signature. Fusion never rewrites a branch; use `git commit --amend` if you have not pushed it."

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fusion_cli.submit.repository import Repository
+from fusion_cli.repository.repository import Repository
 from fusion_contracts.errors import Conflict
 
 # These detach HEAD, and keep the names of their branches in a file.

@@ -8,9 +8,9 @@ from fusion_cli.shipping.github import GitHub, Pull
 from fusion_cli.shipping.gitlab import GitLab, on_gitlab
 from fusion_cli.shipping.push import Push, remote_of
 from fusion_cli.shipping.summary import body, rewritten, title
+from fusion_contracts.api.requests import Shipment
+from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
-from fusion_contracts.requests import Shipment
-from fusion_contracts.views import RunView
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ import shlex
 
 from fusion_cli.shipping.branch import Branch
 from fusion_cli.shipping.destination import Delivery, Shipping
+from fusion_contracts.api.requests import Shipment
+from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
-from fusion_contracts.requests import Shipment
 from fusion_contracts.text import counted, one_line
-from fusion_contracts.views import RunView
-from fusion_runtime.git.errors import GitFailed
-from fusion_runtime.git.process import reason_in
+from fusion_workspace.git.errors import GitFailed
+from fusion_workspace.git.process import reason_in
 
 # Spelled out, because the user's config may ask for tags and submodules, which nobody approved.
 _PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
@@ -44,7 +44,7 @@ class Push:
         """Put the commit on a relative's remote branch, in place of one that Fusion `shipped` there and no other."""
         order, tip = self._order, self.remote_tip(branch)
         commit = self._branch.deliver(view).shipment.commit
-        if tip and order.repository.has_commit(tip) and order.cargo.version_under(tip) == commit:
+        if tip and order.repository.has_commit(tip) and order.selection.version_under(tip) == commit:
             return commit  # it is there, perhaps under a colleague's commits
         # With a lease, the remote refuses if the branch has moved since we looked.
         if (

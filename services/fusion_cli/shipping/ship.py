@@ -10,18 +10,19 @@ from functools import partial
 from pathlib import Path
 
 from fusion_cli.client import Client, local_user
+from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.branch import Branch
 from fusion_cli.shipping.commit import Authorship, SelectedCommit
 from fusion_cli.shipping.destination import Delivery, Destination, Shipping
 from fusion_cli.shipping.merge import Merge
 from fusion_cli.shipping.push import Push
 from fusion_cli.shipping.summary import explanation
-from fusion_cli.submit.repository import Repository
-from fusion_contracts import requests, wording
+from fusion_contracts.api import requests
+from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict, FusionError
 from fusion_contracts.text import counted, printable
-from fusion_contracts.views import RunView
-from fusion_runtime.locks import locked
+from fusion_lead.views.words import wording
+from fusion_runtime.system.locks import locked
 
 _KINDS: dict[str, Callable[[Shipping], Destination]] = {"branch": Branch, "merge": Merge, "push": Push}
 
@@ -43,7 +44,7 @@ class ShipOptions:
             raise BadInput("--target goes with `--to merge` or `--to pr`")
 
 
-async def ship(client: Client, view: RunView, wish: ShipOptions) -> Delivery | None:
+async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery | None:
     """Approve, deliver and record the selected commit. None if the person was asked and said no."""
     if view.replaced_by:
         raise Conflict(wording.replaced(view.run, view.replaced_by))
@@ -52,33 +53,37 @@ async def ship(client: Client, view: RunView, wish: ShipOptions) -> Delivery | N
             f"run {view.run} is {view.state}, so there is nothing to ship yet. See `fusion watch {view.run}`."
         )
     selected = view.selected.commit
-    if wish.approve is not None:
-        check_named(view, selected, wish.approve)
-    repository = Repository.of_run(view, wish.repo)
+    if options.approve is not None:
+        check_named(view, selected, options.approve)
+    repository = Repository.of_run(view, options.repo)
     pack = await client.selected_pack(view.run)
     explain = partial(explanation, view)
-    cargo = SelectedCommit(repository, pack, selected, view.base, wish.authorship, explain, verify=wish.verify)
+    selection = SelectedCommit(
+        repository, pack, selected, view.base, options.authorship, explain, verify=options.verify
+    )
 
     async def place() -> Destination:
-        relatives = await _relatives(client, view) if wish.to == "pr" else []
-        return _destination(wish.to, Shipping(view, repository, cargo, wish.remote, wish.target, relatives))
+        relatives = await _relatives(client, view) if options.to == "pr" else []
+        return _destination(
+            options.to, Shipping(view, repository, selection, options.remote, options.target, relatives)
+        )
 
     destination = await place()
 
-    if wish.approve is not None or all(each.commit != selected for each in view.approvals):
-        if wish.approve is not None:
+    if options.approve is not None or all(each.commit != selected for each in view.approvals):
+        if options.approve is not None:
             _tell_defects(view)
-        elif not ask(view, cargo, destination.describe()):
+        elif not ask(view, selection, destination.describe()):
             return None
         view = await client.approve(view.run, selected, by=local_user())
 
     # Filters and hooks may run the entry's code, so they wait for the approval. They may also take minutes.
-    cargo.check_filters(view.run)
-    cargo.unload()
+    selection.check_filters(view.run)
+    selection.unload()
     if isinstance(destination, Merge):
         destination.run_hooks()
     else:
-        cargo.run_hooks(Shipping(view, repository, cargo).earlier())
+        selection.run_hooks(Shipping(view, repository, selection).earlier())
 
     with locked(repository.common_dir / "fusion-ship.lock"):
         # The run may have been rejected during the wait. From here on it cannot be.
@@ -92,7 +97,7 @@ async def ship(client: Client, view: RunView, wish: ShipOptions) -> Delivery | N
             raise
         if delivery.shipment not in view.shipments:
             await _record(client, view.run, delivery.shipment)
-    return replace(delivery, hooks=cargo.hooks_note) if delivery.fresh else delivery
+    return replace(delivery, hooks=selection.hooks_note) if delivery.fresh else delivery
 
 
 async def _relatives(client: Client, view: RunView) -> list[RunView]:
@@ -150,13 +155,13 @@ def _tell_defects(view: RunView) -> None:
         print(printable("\n".join(["", heading, *lines])), file=sys.stderr)
 
 
-def ask(view: RunView, cargo: SelectedCommit, action: str) -> bool:
+def ask(view: RunView, selection: SelectedCommit, action: str) -> bool:
     """Show the evidence and ask. Without a terminal, refuse and say what to type."""
     from fusion_cli.terminal.layout import encodable
     from fusion_cli.terminal.summary import summary
 
-    commit = cargo.selected.id
-    print(summary(view), encodable(printable(cargo.diffstat()), sys.stdout), sep="\n\n", flush=True)
+    commit = selection.selected.id
+    print(summary(view), encodable(printable(selection.diffstat()), sys.stdout), sep="\n\n", flush=True)
     _tell_defects(view)
     if not (sys.stdin and sys.stdin.isatty()):
         raise BadInput(

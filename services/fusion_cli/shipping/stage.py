@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fusion_cli.submit.repository import Repository
-from fusion_runtime.git.process import Git
+from fusion_cli.repository.repository import Repository
+from fusion_workspace.git.process import Git
 
 _SHARED = ("hooks", "git-crypt")  # which programs look for in a worktree's own git folder
 _WHOLE = "'core.sparseCheckout=false' 'core.fsmonitor=false' 'core.splitIndex=false' 'submodule.recurse=false'"

@@ -7,9 +7,9 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from fusion_contracts import findings, wording
+from fusion_contracts.api.views import EntryView, RunView
 from fusion_contracts.text import clip, counted, one_line
-from fusion_contracts.views import EntryView, RunView
+from fusion_lead.views.words import findings, wording
 
 _BODY_CHARS = 60_000  # GitHub takes 65,536
 _ROWS = 25

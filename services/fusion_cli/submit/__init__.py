@@ -1,1 +1,1 @@
-"""From a person's repository and files to a request."""
+"""From a task and a clone to the request for a run."""

@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 from msgspec import structs
 
 from fusion_cli.client import Client
-from fusion_cli.submit.repository import Repository
-from fusion_contracts.trees import EARLIER_PACKS, Base
-from fusion_runtime.git.errors import GitFailed
+from fusion_cli.repository.repository import Repository
+from fusion_contracts.artifacts.trees import EARLIER_PACKS, Base
+from fusion_workspace.git.errors import GitFailed
 
 _WORTH_IT = 1 << 16  # bytes of a whole pack
 

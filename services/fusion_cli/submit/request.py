@@ -9,18 +9,18 @@ from typing import Literal
 from msgspec import structs
 
 from fusion_cli.client import Client
+from fusion_cli.repository.private import pack_private
+from fusion_cli.repository.repository import Repository
 from fusion_cli.submit.difference import upload_base
-from fusion_cli.submit.private import pack_private
-from fusion_cli.submit.repository import Repository
 from fusion_contracts import limits
-from fusion_contracts.config import Config, Tournament
-from fusion_contracts.contract import Task
+from fusion_contracts.api.requests import GivenEntry, Origin, RunRequest
+from fusion_contracts.artifacts.contract import Task
+from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.errors import BadInput
 from fusion_contracts.names import digest_of
-from fusion_contracts.requests import GivenEntry, Origin, RunRequest
+from fusion_contracts.settings.config import Config, Tournament
 from fusion_contracts.text import clip, one_line
-from fusion_contracts.trees import Base
-from fusion_runtime.files import digest_of_file, fusion_home
+from fusion_runtime.system.files import digest_of_file, fusion_home
 
 _DROPPINGS = {".git", "__pycache__", ".pytest_cache", ".DS_Store"}
 

@@ -12,9 +12,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from fusion_cli.terminal.layout import encodable, quoted
-from fusion_contracts import limits, wording
+from fusion_contracts import limits
+from fusion_contracts.api.views import Progress, RunView
 from fusion_contracts.text import counted
-from fusion_contracts.views import Progress, RunView
+from fusion_lead.views.words import wording
 
 _BAR = 20
 _STAGES = {"pass1": "Pass 1", "pass2": "Pass 2", "qa": "QA"}

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import TextIO
 
+from fusion_contracts.api.views import RunView
 from fusion_contracts.text import clip, one_line
 
 
@@ -35,3 +36,8 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 0 if unicodedata.combining(c) else 1 for c in text)
+
+
+def flag_of(view: RunView) -> str:
+    """The `server_flag` that a view's commands carry. The last of them quotes nobody's words."""
+    return "".join("".join(step.command.partition(" --server ")[1:]) for step in view.next[-1:])

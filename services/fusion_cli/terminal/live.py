@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack
 
 from fusion_cli.terminal.layout import encodable, quoted
+from fusion_contracts.api.views import Moment, RunView
 from fusion_contracts.errors import Broken
-from fusion_contracts.views import Moment, RunView
-from fusion_contracts.wording import stopwatch
+from fusion_lead.views.words.wording import stopwatch
 
 
 async def watch(views: AsyncIterator[RunView]) -> RunView:

@@ -6,12 +6,12 @@ import textwrap
 import time
 from collections.abc import Iterator, Sequence
 
-from fusion_cli.client import flag_of
-from fusion_cli.terminal.layout import columns, encodable, quoted
-from fusion_contracts import findings, wording
-from fusion_contracts.defects import Defect
+from fusion_cli.terminal.layout import columns, encodable, flag_of, quoted
+from fusion_contracts.api.views import EntryView, JuryView, RunSummary, RunView
+from fusion_contracts.artifacts.defects import Defect
+from fusion_contracts.artifacts.judging import gravity
 from fusion_contracts.text import clip, counted, printable
-from fusion_contracts.views import EntryView, JuryView, RunSummary, RunView
+from fusion_lead.views.words import findings, wording
 
 _MARGIN = 11
 _ENTRIES = 20
@@ -151,7 +151,7 @@ def _findings(view: RunView) -> Iterator[str]:
         for one in (ballot.translated.assessments if ballot.translated and jury.stage != "qa" else ())
         for finding in one.findings
     ]
-    found.sort(key=lambda each: (each[0], findings.gravity(each[2].severity), each[2].basis != "run"))
+    found.sort(key=lambda each: (each[0], gravity(each[2].severity), each[2].basis != "run"))
     said: set[tuple[str, str, int | None, str]] = set()
     shown: list[tuple[str, dict[str, str]]] = []
     for _, entry, finding, jury, ballot in found:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from fusion_contracts.contract import Contract
+from fusion_contracts.artifacts.contract import Contract
 from fusion_gate.base_tests import manifests
 from fusion_gate.base_tests.runners import RUNNERS
 from fusion_gate.patterns import matcher

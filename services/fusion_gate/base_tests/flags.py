@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Collection
 
+from fusion_contracts.artifacts.trees import Snapshot
 from fusion_contracts.text import clip, one_line
-from fusion_contracts.trees import Snapshot
 from fusion_gate.base_tests import inline, installation
 from fusion_gate.patterns import some
-from fusion_runtime.git.diffing import is_text
-from fusion_runtime.git.paths import shown
-from fusion_runtime.git.process import PIECE
-from fusion_runtime.git.workspace import Workspace
+from fusion_workspace.git.diffing import is_text
+from fusion_workspace.git.paths import shown
+from fusion_workspace.git.process import PIECE
+from fusion_workspace.git.workspace import Workspace
 
 _FILES = 5
 _PLACES = 4

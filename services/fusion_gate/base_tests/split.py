@@ -4,17 +4,17 @@ import posixpath
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from fusion_contracts.contract import Contract
-from fusion_contracts.diffs import is_source
-from fusion_contracts.gate import EXPECTED_OUTPUTS, FIXTURES, RUNNER_FILES
-from fusion_contracts.trees import Snapshot
+from fusion_contracts.artifacts.contract import Contract
+from fusion_contracts.artifacts.trees import Snapshot
+from fusion_contracts.settings.gate import EXPECTED_OUTPUTS, FIXTURES, RUNNER_FILES
 from fusion_gate.base_tests import flags, manifests
 from fusion_gate.base_tests.commands import CommandTargets, mentions, reach_of
 from fusion_gate.base_tests.runners import shadowed_by
-from fusion_gate.checkout.files import File
+from fusion_gate.files import File
 from fusion_gate.patterns import matcher, some
-from fusion_runtime.git.paths import folders_of, parents
-from fusion_runtime.git.workspace import Workspace
+from fusion_workspace.diffs import is_source
+from fusion_workspace.git.paths import folders_of, parents
+from fusion_workspace.git.workspace import Workspace
 
 # These say how the product is built as well, so the entry may need its own.
 _BUILD_SETTINGS = (
@@ -57,27 +57,27 @@ class TestFiles:
         tests = (path for path in self.base if self._listed(path) or path in self.reach.drivers)
         return [path for path in tests if not self._unlocked(path)]
 
-    def reversal(self, entry: Snapshot, *, flagged: bool = True) -> Restoration:
-        reversal, changes = Restoration(), self._workspace.changes(entry)
+    def restoration(self, entry: Snapshot, *, flagged: bool = True) -> Restoration:
+        restoration, changes = Restoration(), self._workspace.changes(entry)
         for path, _ in changes:
             if self._holds(path):
-                reversal.changed.append(path)
+                restoration.changed.append(path)
                 if self._unlocked(path):
-                    reversal.unlocked.append(path)
+                    restoration.unlocked.append(path)
                 elif not self._awaited(path):
-                    reversal.restored.add(path)
+                    restoration.restored.add(path)
             elif self._is_manifest(path, entry) and not self._unlocked(path):
-                self._reverse_settings(path, entry, reversal)
-        reversal.differs |= bool(reversal.restored)
+                self._reverse_settings(path, entry, restoration)
+        restoration.differs |= bool(restoration.restored)
         if any(posixpath.basename(path) == ".gitattributes" for path, _ in changes):
-            reversal.restored.update(self.locked)  # attributes rewrite files as they are checked out
+            restoration.restored.update(self.locked)  # attributes rewrite files as they are checked out
         if flagged:
             unlocked = (path for path, _ in changes if self._unlocked(path))
-            reversal.flags = flags.flags(self._workspace, entry, {*reversal.changed, *unlocked})
-            kept = (path for path, _ in changes if path not in reversal.restored and not self._unlocked(path))
+            restoration.flags = flags.flags(self._workspace, entry, {*restoration.changed, *unlocked})
+            kept = (path for path, _ in changes if path not in restoration.restored and not self._unlocked(path))
             if settings := list(filter(matcher(_BUILD_SETTINGS), kept)):
-                reversal.flags.append(f"It changes build settings, which may loosen a check: {some(settings)}.")
-        return reversal
+                restoration.flags.append(f"It changes build settings, which may loosen a check: {some(settings)}.")
+        return restoration
 
     def _is_manifest(self, path: str, entry: Snapshot) -> bool:
         name = posixpath.basename(path)
@@ -85,14 +85,14 @@ class TestFiles:
             return path in self.base and self._workspace.mode(path, entry) is not None
         return name in manifests.NAMES
 
-    def _reverse_settings(self, path: str, entry: Snapshot, reversal: Restoration) -> None:
+    def _reverse_settings(self, path: str, entry: Snapshot, restoration: Restoration) -> None:
         base, own = self._workspace.read(path), self._workspace.read(path, entry)
         merged = manifests.with_base_settings(posixpath.basename(path), base, own, self.reach.words)
         # Written even if it is the same, because the entry's may be a link to a file that says something else.
-        reversal.rewritten[path] = None if merged is None else File(merged)
+        restoration.rewritten[path] = None if merged is None else File(merged)
         if merged != own:
-            reversal.changed.append(path)
-            reversal.differs = True
+            restoration.changed.append(path)
+            restoration.differs = True
 
     def _listed(self, path: str) -> bool:
         return self._listed_code(path) if is_source(path) else self._any_listed(path)

@@ -2,10 +2,10 @@
 
 import json
 
+from fusion_agents.program.untrusted import events, objects_at
 from fusion_judge.program import INSTRUCTIONS, consult
 from fusion_judge.request import Reply, Request
 from fusion_judge.schema import reply_schema
-from fusion_runtime.agents.untrusted import events, objects_at
 
 _ARGUMENTS = (
     "--print",
@@ -19,10 +19,10 @@ _ARGUMENTS = (
 )
 
 
-def ask(hearing: Request, error: str | None) -> Reply:
-    schema = [] if hearing.judge.schema == "none" else [f"--json-schema={json.dumps(reply_schema(hearing, error))}"]
-    effort = [f"--effort={hearing.judge.effort}"] if hearing.judge.effort else []
-    return consult(hearing, error, lambda session: [*_ARGUMENTS, *schema, *effort], _reply)
+def ask(request: Request, error: str | None) -> Reply:
+    schema = [] if request.judge.schema == "none" else [f"--json-schema={json.dumps(reply_schema(request, error))}"]
+    effort = [f"--effort={request.judge.effort}"] if request.judge.effort else []
+    return consult(request, error, lambda session: [*_ARGUMENTS, *schema, *effort], _reply)
 
 
 def _reply(output: bytes, message: str) -> str:

@@ -2,10 +2,10 @@
 
 import json
 
+from fusion_agents.program.preset import Session
 from fusion_judge.program import INSTRUCTIONS, consult
 from fusion_judge.request import Reply, Request
 from fusion_judge.schema import reply_schema
-from fusion_runtime.agents.preset import Session
 
 # In its configuration, a feature that this version lacks is ignored. As `--disable`, it would be an error.
 _TOOLS_OFF = f"""\
@@ -23,11 +23,11 @@ features.sleep_tool = false
 """
 
 
-def ask(hearing: Request, error: str | None) -> Reply:
+def ask(request: Request, error: str | None) -> Reply:
     def arguments(session: Session) -> list[str]:
         session.write("codex/config.toml", _TOOLS_OFF + (session.folder / "codex/config.toml").read_text("utf-8"))
-        schema = session.write("verdict.schema.json", json.dumps(reply_schema(hearing, error)))
-        constraint = [] if hearing.judge.schema == "none" else [f"--output-schema={schema}"]
+        schema = session.write("verdict.schema.json", json.dumps(reply_schema(request, error)))
+        constraint = [] if request.judge.schema == "none" else [f"--output-schema={schema}"]
         return ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", *constraint]
 
-    return consult(hearing, error, arguments)
+    return consult(request, error, arguments)

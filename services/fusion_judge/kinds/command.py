@@ -2,17 +2,17 @@
 
 import msgspec
 
-from fusion_contracts.verdicts import reported_usage
+from fusion_agents.presets.command import variables
+from fusion_contracts.artifacts.verdicts import reported_usage
 from fusion_judge.program import Folders, crash, may_pass
 from fusion_judge.request import Reply, Request
-from fusion_runtime.agents.presets.command import variables
 
 
-def ask(hearing: Request, error: str | None) -> Reply:
-    packet = hearing.packet_json
+def ask(request: Request, error: str | None) -> Reply:
+    packet = request.packet_json
     if error is not None:
         packet = msgspec.json.encode(msgspec.json.decode(packet) | {"error": error})
-    outcome = Folders(hearing).run([], variables(hearing.access, hearing.judge.effort), packet)
+    outcome = Folders(request).run([], variables(request.access, request.judge.effort), packet)
     return Reply(
-        outcome.stdout, reported_usage(outcome.stdout), failure=crash(outcome, hearing), passing=may_pass(outcome)
+        outcome.stdout, reported_usage(outcome.stdout), failure=crash(outcome, request), passing=may_pass(outcome)
     )

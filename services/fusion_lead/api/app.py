@@ -7,14 +7,14 @@ from fastapi import FastAPI, Response
 from starlette.exceptions import HTTPException
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from fusion_contracts.api import Health
+from fusion_contracts.api.http import Health
+from fusion_contracts.api.requests import FollowUp
+from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import Forbidden, Unavailable
-from fusion_contracts.requests import FollowUp
-from fusion_contracts.server import ServerSettings
-from fusion_contracts.views import RunView
+from fusion_contracts.settings.server import ServerSettings
 from fusion_lead.api import bodies, drafts, follow_ups, runs, uploads
 from fusion_lead.api import pages as review
-from fusion_lead.api.auth import Authenticator
+from fusion_lead.api.auth.authenticator import Authenticator
 from fusion_lead.api.bodies import document, operation
 from fusion_lead.api.callers import Caller, Reader
 from fusion_lead.api.problems import answer_errors
@@ -23,7 +23,7 @@ from fusion_runtime.telemetry import SCRAPE_TYPE
 
 
 def create_app(
-    desk: Lead,
+    lead: Lead,
     authenticator: Authenticator,
     settings: ServerSettings,
     *,
@@ -34,7 +34,7 @@ def create_app(
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.desk, app.state.authenticator, app.state.settings = desk, authenticator, settings
+    app.state.lead, app.state.authenticator, app.state.settings = lead, authenticator, settings
     answer_errors(app)
     app.add_exception_handler(HTTPException, review.answer_stray)
     described = cache(lambda: document(app))
@@ -59,7 +59,7 @@ def create_app(
     async def metrics(caller: Reader) -> Response:
         if caller.projects is not None:
             raise Forbidden(f"/metrics covers every project, and {caller.name} does not. Use a token that does.")
-        return Response(desk.metrics(), media_type=SCRAPE_TYPE, headers=bodies.HEADERS)
+        return Response(lead.metrics(), media_type=SCRAPE_TYPE, headers=bodies.HEADERS)
 
     app.include_router(runs.router)
     app.include_router(follow_ups.router)
@@ -67,18 +67,18 @@ def create_app(
     app.include_router(drafts.router)
 
     async def start(run: str, request: FollowUp, by: str, key: str) -> RunView:
-        return await desk.follow_up(run, request, by=by, key=key)
+        return await lead.follow_up(run, request, by=by, key=key)
 
-    app.include_router(review.router(desk, authenticator, start=start), include_in_schema=False)
+    app.include_router(review.router(lead, authenticator, start=start), include_in_schema=False)
     return app
 
 
-def local_app(desk: Lead, token: str, user: str, start: review.Starter | None = None) -> FastAPI:
+def local_app(lead: Lead, token: str, user: str, start: review.Starter | None = None) -> FastAPI:
     """The review page alone, for one person on this machine. `start` begins a follow-up, and has it served."""
     app = FastAPI(openapi_url=None, exception_handlers={HTTPException: review.answer_stray})
     # A site that points its own name at this machine sends that name as the host.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"], www_redirect=False)
     app.include_router(
-        review.router(desk, Authenticator(ServerSettings(), {"FUSION_TOKEN": token}), local_user=user, start=start)
+        review.router(lead, Authenticator(ServerSettings(), {"FUSION_TOKEN": token}), local_user=user, start=start)
     )
     return app

@@ -10,7 +10,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
 
 from fusion_contracts import limits
-from fusion_contracts.api import (
+from fusion_contracts.api.drafts import DraftRequest, DraftView
+from fusion_contracts.api.http import (
     PROBLEM_JSON,
     Approve,
     EntryTrees,
@@ -22,11 +23,10 @@ from fusion_contracts.api import (
     TooLarge,
     Uploaded,
 )
-from fusion_contracts.drafts import DraftRequest, DraftView
+from fusion_contracts.api.reports import Freed, Stats
+from fusion_contracts.api.requests import FollowUp, RunRequest, Shipment
+from fusion_contracts.api.views import RunPage, RunSummary, RunView
 from fusion_contracts.errors import BadInput
-from fusion_contracts.reports import Freed, Stats
-from fusion_contracts.requests import FollowUp, RunRequest, Shipment
-from fusion_contracts.views import RunPage, RunSummary, RunView
 
 T = TypeVar("T")
 

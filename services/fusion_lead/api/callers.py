@@ -8,10 +8,10 @@ from fastapi import Depends, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import StringConstraints
 
+from fusion_contracts.api.views import RunSummary, RunView
 from fusion_contracts.errors import NotFound
-from fusion_contracts.server import ApiRole
-from fusion_contracts.views import RunSummary, RunView
-from fusion_lead.api.auth import Authenticator, Principal
+from fusion_contracts.settings.server import ApiRole
+from fusion_lead.api.auth.authenticator import Authenticator, Principal
 from fusion_lead.service import Lead
 
 NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
@@ -19,9 +19,9 @@ NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
 _bearer = HTTPBearer(scheme_name="token", description="A static token or an OIDC JWT.", auto_error=False)
 
 
-async def _desk(request: Request) -> Lead:
-    desk: Lead = request.app.state.desk
-    return desk
+async def _lead(request: Request) -> Lead:
+    lead: Lead = request.app.state.lead
+    return lead
 
 
 async def _caller(
@@ -31,7 +31,7 @@ async def _caller(
     return await authenticator.identify(sent.credentials if sent else None)
 
 
-TheLead = Annotated[Lead, Depends(_desk)]
+TheLead = Annotated[Lead, Depends(_lead)]
 Caller = Annotated[Principal, Depends(_caller)]
 
 
@@ -78,14 +78,14 @@ Projects = Annotated[list[str] | None, Depends(_projects)]
 
 async def _listed(
     caller: Reader,
-    desk: TheLead,
+    lead: TheLead,
     needed: _Needed,
     named: _Named,
     run: Annotated[str, Path(pattern=NAME, description="A run's id, a unique prefix of it, or `last`.")],
 ) -> RunSummary:
     """The named run, without its log. An action answers with the run, so takes `read` too."""
     with suppress(NotFound):
-        summary = await desk.summary(await desk.resolve(run, projects=caller.among(named)))
+        summary = await lead.summary(await lead.resolve(run, projects=caller.among(named)))
         if summary and caller.sees(summary.project):
             for role in needed:
                 caller.require(role, summary.project)
@@ -97,8 +97,8 @@ async def _listed(
 ListedRun = Annotated[RunSummary, Depends(_listed)]
 
 
-async def _run(listed: ListedRun, desk: TheLead) -> RunView:
-    return await desk.view(listed.run)
+async def _run(listed: ListedRun, lead: TheLead) -> RunView:
+    return await lead.view(listed.run)
 
 
 OwnRun = Annotated[RunView, Depends(_run)]

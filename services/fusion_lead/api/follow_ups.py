@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request, Response
 from msgspec import structs
 
-from fusion_contracts.api import EntryTrees
-from fusion_contracts.family import FollowUpKind
-from fusion_contracts.requests import FollowUp
-from fusion_contracts.views import RunView
+from fusion_contracts.api.family import FollowUpKind
+from fusion_contracts.api.http import EntryTrees
+from fusion_contracts.api.requests import FollowUp
+from fusion_contracts.api.views import RunView
 from fusion_lead.api import bodies
+from fusion_lead.api.auth.principal import Principal
 from fusion_lead.api.bodies import BYTES, operation
 from fusion_lead.api.callers import OwnRun, Submitter, TheLead
-from fusion_lead.api.principal import Principal
 from fusion_lead.api.runs import Entry, Key
 from fusion_lead.api.uploads import Uploads
 from fusion_lead.service import Lead
@@ -27,14 +27,14 @@ _PURPOSES: dict[FollowUpKind, str] = {
 }
 
 
-async def start_child(desk: Lead, caller: Principal, parent: str, asked: FollowUp, key: str | None) -> RunView:
+async def start_child(lead: Lead, caller: Principal, parent: str, asked: FollowUp, key: str | None) -> RunView:
     """Start a child of a run that the caller may see, if the caller has the roles for it."""
     caller.require("submit")
     if asked.kind == "pick":
-        summary = await desk.summary(parent)
+        summary = await lead.summary(parent)
         caller.require("approve", summary.project if summary else None)
-    await Uploads(desk, caller).require(asked)
-    return await desk.follow_up(parent, asked, by=caller.name, key=key)
+    await Uploads(lead, caller).require(asked)
+    return await lead.follow_up(parent, asked, by=caller.name, key=key)
 
 
 def _add(kind: FollowUpKind) -> None:
@@ -42,10 +42,10 @@ def _add(kind: FollowUpKind) -> None:
         f"/{kind}", name=kind, description=_PURPOSES[kind], **operation(RunView, 404, 409, body=FollowUp, status=201)
     )
     async def route(
-        caller: Submitter, view: OwnRun, desk: TheLead, request: Request, idempotency_key: Key = None
+        caller: Submitter, view: OwnRun, lead: TheLead, request: Request, idempotency_key: Key = None
     ) -> Response:
         asked = structs.replace(await bodies.read(request, FollowUp), kind=kind)
-        child = await start_child(desk, caller, view.run, asked, idempotency_key)
+        child = await start_child(lead, caller, view.run, asked, idempotency_key)
         return bodies.json(child, 201, Location=f"/v1/runs/{child.run}")
 
 
@@ -54,14 +54,14 @@ for _kind in _PURPOSES:
 
 
 @router.get("/trees", **operation(EntryTrees, 404, 409))
-async def trees(_: Submitter, view: OwnRun, desk: TheLead, entry: Entry = None) -> Response:
+async def trees(_: Submitter, view: OwnRun, lead: TheLead, entry: Entry = None) -> Response:
     """The packs that make up an entry, the selected one by default, once the run has ended."""
-    return bodies.json(await desk.trees(view.run, entry))
+    return bodies.json(await lead.trees(view.run, entry))
 
 
 @router.get("/packs/{digest}", **operation(BYTES, 404))
 async def pack(
-    _: Submitter, view: OwnRun, desk: TheLead, digest: Annotated[str, Path(pattern=r"^sha256:[0-9a-f]{64}$")]
+    _: Submitter, view: OwnRun, lead: TheLead, digest: Annotated[str, Path(pattern=r"^sha256:[0-9a-f]{64}$")]
 ) -> Response:
     """One of those packs. The base's holds the whole source, so the `read` role is not enough."""
-    return bodies.raw(await desk.pack(view.run, digest), BYTES)
+    return bodies.raw(await lead.pack(view.run, digest), BYTES)

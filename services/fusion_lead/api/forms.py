@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import msgspec
 
+from fusion_contracts.api.family import FollowUpKind
+from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.errors import BadInput
-from fusion_contracts.family import FollowUpKind
-from fusion_contracts.requests import FollowUp
 from fusion_contracts.text import plain_newlines
 
 _COMMENT = re.compile(r"comment:(old|new):([0-9]{1,9}):(.+)", re.DOTALL)

@@ -19,27 +19,27 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from msgspec import structs
 from starlette.exceptions import HTTPException
 
-from fusion_contracts import wording
-from fusion_contracts.api import Problem, Unauthenticated
+from fusion_contracts.api.family import FollowUpKind
+from fusion_contracts.api.http import Problem, Unauthenticated
+from fusion_contracts.api.requests import NO_REASON, FollowUp
+from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, FusionError, MissingArtifact, NotFound
-from fusion_contracts.family import FollowUpKind
-from fusion_contracts.requests import NO_REASON, FollowUp
-from fusion_contracts.server import ApiRole
+from fusion_contracts.settings.server import ApiRole
 from fusion_contracts.text import clip, printable
-from fusion_contracts.views import RunView
 from fusion_lead.api import bodies, forms
-from fusion_lead.api.auth import Authenticator, Principal
+from fusion_lead.api.auth.authenticator import Authenticator, Principal
+from fusion_lead.api.auth.session import SESSION_SECONDS, Sessions, from_elsewhere, read_form
+from fusion_lead.api.auth.signed_in import Credential, SignedIn
 from fusion_lead.api.problems import answer_as_json, problem_of
-from fusion_lead.api.session import SESSION_SECONDS, Sessions, from_elsewhere, read_form
-from fusion_lead.api.signed_in import Credential, SignedIn
 from fusion_lead.review import markup, page
 from fusion_lead.review.page import Reader
 from fusion_lead.rules.state import Run
 from fusion_lead.service import Lead
 from fusion_lead.views.run import view_of
+from fusion_lead.views.words import wording
 
 if TYPE_CHECKING:
-    from fusion_lead.api.login import Login
+    from fusion_lead.api.auth.login import Login
 
 log = logging.getLogger(__name__)
 
@@ -60,14 +60,14 @@ _HEADERS = bodies.HEADERS | {
 
 
 def router(
-    desk: Lead, authenticator: Authenticator, *, local_user: str | None = None, start: Starter | None = None
+    lead: Lead, authenticator: Authenticator, *, local_user: str | None = None, start: Starter | None = None
 ) -> APIRouter:
     """The routes. In `fusion ui`, the one token stands for `local_user` and may come in a link.
 
     Without `start`, the page offers no follow-up.
     """
     markup.compile_templates()
-    pages = _Pages(desk, authenticator, local_user, start)
+    pages = _Pages(lead, authenticator, local_user, start)
     routes = APIRouter(include_in_schema=False)
     for method, path, handler in (
         ("GET", "/", pages.runs),
@@ -149,11 +149,11 @@ def _ours(path: str) -> str:
 
 
 class _Pages:
-    def __init__(self, desk: Lead, authenticator: Authenticator, local_user: str | None, start: Starter | None) -> None:
+    def __init__(self, lead: Lead, authenticator: Authenticator, local_user: str | None, start: Starter | None) -> None:
         self._start = start
-        self._lead, self._authenticator, self._local_user = desk, authenticator, local_user
-        self._sessions = Sessions(*desk.keys.seals)
-        self._signed_in = SignedIn(desk.archive.store)
+        self._lead, self._authenticator, self._local_user = lead, authenticator, local_user
+        self._sessions = Sessions(*lead.keys.seals)
+        self._signed_in = SignedIn(lead.archive.store)
 
     async def sign_in_page(self, request: Request) -> Response:
         query = request.query_params

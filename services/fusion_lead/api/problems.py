@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from fusion_contracts.api import PROBLEM_JSON, PROBLEMS, Problem
+from fusion_contracts.api.http import PROBLEM_JSON, PROBLEMS, Problem
 from fusion_contracts.errors import BadInput, Broken, FusionError
 from fusion_contracts.text import clip, printable
 

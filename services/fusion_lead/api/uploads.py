@@ -14,13 +14,13 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from fusion_contracts import limits
-from fusion_contracts.api import StoredBases, UploadBucket, Uploaded
+from fusion_contracts.api.http import StoredBases, UploadBucket, Uploaded
+from fusion_contracts.api.requests import FollowUp, RunRequest
 from fusion_contracts.errors import BadInput, Broken, NotFound
-from fusion_contracts.requests import FollowUp, RunRequest
 from fusion_lead.api import bodies
+from fusion_lead.api.auth.principal import Principal
 from fusion_lead.api.bodies import operation
 from fusion_lead.api.callers import NAME, Submitter, TheLead
-from fusion_lead.api.principal import Principal
 from fusion_lead.service import Lead
 
 router = APIRouter(prefix="/v1/uploads", default_response_class=Response)
@@ -33,7 +33,7 @@ Project = Annotated[str, Query(pattern=NAME)]
 class Uploads:
     """The artifacts that one caller has shown to hold."""
 
-    desk: Lead
+    lead: Lead
     caller: Principal
 
     def _note(self, bucket: UploadBucket, digest: str) -> str:
@@ -41,12 +41,12 @@ class Uploads:
         return f"uploads/{bucket}/{digest.removeprefix('sha256:')}/{hashlib.sha256(projects.encode()).hexdigest()}"
 
     async def has(self, bucket: UploadBucket, digest: str) -> bool:
-        note = await asyncio.to_thread(self.desk.archive.store.read_note, "records", self._note(bucket, digest))
-        return note is not None and await self.desk.has_upload(bucket, digest)
+        note = await asyncio.to_thread(self.lead.archive.store.read_note, "records", self._note(bucket, digest))
+        return note is not None and await self.lead.has_upload(bucket, digest)
 
     async def add(self, bucket: UploadBucket, path: File) -> None:
-        note = self._note(bucket, await self.desk.upload(bucket, path))
-        await asyncio.to_thread(self.desk.archive.store.write_note, "records", note, b'{"format":1}')
+        note = self._note(bucket, await self.lead.upload(bucket, path))
+        await asyncio.to_thread(self.lead.archive.store.write_note, "records", note, b'{"format":1}')
 
     async def require(self, request: RunRequest | FollowUp) -> None:
         named: dict[tuple[UploadBucket, str | None], str] = {}
@@ -65,23 +65,23 @@ class Uploads:
 
 
 @router.get("/bases", **operation(StoredBases))
-async def stored_bases(caller: Submitter, desk: TheLead, project: Project = "default") -> Response:
+async def stored_bases(caller: Submitter, lead: TheLead, project: Project = "default") -> Response:
     """One project's recent bases that the token may use, newest first. A sole project may go unnamed."""
     # Never another project's: whoever may fetch a run's packs gets those that its base is a difference from.
-    uploads, known = Uploads(desk, caller), await desk.stored_bases(caller.submits_to(project))
+    uploads, known = Uploads(lead, caller), await lead.stored_bases(caller.submits_to(project))
     return bodies.json(StoredBases([base for base in known if await uploads.has("trees", base.pack)]))
 
 
 @router.head("/{bucket}/{digest}", **operation(None, 404))
-async def has_upload(caller: Submitter, desk: TheLead, bucket: UploadBucket, digest: Digest) -> Response:
+async def has_upload(caller: Submitter, lead: TheLead, bucket: UploadBucket, digest: Digest) -> Response:
     """Whether a token with the same projects has uploaded this already."""
-    if not await Uploads(desk, caller).has(bucket, digest):
+    if not await Uploads(lead, caller).has(bucket, digest):
         raise NotFound("It has not been uploaded.")
     return Response(headers=bodies.HEADERS)
 
 
 @router.put("/{bucket}/{digest}", **operation(Uploaded, body=bodies.BYTES))
-async def upload(caller: Submitter, desk: TheLead, request: Request, bucket: UploadBucket, digest: Digest) -> Response:
+async def upload(caller: Submitter, lead: TheLead, request: Request, bucket: UploadBucket, digest: Digest) -> Response:
     """Store a pack, a patch or private files in `trees`, or a tar of hidden tests in `hidden`, under its SHA-256."""
     most = request.app.state.settings.upload_mb * limits.MIB
     hashed = hashlib.sha256()
@@ -93,7 +93,7 @@ async def upload(caller: Submitter, desk: TheLead, request: Request, bucket: Upl
             file.flush()
             if (found := f"sha256:{hashed.hexdigest()}") != digest:
                 raise BadInput(f"The body's digest is {found}, not {digest}. Nothing was stored; send it again.")
-            await Uploads(desk, caller).add(bucket, File(file.name))
+            await Uploads(lead, caller).add(bucket, File(file.name))
             return bodies.json(Uploaded(digest, file.tell()))
     except OSError as error:
         raise Broken(f"The lead cannot hold the upload: {error.strerror}. Tell the operator.") from error

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from fusion_contracts.contract import Contract, Criterion
-from fusion_contracts.diffs import FileDiff, Hunk
+from fusion_contracts.artifacts.contract import Contract, Criterion
 from fusion_lead.blinding.names import Name, names_of
 from fusion_lead.blinding.scan import Scan
 from fusion_lead.blinding.stripper import STAND_IN, Stripper, Traces, Vocabulary
 from fusion_lead.rules.state import Run
+from fusion_workspace.diffs import FileDiff, Hunk
 
 _DOCUMENTS = (".md", ".rst", ".txt", ".adoc")
 

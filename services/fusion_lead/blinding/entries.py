@@ -6,12 +6,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from fusion_contracts import diffs
-from fusion_contracts.diffs import FileDiff
-from fusion_contracts.events import Blinding, GateOutcome, HiddenLine
-from fusion_contracts.gate import CheckResult
-from fusion_contracts.judging import PacketCheck, PacketGate
-from fusion_contracts.trees import Base
+from fusion_contracts.artifacts.evidence import CheckResult
+from fusion_contracts.artifacts.judging import PacketCheck, PacketGate
+from fusion_contracts.artifacts.trees import Base
+from fusion_contracts.log.events import Blinding, GateOutcome, HiddenLine
 from fusion_lead.blinding import finder, hunks
 from fusion_lead.blinding.blinder import Blinder
 from fusion_lead.blinding.fitting import DEEPER_FITS, FITS, Fit
@@ -19,8 +17,10 @@ from fusion_lead.blinding.names import Name
 from fusion_lead.blinding.stripper import NO_CREDIT, Stripper, without_timings
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
-from fusion_runtime.git.moves import with_moves
-from fusion_runtime.git.workspace import Workspace
+from fusion_workspace import diffs
+from fusion_workspace.diffs import FileDiff
+from fusion_workspace.git.moves import with_moves
+from fusion_workspace.git.workspace import Workspace
 
 _HOPELESS = 4  # stripping never shrinks a real diff to a quarter
 _MOST_HIDDEN = 10  # lines of one entry that the log names

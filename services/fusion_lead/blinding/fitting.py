@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from fusion_contracts import diffs
-from fusion_contracts.diffs import FileDiff, Hunk
-from fusion_contracts.judging import PacketGate
+from fusion_contracts.artifacts.judging import PacketGate
 from fusion_contracts.text import clip, counted
 from fusion_lead.blinding import hunks
+from fusion_workspace import diffs
+from fusion_workspace.diffs import FileDiff, Hunk
 
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "packages.lock.json", "go.sum")
 # By name alone: a mark inside the file would let an entry choose which of its code goes unread.

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from fusion_contracts import diffs, functions
-from fusion_contracts.diffs import FileDiff, Hunk, Line, decode
-from fusion_contracts.judging import Side
+from fusion_contracts.artifacts.judging import Side
+from fusion_workspace import diffs
+from fusion_workspace.diffs import FileDiff, Hunk, Line, decode, functions
 
 PLAIN = 3
 """Git's usual context. Stored diffs have it, and hunks are numbered at it."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
-from fusion_contracts.events import Ancestor, RunSpec
+from fusion_contracts.log.events import Ancestor, RunSpec
 
 Reach = Literal["anywhere", "word", "spelling", "prose", "attribution"]
 """Where a name is stripped, widest first.

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 
 from msgspec import structs
 
-from fusion_contracts.jobs import Job, RunCandidate, RunIntegrator
-from fusion_contracts.server import ServerSettings
+from fusion_contracts.messages.jobs import Job, RunCandidate, RunIntegrator
+from fusion_contracts.settings.server import ServerSettings
 from fusion_lead.rules.budget import known_usd, step
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.ledger import Ledger

@@ -14,11 +14,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from fusion_contracts import events as ev
-from fusion_contracts import subjects
 from fusion_contracts.errors import Unavailable
-from fusion_contracts.jobs import ticket_in
-from fusion_contracts.server import ServerSettings
+from fusion_contracts.log import events as ev
+from fusion_contracts.messages import subjects
+from fusion_contracts.messages.jobs import ticket_in
+from fusion_contracts.settings.server import ServerSettings
 from fusion_lead.engine.queues import Pool
 from fusion_lead.engine.turns import in_turn
 from fusion_lead.rules.jobs import queue

@@ -6,12 +6,12 @@ import time
 import msgspec
 from msgspec import Struct, structs
 
-from fusion_contracts import jobs, subjects
-from fusion_contracts.config import Config
-from fusion_contracts.contract import Contract
-from fusion_contracts.drafts import NO_RUN, DraftRequest, DraftView
+from fusion_contracts.api.drafts import NO_RUN, DraftRequest, DraftView
+from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.errors import BadInput, Conflict, NotFound
-from fusion_contracts.gate import GateSettings
+from fusion_contracts.messages import jobs, subjects
+from fusion_contracts.settings.config import Config
+from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.usage import FREE
 from fusion_lead.storage.ledger import Ledger
 from fusion_runtime.bus import Bus

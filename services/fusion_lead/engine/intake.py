@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from fusion_contracts import diffs, jobs
-from fusion_contracts import events as ev
-from fusion_contracts.ballots import Vote
-from fusion_contracts.gate import Evidence
-from fusion_contracts.inquiries import Inquiry, ProbeEvidence
+from fusion_contracts.artifacts.evidence import Evidence
+from fusion_contracts.artifacts.inquiries import Inquiry, ProbeEvidence
+from fusion_contracts.artifacts.trees import Snapshot
+from fusion_contracts.artifacts.verdicts import read_reply, read_verdict
+from fusion_contracts.log import events as ev
+from fusion_contracts.log.ballots import Vote
+from fusion_contracts.messages import jobs
 from fusion_contracts.text import clip
-from fusion_contracts.trees import Snapshot
-from fusion_contracts.verdicts import read_reply, read_verdict
 from fusion_lead.integration.briefs import write_briefs
 from fusion_lead.jury.answers import next_packet
 from fusion_lead.jury.ballots import vote_of
@@ -18,7 +18,8 @@ from fusion_lead.jury.probes import store_probes
 from fusion_lead.rules.jobs import job_of
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
-from fusion_runtime.git.merging import MARKER
+from fusion_workspace import diffs
+from fusion_workspace.git.merging import MARKER
 
 
 def fact_of(run: Run, order: ev.Order, result: jobs.Result, archive: Archive) -> ev.JobEvent:
@@ -56,9 +57,9 @@ class _Records:
     def reply(self, digest: str) -> bytes:
         return self.archive.get("verdicts", digest)
 
-    def vote(self, run: Run, turn: Round, seat: int, packet: str, reply: bytes) -> Vote:
+    def vote(self, run: Run, round_: Round, seat: int, packet: str, reply: bytes) -> Vote:
         shown = self.archive.packet(packet)
-        return vote_of(read_verdict(reply, shown), shown, run, turn, seat, self.archive)
+        return vote_of(read_verdict(reply, shown), shown, run, round_, seat, self.archive)
 
     def inquiry(self, run: Run, packet: str, reply: bytes) -> list[str] | None:
         said = read_reply(reply, self.archive.packet(packet))
@@ -67,11 +68,11 @@ class _Records:
     def probed(self, digest: str) -> ProbeEvidence:
         return self.archive.probed(digest)
 
-    def answers(self, run: Run, turn: Round, seat: int) -> str:
-        return next_packet(run, turn, seat, self.archive)
+    def answers(self, run: Run, round_: Round, seat: int) -> str:
+        return next_packet(run, round_, seat, self.archive)
 
-    def briefs(self, run: Run, turn: Round) -> list[str]:
-        return write_briefs(run, turn, self.archive)
+    def briefs(self, run: Run, round_: Round) -> list[str]:
+        return write_briefs(run, round_, self.archive)
 
-    def packets(self, run: Run, turn: Round) -> tuple[list[ev.SeatPacket], ev.Blinding]:
-        return build_packets(run, turn, self.archive)
+    def packets(self, run: Run, round_: Round) -> tuple[list[ev.SeatPacket], ev.Blinding]:
+        return build_packets(run, round_, self.archive)

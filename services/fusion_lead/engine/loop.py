@@ -10,9 +10,7 @@ from typing import Any
 
 import msgspec
 
-from fusion_contracts import events as ev
-from fusion_contracts import jobs, subjects
-from fusion_contracts.drafts import NO_RUN
+from fusion_contracts.api.drafts import NO_RUN
 from fusion_contracts.errors import (
     AbandonedRun,
     Broken,
@@ -23,8 +21,10 @@ from fusion_contracts.errors import (
     NotFound,
     Unavailable,
 )
+from fusion_contracts.log import events as ev
+from fusion_contracts.messages import jobs, subjects
 from fusion_contracts.names import ROLES, Role
-from fusion_contracts.server import ServerSettings
+from fusion_contracts.settings.server import ServerSettings
 from fusion_contracts.text import clip
 from fusion_lead.engine import intake, metrics, spans
 from fusion_lead.engine.allowance import Allowance
@@ -40,7 +40,7 @@ from fusion_lead.storage.journal import Journal
 from fusion_lead.storage.seal import Keys
 from fusion_runtime import telemetry
 from fusion_runtime.bus import Bus, Delivery, Gauge
-from fusion_runtime.retry import retry_async
+from fusion_runtime.system.retry import retry_async
 
 log = logging.getLogger("fusion.lead")
 
@@ -223,8 +223,8 @@ class Engine:
 
     async def _cut_off(self, run: Run) -> None:
         """Tell the agents of a run whose budget is spent to hand in what they have."""
-        turn = run.rounds[-1]
-        orders = [*turn.withdrawn.values(), *(pending.order for pending in run.pending.values())]
+        round_ = run.rounds[-1]
+        orders = [*round_.withdrawn.values(), *(pending.order for pending in run.pending.values())]
         agents = [order.job for order in orders if run.starts_agent(order)]
         if agents and run.overrun and run.policy.stops_agents_at_budget:
             await self._bus.announce(subjects.CONTROL, msgspec.json.encode(jobs.Withdraw([], finish=agents)))

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterator, Mapping
 
-from fusion_contracts import events as ev
-from fusion_contracts.config import Config
+from fusion_contracts.log import events as ev
+from fusion_contracts.settings.config import Config
 from fusion_lead.engine import spans
 from fusion_lead.engine.queues import Pool, Queue
 from fusion_lead.rules import budget
@@ -38,7 +38,7 @@ def gauges(config: Config, queues: Mapping[Pool, Queue]) -> Iterator[telemetry.R
 
 
 def _pools(config: Config) -> list[Pool]:
-    from fusion_runtime.cluster.provision import pools_of  # it loads the S3 client, which no embedded run needs
+    from fusion_runtime.process.provision import pools_of
 
     return [(role, pool) for role, pools in pools_of(config).items() for pool in pools]
 

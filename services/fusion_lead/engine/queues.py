@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fusion_contracts import events as ev
+from fusion_contracts.log import events as ev
 from fusion_contracts.names import Role
 from fusion_lead.rules.jobs import queue
 from fusion_lead.rules.state import Run

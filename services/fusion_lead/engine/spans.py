@@ -1,6 +1,6 @@
 """The spans of a run and its stages. They outlast a lead, so the one that logs the end sends them, from the log."""
 
-from fusion_contracts import events as ev
+from fusion_contracts.log import events as ev
 from fusion_lead.rules.state import Run
 from fusion_runtime import telemetry
 
@@ -18,15 +18,15 @@ def send_ended(run: Run, step: ev.Step) -> None:
         return
     about = {"fusion.run": run.spec.run, "fusion.project": run.spec.project}
     opened = [at for at, event in run.history if isinstance(event, ev.RoundOpened)]
-    over = [turn for turn in run.rounds if turn.closed]
-    for turn in over[len(over) - closed :] + [turn for turn in run.rounds if ended and not turn.closed]:
+    over = [round_ for round_ in run.rounds if round_.closed]
+    for round_ in over[len(over) - closed :] + [round_ for round_ in run.rounds if ended and not round_.closed]:
         telemetry.finished(
-            f"stage {turn.stage}",
-            of_round(run, turn.number) or root,
+            f"stage {round_.stage}",
+            of_round(run, round_.number) or root,
             parent=root,
-            began=opened[turn.number],
-            attributes={**about, "fusion.stage": turn.stage, "fusion.purpose": turn.purpose},
-            error="no_quorum" if turn.tally and not turn.tally.quorum else None,
+            began=opened[round_.number],
+            attributes={**about, "fusion.stage": round_.stage, "fusion.purpose": round_.purpose},
+            error="no_quorum" if round_.tally and not round_.tally.quorum else None,
         )
     if ended and run.policy.traces_root_at_end:
         about |= {"fusion.state": ended.state} | ({"fusion.parent": run.spec.parent.run} if run.spec.parent else {})

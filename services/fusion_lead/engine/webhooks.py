@@ -15,9 +15,9 @@ import httpx2
 import msgspec
 from standardwebhooks import Webhook
 
+from fusion_contracts.api.views import RunSummary
 from fusion_contracts.errors import BadInput, FusionError
-from fusion_contracts.server import EVERY_PROJECT, WebhookSettings
-from fusion_contracts.views import RunSummary
+from fusion_contracts.settings.server import EVERY_PROJECT, WebhookSettings
 from fusion_runtime import telemetry
 from fusion_runtime.cluster.endpoints import secret
 from fusion_runtime.store import Store

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from fusion_contracts.agents import Brief, View
+from fusion_contracts.artifacts.briefs import Brief
+from fusion_contracts.settings.agents import View
 from fusion_lead.blinding.entries import blind_reader
 from fusion_lead.integration.context import BRIEF_BYTES, BriefContext
 from fusion_lead.rules.state import Round, Run
@@ -24,7 +25,7 @@ _SOURCES: dict[View, str] = {
 }
 
 
-def write_briefs(run: Run, turn: Round, archive: Archive) -> list[str]:
+def write_briefs(run: Run, round_: Round, archive: Archive) -> list[str]:
     """One digest for each seat. In the first integration, seats with the same view get the same one."""
     with blind_reader(run, archive) as reader:
         dossier = BriefContext(run, archive, reader)
@@ -32,13 +33,14 @@ def write_briefs(run: Run, turn: Round, archive: Archive) -> list[str]:
 
         @cache
         def write(view: View, repairing: int | None) -> str:
-            repair = {} if repairing is None else {"repair": dossier.repair(turn, repairing)}
+            repair = {} if repairing is None else {"repair": dossier.repair(round_, repairing)}
             taken = len(msgspec.json.encode(_brief(view, dossier, repair)))
             (payload,) = dossier.payloads(view, room - taken)
             return archive.store.put("briefs", msgspec.json.encode(_brief(view, dossier, repair | payload)))
 
         return [
-            write(seat.view or "full", at if turn.purpose == "repair" else None) for at, seat in enumerate(turn.seats)
+            write(seat.view or "full", at if round_.purpose == "repair" else None)
+            for at, seat in enumerate(round_.seats)
         ]
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from fusion_contracts.agents import BriefGraft, View
+from fusion_contracts.artifacts.briefs import BriefGraft
+from fusion_contracts.settings.agents import View
 from fusion_lead.blinding import shares
 from fusion_lead.blinding.entries import BlindEntry, BlindReader
 from fusion_lead.blinding.fitting import FITS, Fit
@@ -71,14 +72,14 @@ class BriefContext:
         """The payload that this view allows, with its entries cut so that it takes at most that many bytes."""
         yield self._full(room) if view == "full" else self._citations()
 
-    def repair(self, turn: Round, seat: int) -> Row:
+    def repair(self, round_: Round, seat: int) -> Row:
         """Why the tree that this seat starts from did not survive. It holds nothing of any other final."""
-        start = turn.seats[seat].start or self._foundation
-        attempts = [past for past in self._run.finals if past.number < turn.number]
-        record: Row = self._last_attempt(attempts, turn, seat) if attempts else {"why": [_FAILED_QA]}
+        start = round_.seats[seat].start or self._foundation
+        attempts = [past for past in self._run.finals if past.number < round_.number]
+        record: Row = self._last_attempt(attempts, round_, seat) if attempts else {"why": [_FAILED_QA]}
         if start == self._foundation:
             record["from_starting_entry"] = True
-        for past in self._run.rounds[self._run.entries[start].round : turn.number]:
+        for past in self._run.rounds[self._run.entries[start].round : round_.number]:
             if past.stage != "qa" or past.carried not in (start, self._foundation):
                 continue
             if past.carried == self._foundation:
@@ -87,7 +88,7 @@ class BriefContext:
                 record["qa"] = self._at_qa(past, _FINAL, "qa")
         return record
 
-    def _last_attempt(self, attempts: list[Round], turn: Round, seat: int) -> Row:
+    def _last_attempt(self, attempts: list[Round], round_: Round, seat: int) -> Row:
         made = next((past for past in reversed(attempts) if _final_of(past, seat)), None)
         why = []
         if made is not attempts[-1]:
@@ -103,16 +104,16 @@ class BriefContext:
             why += [f"Your final fell: {reason}." for reason in reasons] or [_NO_FAULT]
             if final in made.gates:
                 record["pass2"] = self._about(made, final, _FINAL)
-            if final != turn.seats[seat].start:
+            if final != round_.seats[seat].start:
                 why.append("Your checkout holds the tree that you started that attempt from.")
         return record
 
-    def _at_qa(self, turn: Round, called: str, prefix: str) -> Row:
+    def _at_qa(self, round_: Round, called: str, prefix: str) -> Row:
         """What QA found in its entry. Where a probe spared it the verdict, what it found by that probe in another."""
-        assert turn.carried
-        if not turn.repeats:
-            return self._about(turn, turn.carried, called, prefix)
-        judged, probe = self._run.rounds[turn.repeats.round], turn.repeats.probe
+        assert round_.carried
+        if not round_.repeats:
+            return self._about(round_, round_.carried, called, prefix)
+        judged, probe = self._run.rounds[round_.repeats.round], round_.repeats.probe
         assert judged.carried
         same = [said for said in self._said(judged) if any(finding.probe == probe for _, finding in said)]
         return self._findings(judged, same, {judged.carried: called}, self._apart(judged.carried, called), prefix)
@@ -129,12 +130,12 @@ class BriefContext:
         own = self._about(self._first, self._foundation, _STARTING)
         return {"contract": self.contract, "starting_entry_gate": own.pop("gate"), **own}
 
-    def _about(self, turn: Round, entry: str, called: str, prefix: str = "") -> Row:
+    def _about(self, round_: Round, entry: str, called: str, prefix: str = "") -> Row:
         """One round's evidence on one entry."""
         blinder = self._reader.blinder
         words = self._apart(entry, called)
-        shown = {real: path for path, real in turn.blinding.paths.get(entry, {}).items()}
-        gate = _OWN_EVIDENCE.gate(self._reader.gate(turn.gates[entry], blinder.stripper(), shown))
+        shown = {real: path for path, real in round_.blinding.paths.get(entry, {}).items()}
+        gate = _OWN_EVIDENCE.gate(self._reader.gate(round_.gates[entry], blinder.stripper(), shown))
         gate = blinder.scan.sweep(gate)
         if len(msgspec.json.encode(gate)) > _LIST_BYTES:
             gate = FITS[-1].gate(gate)
@@ -142,20 +143,20 @@ class BriefContext:
             "gate": msgspec.to_builtins(gate),
             "unmet_criteria": _bounded(
                 {"criterion": criterion, "reason": words(reason)}
-                for about, criterion, satisfied, reason in self._marks(turn)
+                for about, criterion, satisfied, reason in self._marks(round_)
                 if about == entry and not satisfied
             ),
-            **self._findings(turn, self._said(turn), {entry: called}, words, prefix),
+            **self._findings(round_, self._said(round_), {entry: called}, words, prefix),
         }
 
-    def _said(self, turn: Round) -> list[likeness.Said]:
+    def _said(self, round_: Round) -> list[likeness.Said]:
         """A round's findings that are to be mended. One that all its judges call `low` is left alone."""
-        every = likeness.findings(turn.votes, merge=self._run.policy.joins_like_citations)
+        every = likeness.findings(round_.votes, merge=self._run.policy.joins_like_citations)
         return [said for said in every if any(finding.severity != "low" for _, finding in said)]
 
     def _findings(
         self,
-        turn: Round,
+        round_: Round,
         said: list[likeness.Said],
         called: Mapping[str, str],
         words: _Namer,
@@ -165,8 +166,8 @@ class BriefContext:
     ) -> Row:
         """Those findings that are on the entries in `called`, and their probes. The first entry's come first."""
         found = Findings([each for each in said if each[0][1].entry in called], next(iter(called)))
-        results = ProbeResults(turn, self._reader.blinder, self._archive)
-        cited = found.take_probes(results, prefix or turn.stage, called)
+        results = ProbeResults(round_, self._reader.blinder, self._archive)
+        cited = found.take_probes(results, prefix or round_.stage, called)
         return {"findings": _bounded(found.rows(words, called if lettered else None)), "probes": cited}
 
     def _full(self, room: int) -> Row:
@@ -237,10 +238,10 @@ class BriefContext:
         room = max(self._run.spec.judges[judge].packet_bytes for judge in self._first.judges)
         return self._reader.exhibits({entry: self._first.gates[entry] for entry in self._letter}, room)
 
-    def _marks(self, turn: Round) -> Iterator[tuple[str, str, bool, str]]:
+    def _marks(self, round_: Round) -> Iterator[tuple[str, str, bool, str]]:
         """Entry, criterion, whether it is satisfied, and why. Only the filed verdicts hold the reasons."""
-        for seat in sorted(turn.votes):
-            labels, ballot = turn.labels[seat], turn.ballots[seat]
+        for seat in sorted(round_.votes):
+            labels, ballot = round_.labels[seat], round_.ballots[seat]
             assert ballot.packet, "a vote is cast on a packet"
             for assessment in self._archive.verdict(ballot.replies[-1], ballot.packet).assessments:
                 for mark in assessment.criteria:
@@ -258,8 +259,8 @@ class BriefContext:
         )
 
 
-def _final_of(turn: Round, seat: int) -> str | None:
-    submission = turn.submissions.get(seat)
+def _final_of(round_: Round, seat: int) -> str | None:
+    submission = round_.submissions.get(seat)
     return submission.entry if submission and submission.snapshot else None
 
 

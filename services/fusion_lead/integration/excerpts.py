@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from fusion_contracts import diffs
-from fusion_contracts.ballots import Graft
-from fusion_contracts.diffs import FileDiff, Hunk
-from fusion_contracts.judging import PacketGate
+from fusion_contracts.artifacts.judging import PacketGate
+from fusion_contracts.log.ballots import Graft
 from fusion_contracts.text import clip
 from fusion_lead.blinding import hunks
 from fusion_lead.blinding.entries import BlindEntry
+from fusion_workspace import diffs
+from fusion_workspace.diffs import FileDiff, Hunk
 
 _OWN_LOG_CHARS, _OTHER_LOG_CHARS = 8_000, 500  # from the end of a failed check's log
 _CONTEXT = 10

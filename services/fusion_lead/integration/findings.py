@@ -6,10 +6,9 @@ from typing import Any
 import msgspec
 
 from fusion_contracts import limits
-from fusion_contracts.ballots import Citation
-from fusion_contracts.findings import gravity
-from fusion_contracts.inquiries import ProbeAnswer
-from fusion_contracts.judging import Severity
+from fusion_contracts.artifacts.inquiries import ProbeAnswer
+from fusion_contracts.artifacts.judging import Severity, gravity
+from fusion_contracts.log.ballots import Citation
 from fusion_lead.jury import mentions, probes
 from fusion_lead.rules.likeness import Said
 

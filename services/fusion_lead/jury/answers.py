@@ -4,8 +4,8 @@ import msgspec
 from msgspec import structs
 
 from fusion_contracts import limits
-from fusion_contracts.inquiries import Answers, ReadAnswer, SearchAnswer
-from fusion_contracts.verdicts import filed_inquiry
+from fusion_contracts.artifacts.inquiries import Answers, ReadAnswer, SearchAnswer
+from fusion_contracts.artifacts.verdicts import filed_inquiry
 from fusion_lead.blinding.entries import blind_reader
 from fusion_lead.jury import probes
 from fusion_lead.jury.lookups import Lookups
@@ -17,8 +17,8 @@ _LEAST_BYTES = 8_000  # even where the entries fill a judge's packet
 _CUT = "it is cut to fit; ask for less at once"
 
 
-def next_packet(run: Run, turn: Round, seat: int, archive: Archive) -> str:
-    made = turn.inquiries[seat][-1]
+def next_packet(run: Run, round_: Round, seat: int, archive: Archive) -> str:
+    made = round_.inquiries[seat][-1]
     last, inquiry = archive.packet(made.packet), filed_inquiry(archive.get("verdicts", made.replies[-1]))
     asked = {
         "reads": (len(inquiry.reads), limits.READS),
@@ -26,15 +26,15 @@ def next_packet(run: Run, turn: Round, seat: int, archive: Archive) -> str:
         "probes": (len(inquiry.probes), limits.PROBES),
     }
     with blind_reader(run, archive) as reader:
-        lookups, letter = Lookups(run, turn, seat, reader), {entry: at for at, entry in turn.labels[seat].items()}
+        lookups, letter = Lookups(run, round_, seat, reader), {entry: at for at, entry in round_.labels[seat].items()}
         answers = Answers(
             [lookups.read(read) for read in inquiry.reads[: limits.READS]],
             [lookups.search(search) for search in inquiry.searches[: limits.SEARCHES]],
-            probes.ProbeResults(turn, reader.blinder, archive).of_inquiry(seat, letter),
+            probes.ProbeResults(round_, reader.blinder, archive).of_inquiry(seat, letter),
             [f"only the first {most} {kind} are answered" for kind, (some, most) in asked.items() if some > most],
         )
-    left = rounds_left(run, turn, seat)
-    free = run.spec.judges[turn.judges[seat]].packet_bytes - len(archive.get("packets", made.packet))
+    left = rounds_left(run, round_, seat)
+    free = run.spec.judges[round_.judges[seat]].packet_bytes - len(archive.get("packets", made.packet))
     room = min(limits.ANSWER_BYTES, max(_LEAST_BYTES, free // (1 + left)))
     packet = structs.replace(last, inquiries=left, answers=[*last.answers, _fitted(answers, room)])
     return archive.store.put("packets", msgspec.json.encode(packet))

@@ -6,28 +6,29 @@ from functools import cache
 import msgspec
 from msgspec import structs
 
-from fusion_contracts import diffs, limits
-from fusion_contracts.ballots import Citation, Vote
-from fusion_contracts.diffs import FileDiff
-from fusion_contracts.events import Blinding
-from fusion_contracts.inquiries import ProbeAnswer, probe_id
-from fusion_contracts.judging import Finding, Packet, Side, Strength, Verdict
+from fusion_contracts import limits
+from fusion_contracts.artifacts.inquiries import ProbeAnswer, probe_id
+from fusion_contracts.artifacts.judging import Finding, Packet, Side, Strength, Verdict
+from fusion_contracts.log.ballots import Citation, Vote
+from fusion_contracts.log.events import Blinding
 from fusion_contracts.text import clip, one_line, printable
 from fusion_lead.blinding import hunks
 from fusion_lead.jury import mentions
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
-from fusion_runtime.git.paths import is_plain
+from fusion_workspace import diffs
+from fusion_workspace.diffs import FileDiff
+from fusion_workspace.git.paths import is_plain
 
 _CITED_BYTES = 48_000  # for each kind of citation, so that a vote fits in one record of the log
 _PATH_CHARS = 300
 _SET_ASIDE_CHARS = 100  # of a path that is quoted back
 
 
-def vote_of(verdict: Verdict, packet: Packet, run: Run, turn: Round, seat: int, archive: Archive) -> Vote:
+def vote_of(verdict: Verdict, packet: Packet, run: Run, round_: Round, seat: int, archive: Archive) -> Vote:
     """The vote in a verdict that has passed `read_verdict`. The packet alone decides what could be cited."""
-    labels = turn.labels[seat]
-    resolver = _Resolver(packet, labels, turn.blinding, turn.probes_of(seat))
+    labels = round_.labels[seat]
+    resolver = _Resolver(packet, labels, round_.blinding, round_.probes_of(seat))
     findings = resolver.resolve("finding", ((one.label, it) for one in verdict.assessments for it in one.findings))
     strengths = resolver.resolve("graft", ((cited.label, cited) for cited in verdict.grafts))
     unlisted = len(resolver.set_aside) - limits.CITATIONS

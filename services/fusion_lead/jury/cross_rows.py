@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 
-from fusion_contracts.ballots import Graft
-from fusion_contracts.gate import CrossCases, CrossTest
-from fusion_contracts.judging import PacketCross, PacketFailure
+from fusion_contracts.artifacts.evidence import CrossCases, CrossTest
+from fusion_contracts.artifacts.judging import PacketCross, PacketFailure
+from fusion_contracts.log.ballots import Graft
 
 _NAMES, _FAILURES = 10, 6  # of one row
 

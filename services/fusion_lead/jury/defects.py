@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 from msgspec import structs
 
-from fusion_contracts.ballots import Citation
-from fusion_contracts.defects import Defect
-from fusion_contracts.events import HiddenLine
-from fusion_contracts.family import FollowUpKind
-from fusion_contracts.findings import gravity
+from fusion_contracts.api.family import FollowUpKind
+from fusion_contracts.artifacts.defects import Defect
+from fusion_contracts.artifacts.judging import gravity
+from fusion_contracts.artifacts.verdicts import filed_verdict
+from fusion_contracts.log.ballots import Citation
+from fusion_contracts.log.events import HiddenLine
 from fusion_contracts.text import clip
-from fusion_contracts.verdicts import filed_verdict
 from fusion_lead.jury import mentions
 from fusion_lead.rules import screening, tally
 from fusion_lead.rules.state import Round, Run
@@ -69,12 +69,12 @@ def by_tree(parent: Run, kind: FollowUpKind, revised: str | None, replies: Repli
 
 def hidden_lines(run: Run, entry: str) -> list[tuple[Round, HiddenLine]]:
     """The lines that were blinded in each round whose judges were shown the entry."""
-    rounds = [turn for turn in run.rounds if turn.packets and entry in (turn.seated or ())]
+    rounds = [round_ for round_ in run.rounds if round_.packets and entry in (round_.seated or ())]
     if not rounds:
         return []
     *earlier, last = rounds
     lines = last.blinding.hidden.get(entry, [])
-    return [(last, line) for line in lines if all(line in turn.blinding.hidden.get(entry, []) for turn in earlier)]
+    return [(last, line) for line in lines if all(line in round_.blinding.hidden.get(entry, []) for round_ in earlier)]
 
 
 def _hidden(run: Run, entry: str) -> list[Defect]:

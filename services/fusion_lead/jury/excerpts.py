@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
 
-from fusion_contracts.inquiries import MIDDLE_CUT
+from fusion_contracts.artifacts.inquiries import MIDDLE_CUT
 
 _ALIKE = "[... cut: no difference ...]\n"
 _UNLIKE = "[... cut: may differ ...]\n"

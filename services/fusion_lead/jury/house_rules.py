@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection
 
 from fusion_lead.blinding.entries import BlindReader
-from fusion_runtime.git.paths import folders_of
-from fusion_runtime.house_rules import SHORT, gather, outline, sections
+from fusion_workspace.git.paths import folders_of
+from fusion_workspace.project.house_rules import SHORT, gather, outline, sections
 
 MOST_BYTES = 16_000
 _OFFERED_BYTES = 1_500  # of a long file, for a judge that can read the rest

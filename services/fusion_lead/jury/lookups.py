@@ -7,14 +7,15 @@ from itertools import islice
 
 from msgspec import structs
 
-from fusion_contracts import diffs, limits
-from fusion_contracts.inquiries import Match, Read, ReadAnswer, Search, SearchAnswer
+from fusion_contracts import limits
+from fusion_contracts.artifacts.inquiries import Match, Read, ReadAnswer, Search, SearchAnswer
+from fusion_contracts.artifacts.trees import Snapshot
 from fusion_contracts.text import clip, counted
-from fusion_contracts.trees import Snapshot
 from fusion_lead.blinding.entries import BlindReader
 from fusion_lead.jury.ballots import forms
 from fusion_lead.rules.state import Round, Run
-from fusion_runtime.git.paths import folders_of, shown
+from fusion_workspace import diffs
+from fusion_workspace.git.paths import folders_of, shown
 
 _ECHO_CHARS = 300  # of a question, where its answer repeats it
 _LINE_CHARS = 2000
@@ -27,8 +28,8 @@ _NO_PATH = "there is no such file or folder; submodules and files that git ignor
 class Lookups:
     """The trees under one judge's letters."""
 
-    def __init__(self, run: Run, turn: Round, seat: int, reader: BlindReader) -> None:
-        self._run, self._turn, self._labels = run, turn, turn.labels[seat]
+    def __init__(self, run: Run, round_: Round, seat: int, reader: BlindReader) -> None:
+        self._run, self._round_, self._labels = run, round_, round_.labels[seat]
         self._reader, self._blind = reader, reader.blinder.code
         self._paths = cache(self._read_paths)
 
@@ -103,7 +104,7 @@ class Lookups:
 
     def _read_paths(self, label: str | None) -> dict[str, str]:
         """The real path of each file, by the one that is shown. A blinded file does not answer to its real name."""
-        renamed = self._turn.blinding.paths.get(self._labels[label], {}) if label else {}
+        renamed = self._round_.blinding.paths.get(self._labels[label], {}) if label else {}
         blinded = {real: path for path, real in renamed.items()}
         paths = self._reader.workspace.paths(self._snapshot(label))
         return {blinded.get(shown(real), shown(real)): real for real in paths}

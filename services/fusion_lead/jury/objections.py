@@ -1,6 +1,6 @@
 """What people have said against a tree. It follows the tree through the family."""
 
-from fusion_contracts.family import FollowUpKind, Objection
+from fusion_contracts.api.family import FollowUpKind, Objection
 from fusion_contracts.text import clip, one_line
 from fusion_lead.rules.state import Run
 

@@ -6,11 +6,9 @@ from functools import cache, cached_property, partial
 import msgspec
 from msgspec import structs
 
-from fusion_contracts import diffs
-from fusion_contracts.contract import Contract, Criterion
-from fusion_contracts.diffs import FileDiff
-from fusion_contracts.events import Blinding, SeatPacket
-from fusion_contracts.judging import Packet, PacketCross, PacketEntry
+from fusion_contracts.artifacts.contract import Contract, Criterion
+from fusion_contracts.artifacts.judging import Packet, PacketCross, PacketEntry
+from fusion_contracts.log.events import Blinding, SeatPacket
 from fusion_contracts.names import Stage
 from fusion_contracts.text import counted
 from fusion_lead.blinding import shares
@@ -22,23 +20,25 @@ from fusion_lead.jury import cross_rows, house_rules, probes, questions, same_ch
 from fusion_lead.rules.inquiries import rounds_left
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
+from fusion_workspace import diffs
+from fusion_workspace.diffs import FileDiff
 
 _BASE = "base"  # its evidence takes a share as an entry does
 _LABEL_BYTES = len("Entry AA: ")
 
 
-def build_packets(run: Run, turn: Round, archive: Archive) -> tuple[list[SeatPacket], Blinding]:
+def build_packets(run: Run, round_: Round, archive: Archive) -> tuple[list[SeatPacket], Blinding]:
     with blind_reader(run, archive) as reader:
-        budgets = [run.spec.judges[judge].packet_bytes for judge in turn.judges]
-        drafter = _RoundPackets(run, turn, reader, archive, budgets)
+        budgets = [run.spec.judges[judge].packet_bytes for judge in round_.judges]
+        drafter = _RoundPackets(run, round_, reader, archive, budgets)
         # Judges all read the same entries: those that a quorum has room for.
         room = sorted(budgets)[(len(budgets) - 1) // 2]
         set_aside = drafter.set_aside(room) if run.policy.sets_aside_large_entries else {}
         packets = []
-        for seat, (judge, labels, budget) in enumerate(zip(turn.judges, turn.labels, budgets, strict=True)):
+        for seat, (judge, labels, budget) in enumerate(zip(round_.judges, round_.labels, budgets, strict=True)):
             judged = {at: entry for at, entry in labels.items() if entry not in set_aside}
             if packet := drafter.packet(judged, budget, prompted=run.spec.judges[judge].kind != "command"):
-                packet = structs.replace(packet, inquiries=rounds_left(run, turn, seat))
+                packet = structs.replace(packet, inquiries=rounds_left(run, round_, seat))
                 packets.append(SeatPacket(archive.store.put("packets", msgspec.json.encode(packet))))
             else:
                 packets.append(SeatPacket(None, _too_large(judge, budget)))
@@ -70,7 +70,7 @@ def fitted(exhibit: BlindEntry, fit: Fit, scan: Scan) -> PacketEntry:
 
 def crossed(
     run: Run,
-    turn: Round,
+    round_: Round,
     exhibits: Mapping[str, BlindEntry],
     letter: Mapping[str, str],
     blind: Callable[[str], str] | None = None,
@@ -78,14 +78,14 @@ def crossed(
     """The informative tests of this round and how each entry fared. With `blind`, by case and with assertions."""
     commits = {letter[entry]: run.commit(entry) for entry in sorted(letter, key=lambda entry: _in_order(letter[entry]))}
     rows = []
-    for writer, test in ((writer, test) for writer, tests in turn.cross.items() for test in tests):
+    for writer, test in ((writer, test) for writer, tests in round_.cross.items() for test in tests):
         if not (test.informative or test.unfinished):
             continue
         told = partial(cross_rows.rows, test, run.commit(writer), commits, blind)
-        if turn.stage == "pass1" and writer in letter:
+        if round_.stage == "pass1" and writer in letter:
             path = exhibits[writer].shown.get(test.path, test.path)
             rows += [structs.replace(row, path=path, label=letter[writer]) for row in told(None)]
-        for graft in run.grafts if turn.stage == "pass2" else ():
+        for graft in run.grafts if round_.stage == "pass2" else ():
             if (graft.entry, graft.path) == (writer, test.path):
                 rows += [structs.replace(row, path=graft.shown, graft=graft.id) for row in told(graft)]
     return sorted(rows, key=lambda row: (_in_order(row.label or row.graft or ""), row.path))
@@ -104,13 +104,13 @@ def cuts_of(exhibit: BlindEntry, fit: Fit, scan: Scan) -> list[str]:
 class _RoundPackets:
     """What all of a round's judges are shown. Their packets differ only in letters, order and fit."""
 
-    def __init__(self, run: Run, turn: Round, reader: BlindReader, archive: Archive, budgets: list[int]) -> None:
-        self._run, self._turn, room = run, turn, max(budgets)
-        self._probed, self._probes_room = probes.ProbeResults(turn, reader.blinder, archive), min(budgets) // 8
+    def __init__(self, run: Run, round_: Round, reader: BlindReader, archive: Archive, budgets: list[int]) -> None:
+        self._run, self._round_, room = run, round_, max(budgets)
+        self._probed, self._probes_room = probes.ProbeResults(round_, reader.blinder, archive), min(budgets) // 8
         self._blind, self._cross_room = cache(reader.output), min(budgets) // 8
         self._scan = reader.blinder.scan
         self._contract = reader.contract_text
-        self._exhibits, _ = reader.exhibits({entry: turn.gates[entry] for entry in turn.seated or ()}, room)
+        self._exhibits, _ = reader.exhibits({entry: round_.gates[entry] for entry in round_.seated or ()}, room)
         # Of an entry that was not read whole, it is not known what change it makes.
         known = {entry: exhibit for entry, exhibit in self._exhibits.items() if FITS[-1] in exhibit.fits}
         self._agreement = same_change.agreeing(
@@ -118,13 +118,13 @@ class _RoundPackets:
             {entry: set(exhibit.gate.changed_tests) for entry, exhibit in known.items()},
         )
         changed = [file.source or file.path for exhibit in self._exhibits.values() for file in exhibit.files]
-        offered = all(rounds_left(run, turn, seat) for seat in range(len(turn.judges)))
+        offered = all(rounds_left(run, round_, seat) for seat in range(len(round_.judges)))
         paths = [f"{reader.contract.gate.dir}/", *changed]
         self._house_rules = house_rules.read(reader, paths, min(budgets) // 8, offered=offered)
         self._reader, self._room = reader, room
         # Later, a count would set the control apart.
-        self._seats = {entry: len(run.entries[entry].seats) for entry in self._exhibits if turn.stage == "pass1"}
-        self._criteria = questions.worded(run, turn.criteria, reader.contract, reader.blinder.words, turn, archive)
+        self._seats = {entry: len(run.entries[entry].seats) for entry in self._exhibits if round_.stage == "pass1"}
+        self._criteria = questions.worded(run, round_.criteria, reader.contract, reader.blinder.words, round_, archive)
         if (base := run.base_gate) and base.evidence:
             self._exhibits[_BASE] = BlindEntry([], reader.gate(base, reader.blinder.stripper(), {}), {})
         self._fitted = cache(lambda entry, fit: fitted(self._exhibits[entry], fit, self._scan))
@@ -133,14 +133,16 @@ class _RoundPackets:
 
     def set_aside(self, budget: int) -> dict[str, str]:
         """The entries that there is no room for in that many bytes, each with the reason."""
-        labels = self._turn.labels[0]
+        labels = self._round_.labels[0]
         fits = self._allot(labels, budget)
         self._settled = budget, fits
         reason = (
             f"its code does not fit its share of a packet of {budget} bytes, even with its logs and other files cut; "
             "raise the judges' `packet_bytes`, or split the task"
         )
-        return {entry: reason for entry in sorted(labels.values()) if entry not in fits and entry != self._turn.control}
+        return {
+            entry: reason for entry in sorted(labels.values()) if entry not in fits and entry != self._round_.control
+        }
 
     def packet(self, labels: Mapping[str, str], budget: int, *, prompted: bool) -> Packet | None:
         """The packet of these entries, if there is room for them all. Only a prompt has a use for starting trees."""
@@ -177,8 +179,8 @@ class _RoundPackets:
     @cached_property
     def _start_files(self) -> list[tuple[list[FileDiff], Sequence[Fit]]]:
         # Two repairs may have more in common with the first start than with each other's.
-        rounds = [turn for turn in self._run.finals if turn.number <= self._turn.number]
-        seats = [*rounds[0].seats, *self._turn.seats] if self._turn.stage == "pass2" and rounds else []
+        rounds = [round_ for round_ in self._run.finals if round_.number <= self._round_.number]
+        seats = [*rounds[0].seats, *self._round_.seats] if self._round_.stage == "pass2" and rounds else []
         starts = sorted({seat.start for seat in seats if seat.start})
         return [self._reader.changes(entry, self._room) for entry in starts]
 
@@ -188,18 +190,18 @@ class _RoundPackets:
             {entry: exhibit.fits for entry, exhibit in self._exhibits.items() if entry in present},
             self._size,
             budget - len(msgspec.json.encode(self._frame(labels))),
-            kept=[_BASE, self._turn.control or _BASE],
-            last=[entry for entry, outcome in self._turn.gates.items() if outcome.status != "passed"],
+            kept=[_BASE, self._round_.control or _BASE],
+            last=[entry for entry, outcome in self._round_.gates.items() if outcome.status != "passed"],
             shareless=shareless,
         )
 
     def _crossed(self, letter: Mapping[str, str]) -> list[PacketCross]:
         """With assertions if there is room, and failing that by case, and failing that by file."""
-        rows = crossed(self._run, self._turn, self._exhibits, letter, self._blind)
+        rows = crossed(self._run, self._round_, self._exhibits, letter, self._blind)
         if len(msgspec.json.encode(rows)) > self._cross_room:
             rows = [structs.replace(row, failures=[]) for row in rows]
         if len(msgspec.json.encode(rows)) > self._cross_room:
-            rows = crossed(self._run, self._turn, self._exhibits, letter)
+            rows = crossed(self._run, self._round_, self._exhibits, letter)
         return [self._scan.sweep(row) for row in rows]
 
     def _frame(self, labels: Mapping[str, str]) -> Packet:
@@ -207,7 +209,7 @@ class _RoundPackets:
         letter = {labels[label]: label for label in sorted(labels, key=_in_order)}
         groups = [[label for entry, label in letter.items() if entry in group] for group in self._agreement]
         return Packet(
-            stage=self._turn.stage,
+            stage=self._round_.stage,
             contract=self._contract,
             criteria=self._criteria,
             entries=[],

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import structs
 
 from fusion_contracts import limits
-from fusion_contracts.inquiries import Inquiry, Probe, ProbeAnswer, ProbeOutput, ProbeRun, probe_id
+from fusion_contracts.artifacts.inquiries import Inquiry, Probe, ProbeAnswer, ProbeOutput, ProbeRun, probe_id
 from fusion_contracts.text import clip
 from fusion_lead.blinding.blinder import Blinder
 from fusion_lead.blinding.entries import blind_reader
@@ -37,25 +37,25 @@ def store_probes(run: Run, inquiry: Inquiry, archive: Archive) -> list[str]:
 class ProbeResults:
     """What one round's probes did."""
 
-    def __init__(self, turn: Round, blinder: Blinder, archive: Archive) -> None:
-        self._turn, self._blinder, self._archive = turn, blinder, archive
+    def __init__(self, round_: Round, blinder: Blinder, archive: Archive) -> None:
+        self._round_, self._blinder, self._archive = round_, blinder, archive
 
     def of_inquiry(self, seat: int, letter: Mapping[str, str]) -> list[ProbeAnswer]:
         """The answers to a seat's latest probes. `letter` has the entries to tell of, each with its name there."""
-        made = self._turn.inquiries[seat]
-        first = len(self._turn.probes_of(seat)) - len(made[-1].probes)
+        made = self._round_.inquiries[seat]
+        first = len(self._round_.probes_of(seat)) - len(made[-1].probes)
         probes = enumerate(made[-1].probes, first)
         return [self._answer(probe_id(at), probe, (seat, len(made)), letter) for at, probe in probes]
 
     def cited(self, letter: Mapping[str, str]) -> list[ProbeAnswer]:
         """The answers of the probes that were run again for this jury."""
-        return [self._answer(probe_id(at), probe, (0, 0), letter) for at, probe in enumerate(self._turn.cited_probes)]
+        return [self._answer(probe_id(at), probe, (0, 0), letter) for at, probe in enumerate(self._round_.cited_probes)]
 
     def find(self, name: str, probe: str, letter: Mapping[str, str]) -> ProbeAnswer | None:
         """A probe's answer, if it was run in this round for anyone."""
-        batches = {(0, 0): self._turn.cited_probes} | {
+        batches = {(0, 0): self._round_.cited_probes} | {
             (seat, asking): one.probes
-            for seat, made in sorted(self._turn.inquiries.items())
+            for seat, made in sorted(self._round_.inquiries.items())
             for asking, one in enumerate(made, 1)
         }
         batch = next((batch for batch, probes in batches.items() if probe in probes), None)
@@ -63,7 +63,7 @@ class ProbeResults:
 
     def _answer(self, name: str, digest: str, batch: tuple[int, int], letter: Mapping[str, str]) -> ProbeAnswer:
         def run_on(entry: str | None) -> ProbeRun:
-            evidence = self._turn.probed.get(batch, {}).get(entry)
+            evidence = self._round_.probed.get(batch, {}).get(entry)
             run = self._archive.probed(evidence).runs[digest] if evidence else _LOST
             # As prose, since a probe may print a document.
             return structs.replace(run, output=self._blinder.words(run.output), note=self._blinder.code(run.note))

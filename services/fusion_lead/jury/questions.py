@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import structs
 
-from fusion_contracts.ballots import Citation, Graft, majority
-from fusion_contracts.contract import Contract, Criterion
-from fusion_contracts.judging import PacketCriterion
+from fusion_contracts.artifacts.contract import Contract, Criterion
+from fusion_contracts.artifacts.judging import PacketCriterion
+from fusion_contracts.artifacts.verdicts import filed_verdict
+from fusion_contracts.log.ballots import Citation, Graft, majority
 from fusion_contracts.names import Stage
 from fusion_contracts.text import one_line
-from fusion_contracts.verdicts import filed_verdict
 from fusion_lead.jury import mentions
 from fusion_lead.jury.ballots import quoted
 from fusion_lead.rules import criteria, likeness
@@ -31,7 +31,7 @@ def worded(
     recorded: list[PacketCriterion],
     contract: Contract,
     blind: Callable[[str], str],
-    turn: Round | None = None,
+    round_: Round | None = None,
     archive: Archive | None = None,
 ) -> list[PacketCriterion]:
     """The criteria of a round, by default the latest, with the texts that come from the contract and earlier verdicts.
@@ -40,7 +40,7 @@ def worded(
     """
     texts = {criterion.id: criterion.text for criterion in contract.criteria}
     if any(not each.text and each.id not in texts for each in recorded):
-        texts["findings"] = _findings(run, turn or run.finals[-1], blind, archive)
+        texts["findings"] = _findings(run, round_ or run.finals[-1], blind, archive)
         texts |= {graft.id: _graft(graft, blind) for graft in run.grafts}
     return [structs.replace(each, text=each.text or texts[each.id]) for each in recorded]
 
@@ -51,17 +51,17 @@ def findings_first_on(run: Run, entry: str | None) -> list[Citation]:
     return sorted(found, key=lambda finding: finding.entry != entry)
 
 
-def _findings(run: Run, turn: Round, blind: Callable[[str], str], archive: Archive | None) -> str:
+def _findings(run: Run, round_: Round, blind: Callable[[str], str], archive: Archive | None) -> str:
     """What caused this round, the latest first. Line numbers are left out: they count in other trees."""
     rows: list[str] = []
     told: list[Citation] = []
-    for cause in reversed(causes(run, turn)):
+    for cause in reversed(causes(run, round_)):
         for said in likeness.findings(cause.round.votes, merge=run.policy.joins_like_citations):
             open_ones = [(seat, finding) for seat, finding in said if finding in cause.findings]
             if not all(_shown_before(finding, told) for _, finding in open_ones):
                 rows.append(_finding(open_ones, blind))
         told += cause.findings
-        if archive and turn.purpose == "repair":
+        if archive and round_.purpose == "repair":
             rows += [f"- {name} was not met: {_unlettered(why, blind)}" for name, why in _reasons(cause, archive)]
     if not rows:
         return "An earlier review found no defect that is still to be resolved, so every entry satisfies this."
@@ -76,13 +76,16 @@ def _shown_before(finding: Citation, told: list[Citation]) -> bool:
 
 def _reasons(cause: Cause, archive: Archive) -> Iterator[tuple[str, str]]:
     """Why the entry failed each deciding criterion, where no finding and no other reason says the same."""
-    turn, told = cause.round, cause.findings
-    for name in turn.deciding:
-        against = [seat for seat, vote in turn.votes.items() if name not in vote.met[cause.entry]]
-        if majority(len(turn.votes) - len(against), len(turn.votes)):
+    round_, told = cause.round, cause.findings
+    for name in round_.deciding:
+        against = [seat for seat, vote in round_.votes.items() if name not in vote.met[cause.entry]]
+        if majority(len(round_.votes) - len(against), len(round_.votes)):
             continue
         for seat in against:
-            labels, verdict = turn.labels[seat], filed_verdict(archive.get("verdicts", turn.ballots[seat].replies[-1]))
+            labels, verdict = (
+                round_.labels[seat],
+                filed_verdict(archive.get("verdicts", round_.ballots[seat].replies[-1])),
+            )
             marks = next(one.criteria for one in verdict.assessments if labels[one.label] == cause.entry)
             text = quoted(next(mark.reason for mark in marks if mark.id == name), labels)
             reason = Citation(entry=cause.entry, path="", shown="", line=None, text=text)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from functools import lru_cache
 
-from fusion_contracts.diffs import FileDiff, Hunk
+from fusion_workspace.diffs import FileDiff, Hunk
 
 # Each closing mark is optional, so that an unclosed one costs a single pass.
 _STRING = r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"""

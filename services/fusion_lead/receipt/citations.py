@@ -5,14 +5,14 @@ import glob
 import re
 from collections.abc import Mapping, Sequence
 
-from fusion_contracts import diffs
-from fusion_contracts.ballots import Citation, Vote
-from fusion_contracts.events import Blinding
-from fusion_contracts.inquiries import probe_id
-from fusion_contracts.judging import Finding, Packet, Strength, Verdict
+from fusion_contracts.artifacts.inquiries import probe_id
+from fusion_contracts.artifacts.judging import Finding, Packet, Strength, Verdict
+from fusion_contracts.log.ballots import Citation, Vote
+from fusion_contracts.log.events import Blinding
 from fusion_contracts.text import printable
 from fusion_lead.jury import mentions
 from fusion_lead.jury.ballots import forms, shown_by
+from fusion_workspace import diffs
 
 _KEPT, _KEPT_CHARS = 10, 30  # every release keeps this many citations that resolve, and this much of each
 

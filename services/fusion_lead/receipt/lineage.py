@@ -1,6 +1,6 @@
 """Checks that a child run took from its parent what its kind takes, and changed nothing else."""
 
-from fusion_contracts.contract import Contract
+from fusion_contracts.artifacts.contract import Contract
 from fusion_lead.jury import defects, objections
 from fusion_lead.receipt.recount import require
 from fusion_lead.rules import excuses

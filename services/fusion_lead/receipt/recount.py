@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 import msgspec
 from msgspec import structs
 
-from fusion_contracts import events as ev
-from fusion_contracts.ballots import Ballot
+from fusion_contracts.artifacts.evidence import Evidence
+from fusion_contracts.artifacts.inquiries import ProbeEvidence
+from fusion_contracts.artifacts.judging import Packet
+from fusion_contracts.artifacts.verdicts import BadVerdict, filed_inquiry, filed_verdict
 from fusion_contracts.errors import FusionError
-from fusion_contracts.gate import Evidence
-from fusion_contracts.inquiries import ProbeEvidence
-from fusion_contracts.judging import Packet
-from fusion_contracts.subjects import Bucket
-from fusion_contracts.verdicts import BadVerdict, filed_inquiry, filed_verdict
+from fusion_contracts.log import events as ev
+from fusion_contracts.log.ballots import Ballot
+from fusion_contracts.messages.subjects import Bucket
 from fusion_lead.receipt.citations import cites_as_filed, probes_as_filed
 from fusion_lead.receipt.statement import path_of
 from fusion_lead.rules import closing, draws, excuses, grafts, jobs, screening
@@ -51,20 +51,24 @@ def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
         case ev.EntryGated(job, outcome):
             _check_evidence(run, run.pending[job].order, outcome, files)
         case ev.FailuresExcused(_, entries):
-            turn = run.rounds[-1]
-            follows = turn.purpose == "candidates" and not run.pending and event == excuses.decide(run)
+            round_ = run.rounds[-1]
+            follows = round_.purpose == "candidates" and not run.pending and event == excuses.decide(run)
             require(follows and run.required is None, "the excused failures do not follow from the gate's evidence")
             for order in (each.order for _, each in run.history if isinstance(each, ev.JobIssued)):
-                if order.kind == "gate" and order.entry in entries and (excused := turn.gates[order.entry].if_excused):
+                if (
+                    order.kind == "gate"
+                    and order.entry in entries
+                    and (excused := round_.gates[order.entry].if_excused)
+                ):
                     _check_evidence(run, order, excused, files)
         case ev.JurySeated(entries, labels):
-            turn = run.rounds[-1]
-            drawn = [draws.labels(run.secret, entries, turn.number, seat) for seat in range(len(labels))]
+            round_ = run.rounds[-1]
+            drawn = [draws.labels(run.secret, entries, round_.number, seat) for seat in range(len(labels))]
             binding = set(run.spec.criteria) - run.waived
-            require(binding <= set(turn.deciding), f"round {turn.number} waived a criterion")
-            require(bool(turn.judges or run.lone), f"round {turn.number} had no judge")
-            require(labels == drawn, f"the letters of round {turn.number} do not follow from the run's secret")
-            require(entries == contestants(turn), f"the jury of round {turn.number} saw the wrong entries")
+            require(binding <= set(round_.deciding), f"round {round_.number} waived a criterion")
+            require(bool(round_.judges or run.lone), f"round {round_.number} had no judge")
+            require(labels == drawn, f"the letters of round {round_.number} do not follow from the run's secret")
+            require(entries == contestants(round_), f"the jury of round {round_.number} saw the wrong entries")
         case ev.InquiryMade(job):
             _check_inquiry(run.rounds[-1], run.pending[job].order.seat, event, files)
         case ev.ProbesRun(job):
@@ -76,11 +80,13 @@ def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
         case ev.BallotCast(job, ballot):
             _check_ballot(run.rounds[-1], run.pending[job].order.seat, ballot, files)
         case ev.RoundClosed(tally, refuted, barred):
-            turn = run.rounds[-1]
-            require(len(turn.ballots) == len(turn.labels), f"round {turn.number} was counted before its last ballot")
-            again = closing.close(run, turn)
+            round_ = run.rounds[-1]
+            require(
+                len(round_.ballots) == len(round_.labels), f"round {round_.number} was counted before its last ballot"
+            )
+            again = closing.close(run, round_)
             same = (again.tally, again.refuted.keys(), again.barred.keys()) == (tally, refuted.keys(), barred.keys())
-            require(same, f"the tally of round {turn.number} ({turn.stage}) does not follow from its verdicts")
+            require(same, f"the tally of round {round_.number} ({round_.stage}) does not follow from its verdicts")
         case ev.IntegrationDecided(grafts=recorded):
             cited = grafts.of_run(run)
             require(run.integration is None and recorded == cited, "the grafts do not follow from the jury's citations")
@@ -139,10 +145,10 @@ def _packet(files: Mapping[str, bytes], digest: str) -> Packet:
     return msgspec.json.decode(_file(files, "packets", digest), type=Packet)
 
 
-def _check_inquiry(turn: Round, seat: int, made: ev.InquiryMade, files: Mapping[str, bytes]) -> None:
-    given = (turn.packets or [])[seat].packet
+def _check_inquiry(round_: Round, seat: int, made: ev.InquiryMade, files: Mapping[str, bytes]) -> None:
+    given = (round_.packets or [])[seat].packet
     allowed = made.packet == given and _packet(files, made.packet).inquiries > 0
-    require(allowed, f"an inquiry of round {turn.number} was made on a packet that allows none")
+    require(allowed, f"an inquiry of round {round_.number} was made on a packet that allows none")
     path = path_of("verdicts", made.replies[-1])
     try:
         asked = filed_inquiry(_file(files, "verdicts", made.replies[-1])).probes
@@ -158,15 +164,17 @@ def _check_answers(before: str, after: str, files: Mapping[str, bytes]) -> None:
     require(grown, f"{path_of('packets', after)} is not its judge's last packet with one more answer")
 
 
-def _check_ballot(turn: Round, seat: int, ballot: Ballot, files: Mapping[str, bytes]) -> None:
+def _check_ballot(round_: Round, seat: int, ballot: Ballot, files: Mapping[str, bytes]) -> None:
     if ballot.vote is None:
         return
-    given = (turn.packets or [])[seat].packet
-    require(given is not None and ballot.packet == given, f"a verdict of round {turn.number} is for another packet")
+    given = (round_.packets or [])[seat].packet
+    require(given is not None and ballot.packet == given, f"a verdict of round {round_.number} is for another packet")
     packet = _packet(files, given or "")
-    path, labels = path_of("verdicts", ballot.replies[-1]), turn.labels[seat]
-    asked, recorded = ([(each.id, each.decides) for each in criteria] for criteria in (packet.criteria, turn.criteria))
-    require(asked == recorded, f"the judges of round {turn.number} were asked other criteria than were counted")
+    path, labels = path_of("verdicts", ballot.replies[-1]), round_.labels[seat]
+    asked, recorded = (
+        [(each.id, each.decides) for each in criteria] for criteria in (packet.criteria, round_.criteria)
+    )
+    require(asked == recorded, f"the judges of round {round_.number} were asked other criteria than were counted")
     try:
         verdict = filed_verdict(_file(files, "verdicts", ballot.replies[-1]))
     except BadVerdict as error:
@@ -176,8 +184,8 @@ def _check_ballot(turn: Round, seat: int, ballot: Ballot, files: Mapping[str, by
     vote = ballot.vote
     counted = {entry: set(criteria) for entry, criteria in vote.met.items()}, vote.ranking, vote.recommended
     require(filed == counted, f"{path} was not counted as it was filed")
-    require(sorted(vote.ranking) == turn.seated, f"{path} was counted, and does not rank each entry once")
-    filed_so = cites_as_filed(vote, verdict, packet, labels, turn.blinding)
+    require(sorted(vote.ranking) == round_.seated, f"{path} was counted, and does not rank each entry once")
+    filed_so = cites_as_filed(vote, verdict, packet, labels, round_.blinding)
     require(filed_so, f"{path} does not cite what the log says it does")
-    run_so = probes_as_filed(vote, verdict, packet, labels, turn.probes_of(seat))
+    run_so = probes_as_filed(vote, verdict, packet, labels, round_.probes_of(seat))
     require(run_so, f"{path} does not cite the probes that the log says it does")

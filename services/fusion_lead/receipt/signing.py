@@ -5,8 +5,8 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_public_key
 
+from fusion_contracts.log.receipt import PAYLOAD_TYPE, Envelope, Signature
 from fusion_contracts.names import digest_of
-from fusion_contracts.receipt import PAYLOAD_TYPE, Envelope, Signature
 
 
 def sign(payload: bytes, seed: bytes) -> tuple[bytes, bytes]:

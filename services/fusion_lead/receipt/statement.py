@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from fusion_contracts import receipt
-from fusion_contracts.contract import Contract
+from fusion_contracts.artifacts.contract import Contract
+from fusion_contracts.log import receipt
+from fusion_contracts.messages.subjects import Bucket
 from fusion_contracts.names import digest_of
-from fusion_contracts.subjects import Bucket
 from fusion_lead.jury import defects
 from fusion_lead.rules import budget
 from fusion_lead.rules.state import Round, Run
@@ -32,13 +32,13 @@ def artifacts(run: Run) -> dict[str, tuple[Bucket, str]]:
 def _filed(run: Run) -> Iterator[tuple[Bucket, str | None]]:
     yield "evidence", run.spec.inheritance.baseline if run.spec.inheritance else None
     yield "evidence", run.base_gate.evidence if run.base_gate else None
-    for turn in run.rounds:
-        yield from (("briefs", brief) for brief in turn.briefs or ())
-        yield from (("evidence", outcome.evidence) for outcome in (*turn.gates.values(), *turn.unexcused.values()))
-        yield from (("packets", seat.packet) for seat in turn.packets or ())
-        yield from (("verdicts", reply) for ballot in turn.ballots.values() for reply in ballot.replies)
-        yield from (("evidence", evidence) for batch in turn.probed.values() for evidence in batch.values())
-        for made in (one for seat in turn.inquiries.values() for one in seat):
+    for round_ in run.rounds:
+        yield from (("briefs", brief) for brief in round_.briefs or ())
+        yield from (("evidence", outcome.evidence) for outcome in (*round_.gates.values(), *round_.unexcused.values()))
+        yield from (("packets", seat.packet) for seat in round_.packets or ())
+        yield from (("verdicts", reply) for ballot in round_.ballots.values() for reply in ballot.replies)
+        yield from (("evidence", evidence) for batch in round_.probed.values() for evidence in batch.values())
+        for made in (one for seat in round_.inquiries.values() for one in seat):
             yield "packets", made.packet
             yield from (("verdicts", reply) for reply in made.replies)
             yield from (("evidence", probe) for probe in made.probes)
@@ -68,7 +68,7 @@ def statement(run: Run, contract: Contract, files: dict[str, str], replies: defe
         selected=run.selected,
         commitment=digest_of(run.secret),
         isolation=isolation(run),
-        rounds=[_round(turn) for turn in run.rounds],
+        rounds=[_round(round_) for round_ in run.rounds],
         integration=integration(run),
         grafts=run.grafts,
         cost=budget.by_line(run),
@@ -88,22 +88,22 @@ def _file(name: str, digest: str) -> receipt.Subject:
     return receipt.Subject(name, {"sha256": digest.removeprefix("sha256:")})
 
 
-def _round(turn: Round) -> receipt.RoundRecord:
-    briefs = dict(enumerate(turn.briefs or ()))
+def _round(round_: Round) -> receipt.RoundRecord:
+    briefs = dict(enumerate(round_.briefs or ()))
     seats = [
-        receipt.SeatRecord(seat.author, seat.view, briefs.get(at), turn.submissions.get(at), turn.refuted.get(at))
-        for at, seat in enumerate(turn.seats)
+        receipt.SeatRecord(seat.author, seat.view, briefs.get(at), round_.submissions.get(at), round_.refuted.get(at))
+        for at, seat in enumerate(round_.seats)
     ]
     ballots = [
         receipt.BallotRecord(
-            turn.judges[seat],
-            turn.labels[seat],
+            round_.judges[seat],
+            round_.labels[seat],
             ballot.packet,
             ballot.replies,
             ballot.abstention,
-            turn.inquiries.get(seat, []),
+            round_.inquiries.get(seat, []),
         )
-        for seat, ballot in sorted(turn.ballots.items())
+        for seat, ballot in sorted(round_.ballots.items())
     ]
-    blinding = turn.blinding.stripped, turn.blinding.masked, turn.blinding.set_aside
-    return receipt.RoundRecord(turn.stage, seats, turn.carried, turn.gates, ballots, turn.tally, *blinding)
+    blinding = round_.blinding.stripped, round_.blinding.masked, round_.blinding.set_aside
+    return receipt.RoundRecord(round_.stage, seats, round_.carried, round_.gates, ballots, round_.tally, *blinding)

@@ -7,12 +7,11 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from fusion_contracts import diffs
-from fusion_contracts.contract import Contract
-from fusion_contracts.defects import Defect
+from fusion_contracts.artifacts.contract import Contract
+from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.errors import Broken
+from fusion_contracts.log.receipt import PREDICATE_TYPE, Envelope, Statement
 from fusion_contracts.names import digest_of
-from fusion_contracts.receipt import PREDICATE_TYPE, Envelope, Statement
 from fusion_lead.jury import defects
 from fusion_lead.receipt import signing
 from fusion_lead.receipt.lineage import check_defects, check_lineage
@@ -31,7 +30,8 @@ from fusion_lead.receipt.statement import (
 )
 from fusion_lead.rules.state import Run
 from fusion_lead.storage import seal
-from fusion_runtime.git import objects
+from fusion_workspace import diffs
+from fusion_workspace.git import objects
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from fusion_contracts import wording
-from fusion_contracts.contract import Criterion
-from fusion_contracts.views import EntryView, RunView
+from fusion_contracts.api.views import EntryView, RunView
+from fusion_contracts.artifacts.contract import Criterion
+from fusion_lead.views.words import wording
 
 
 def focus(view: RunView) -> EntryView | None:

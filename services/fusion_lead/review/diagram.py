@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
-from fusion_contracts import wording
+from fusion_contracts.api.views import EntryView, JuryView, RoundView, RunView
 from fusion_contracts.text import counted
-from fusion_contracts.views import EntryView, JuryView, RoundView, RunView
+from fusion_lead.views.words import wording
 
 Tone = Literal["won", "good", "bad", "idle"]
 
@@ -44,7 +44,7 @@ class Column:
 
 
 def bracket(view: RunView) -> list[Column]:
-    columns = [_round(view, turn) for turn in view.rounds if turn.purpose != "qa"]
+    columns = [_round(view, round_) for round_ in view.rounds if round_.purpose != "qa"]
     for before, column in pairwise(columns):
         _join_rounds(view, before, column, first=before is columns[0])
     for column in filter(None, [_qa(view), _outcome(view)]):
@@ -53,8 +53,8 @@ def bracket(view: RunView) -> list[Column]:
     return columns
 
 
-def _round(view: RunView, turn: RoundView) -> Column:
-    number = turn.number
+def _round(view: RunView, round_: RoundView) -> Column:
+    number = round_.number
     jury = next((jury for jury in view.juries if jury.round == number), None)
     control = jury.control if jury else None
     entries = [entry for entry in view.entries if entry.round == number or entry.id == control]
@@ -64,10 +64,10 @@ def _round(view: RunView, turn: RoundView) -> Column:
     progress = view.progress
     if view.state == "running" and progress and progress.round == number and not nodes:
         kept = [Node(None, "idle", f"{progress.produced} of {progress.seats} handed in")]
-    caption = turn.name
+    caption = round_.name
     if jury and jury.winner:
         caption += f" · {jury.tally} {jury.agreement}"
-    title = "Candidates" if turn.purpose == "candidates" else "Finals"
+    title = "Candidates" if round_.purpose == "candidates" else "Finals"
     return Column(f"round-{number}", title, caption, kept or [Node(None, "idle", "No entry")], folded)
 
 

@@ -6,9 +6,9 @@ from itertools import accumulate, groupby, pairwise
 
 from markupsafe import Markup
 
-from fusion_contracts.diffs import FileDiff, Hunk, Line
 from fusion_lead.review.highlight import highlight
 from fusion_lead.review.notes import Note, anchor
+from fusion_workspace.diffs import FileDiff, Hunk, Line
 
 AROUND = 4  # lines shown on each side of a cited one
 _WIDEST = 2_000

@@ -12,8 +12,9 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from fusion_contracts import findings, limits, wording
+from fusion_contracts import limits
 from fusion_contracts.text import clip, counted, printable
+from fusion_lead.views.words import findings, wording
 
 _STATIC = files("fusion_lead.review") / "static"
 _STYLE = "".join((_STATIC / name).read_text(encoding="utf-8") for name in ("base.css", "run.css"))

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from fusion_contracts import findings, wording
-from fusion_contracts.ballots import majority
-from fusion_contracts.contract import Criterion
-from fusion_contracts.defects import Defect
-from fusion_contracts.judging import Basis, Finding, Severity, Side
-from fusion_contracts.views import EntryView, GraftView, JuryView, QaFinding, QaView, RunView
+from fusion_contracts.api.views import EntryView, GraftView, JuryView, QaFinding, QaView, RunView
+from fusion_contracts.artifacts.contract import Criterion
+from fusion_contracts.artifacts.defects import Defect
+from fusion_contracts.artifacts.judging import Basis, Finding, Severity, Side, gravity
+from fusion_contracts.log.ballots import majority
+from fusion_lead.views.words import findings, wording
 
 _COLUMNS = 20
 _ANSWERS = 4_000  # a hundred criteria and many judges leave room for fewer columns
@@ -83,7 +83,7 @@ def ballot_notes(jury: JuryView, seat: int, view: RunView | None = None) -> Iter
 
 def weight(note: Note) -> tuple[int, bool]:
     """A key that sorts the worst findings first, and of those the ones that were run."""
-    return findings.gravity(note.severity), note.basis != "run"
+    return gravity(note.severity), note.basis != "run"
 
 
 def notes_by_entry(view: RunView) -> dict[str, list[Note]]:

@@ -4,9 +4,8 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from fusion_contracts import wording
+from fusion_contracts.api.views import EntryView, JuryView, RunView
 from fusion_contracts.text import counted
-from fusion_contracts.views import EntryView, JuryView, RunView
 from fusion_lead.review import choices, markup, notes, sources
 from fusion_lead.review.diagram import GUTTER, ROW, bracket
 from fusion_lead.review.listing import Listing, overview, window
@@ -15,6 +14,7 @@ from fusion_lead.review.sources import GateRun
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views.run import view_of
+from fusion_lead.views.words import wording
 
 _VERSUS = "versus"  # the key of a diff between two entries; every other is keyed by its entry
 _REVIEWED = "reviewed"  # but for a revision's diff from the entry that was reviewed

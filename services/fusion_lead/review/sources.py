@@ -4,20 +4,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from fusion_contracts import diffs, wording
-from fusion_contracts.diffs import FileDiff
+from fusion_contracts.api.views import EntryView, GateView, RunView
+from fusion_contracts.artifacts.evidence import CheckResult, Evidence
+from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.errors import CorruptArtifact, MissingArtifact
-from fusion_contracts.gate import CheckResult, Evidence
-from fusion_contracts.trees import Base
-from fusion_contracts.views import EntryView, GateView, RunView
 from fusion_lead.blinding import hunks
 from fusion_lead.review.listing import AROUND
 from fusion_lead.review.notes import Note
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views import reading
-from fusion_runtime.git.moves import with_moves
-from fusion_runtime.git.workspace import Workspace
+from fusion_lead.views.words import wording
+from fusion_workspace import diffs
+from fusion_workspace.diffs import FileDiff
+from fusion_workspace.git.moves import with_moves
+from fusion_workspace.git.workspace import Workspace
 
 _FREED = "This diff is no longer stored: fusion gc frees the losing entries of a closed run."
 

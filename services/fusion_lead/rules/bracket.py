@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from fusion_contracts import events as ev
+from fusion_contracts.log import events as ev
 from fusion_contracts.names import Purpose
 from fusion_contracts.text import counted
 from fusion_lead.rules import budget, causes, criteria, grafts, obstacles
@@ -33,36 +33,36 @@ def broken_base(run: Run) -> ev.RunEnded | None:
     return None
 
 
-def after(run: Run, turn: Round) -> ev.Decision:
-    match turn.stage:
+def after(run: Run, round_: Round) -> ev.Decision:
+    match round_.stage:
         case "pass1":
-            return _after_lone(run, turn) if run.lone else _after_pass1(run, turn)
+            return _after_lone(run, round_) if run.lone else _after_pass1(run, round_)
         case "pass2":
-            survivors = [entry for entry in turn.tally.eligible if entry != turn.control] if turn.tally else []
-            repairing = not survivors and not _had_nothing_to_do(run, turn) and _may_repair(run)
+            survivors = [entry for entry in round_.tally.eligible if entry != round_.control] if round_.tally else []
+            repairing = not survivors and not _had_nothing_to_do(run, round_) and _may_repair(run)
             return _integrate(run) if repairing else _try_qa(run)
         case "qa":
-            return _after_qa(run, turn)
+            return _after_qa(run, round_)
 
 
-def _after_pass1(run: Run, turn: Round) -> ev.Decision:
-    if not turn.tally:
-        errors = [submission.reason for submission in turn.submissions.values() if submission.status == "error"]
-        errors += [problem for gate in turn.gates.values() if gate.status == "error" for problem in gate.problems]
+def _after_pass1(run: Run, round_: Round) -> ev.Decision:
+    if not round_.tally:
+        errors = [submission.reason for submission in round_.submissions.values() if submission.status == "error"]
+        errors += [problem for gate in round_.gates.values() if gate.status == "error" for problem in gate.problems]
         if errors:
             return ev.RunEnded("inconclusive", f"no entry reached the jury: {min(errors)}")
         return ev.RunEnded("rejected", "no candidate made an entry that a jury could judge")
-    if not turn.tally.quorum:
-        return ev.RunEnded("inconclusive", _no_quorum(turn))
+    if not round_.tally.quorum:
+        return ev.RunEnded("inconclusive", _no_quorum(round_))
     if run.integration is None:
         return grafts.decide_integration(run)
     return _integrate(run) if run.integration.runs else _try_qa(run)
 
 
-def _after_lone(run: Run, turn: Round) -> ev.Decision:
+def _after_lone(run: Run, round_: Round) -> ev.Decision:
     """A picked or rebased entry goes from the gate to QA, unless it is accepted. A rebase may call an integrator."""
     assert run.lone
-    gate = turn.gates.get(run.lone)
+    gate = round_.gates.get(run.lone)
     if gate and gate.status == "error":
         return ev.RunEnded("inconclusive", f"the entry could not be gated: {'; '.join(gate.problems)}")
     if run.integration is None:
@@ -74,33 +74,37 @@ def _after_lone(run: Run, turn: Round) -> ev.Decision:
     return _nothing_selected(run, run.integration.reason)
 
 
-def _after_qa(run: Run, turn: Round) -> ev.Decision:
-    assert turn.carried
-    if turn.tally and turn.tally.winner:
-        return ev.RunEnded("ready", _why_selected(run, turn.carried), turn.carried)
-    if not _barred(run, turn.carried):
-        if run.policy.jurors_stand_in_for_qa and turn.ballots and _qa_judges(run, turn.carried):
-            return _qa(run, turn.carried)
-        reasons = [ballot.abstention or "" for ballot in turn.ballots.values()] or turn.gates[turn.carried].problems
+def _after_qa(run: Run, round_: Round) -> ev.Decision:
+    assert round_.carried
+    if round_.tally and round_.tally.winner:
+        return ev.RunEnded("ready", _why_selected(run, round_.carried), round_.carried)
+    if not _barred(run, round_.carried):
+        if run.policy.jurors_stand_in_for_qa and round_.ballots and _qa_judges(run, round_.carried):
+            return _qa(run, round_.carried)
+        reasons = [ballot.abstention or "" for ballot in round_.ballots.values()] or round_.gates[
+            round_.carried
+        ].problems
         return ev.RunEnded("inconclusive", f"QA could not give a verdict: {'; '.join(reasons)}")
-    if turn.carried == run.lone:
-        return _nothing_selected(run, f"the entry fell, because {run.barred[run.entries[turn.carried].snapshot.tree]}")
+    if round_.carried == run.lone:
+        return _nothing_selected(
+            run, f"the entry fell, because {run.barred[run.entries[round_.carried].snapshot.tree]}"
+        )
     if run.overrun:
         return _nothing_selected(run, "the first choice failed QA, and the budget allowed no second try")
     return _try_qa(run)
 
 
-def _had_nothing_to_do(run: Run, turn: Round) -> bool:
+def _had_nothing_to_do(run: Run, round_: Round) -> bool:
     """Whether the integrators rightly left the control as it was: they were given no graft and no finding."""
-    if not run.policy.spares_idle_integrators or not turn.control or run.asked_grafts:
+    if not run.policy.spares_idle_integrators or not round_.control or run.asked_grafts:
         return False
-    if any(cause.findings for cause in causes.causes(run, turn)):
+    if any(cause.findings for cause in causes.causes(run, round_)):
         return False
-    return all(submission.status == "empty" for submission in turn.submissions.values())
+    return all(submission.status == "empty" for submission in round_.submissions.values())
 
 
-def _dropped(turn: Round) -> bool:
-    return turn.tally is not None and not turn.tally.quorum
+def _dropped(round_: Round) -> bool:
+    return round_.tally is not None and not round_.tally.quorum
 
 
 def _barred(run: Run, entry: str) -> bool:
@@ -109,7 +113,7 @@ def _barred(run: Run, entry: str) -> bool:
 
 def _may_repair(run: Run) -> bool:
     tournament = run.spec.tournament
-    repairs = sum(turn.purpose == "repair" for turn in run.rounds)
+    repairs = sum(round_.purpose == "repair" for round_ in run.rounds)
     if run.overrun or repairs >= tournament.repairs:
         return False
     if not run.finals:
@@ -121,7 +125,7 @@ def _may_repair(run: Run) -> bool:
 
 
 def _has_tried_qa(run: Run) -> bool:
-    return any(turn.stage == "qa" for turn in run.rounds)
+    return any(round_.stage == "qa" for round_ in run.rounds)
 
 
 def _integrate(run: Run) -> ev.RoundOpened:
@@ -136,15 +140,15 @@ def _integrate(run: Run) -> ev.RoundOpened:
 
 
 def _own_final(run: Run, seat: int) -> str | None:
-    for turn in reversed(run.finals):
-        submission = turn.submissions.get(seat)
-        if submission and submission.entry in turn.gates and turn.gates[submission.entry].status != "tampered":
+    for round_ in reversed(run.finals):
+        submission = round_.submissions.get(seat)
+        if submission and submission.entry in round_.gates and round_.gates[submission.entry].status != "tampered":
             return submission.entry
     return None
 
 
 def _try_qa(run: Run) -> ev.Decision:
-    tallies = [turn.tally for turn in (*run.finals[-1:], run.first_jury) if turn.tally]
+    tallies = [round_.tally for round_ in (*run.finals[-1:], run.first_jury) if round_.tally]
     for entry in (*_ungated_control(run), *(entry for tally in tallies for entry in tally.eligible)):
         if not _barred(run, entry):
             return _qa(run, entry)
@@ -171,9 +175,12 @@ def _qa(run: Run, entry: str) -> ev.RoundOpened:
 
 def _qa_judges(run: Run, entry: str) -> list[str]:
     """Who has not yet been asked about the entry: QA's own judge, then the jurors. Those that were down come last."""
-    tournament, turns = run.spec.tournament, [turn for turn in run.rounds if turn.purpose == "qa" and turn.ballots]
-    asked = {turn.judges[0] for turn in turns if turn.carried == entry}
-    down = {turn.judges[0] for turn in turns if not turn.votes}
+    tournament, rounds = (
+        run.spec.tournament,
+        [round_ for round_ in run.rounds if round_.purpose == "qa" and round_.ballots],
+    )
+    asked = {round_.judges[0] for round_ in rounds if round_.carried == entry}
+    down = {round_.judges[0] for round_ in rounds if not round_.votes}
     names = dict.fromkeys([tournament.qa or tournament.jury[0], *tournament.jury])
     return sorted((name for name in names if name not in asked), key=down.__contains__)
 
@@ -181,15 +188,15 @@ def _qa_judges(run: Run, entry: str) -> list[str]:
 def _nothing_selected(run: Run, reason: str) -> ev.RunEnded:
     if not run.policy.names_obstacles:
         return ev.RunEnded("rejected", reason)
-    faults = [fault for turn in (run.first_jury, *run.finals[-1:]) for fault in obstacles.faults(run, turn)]
+    faults = [fault for round_ in (run.first_jury, *run.finals[-1:]) for fault in obstacles.faults(run, round_)]
     ours = [f"Not every entry had its chance: {min(faults).rstrip('.')}"] if faults else []
     return ev.RunEnded("inconclusive" if faults else "rejected", ". ".join([reason, *ours, *obstacles.advice(run)]))
 
 
-def _no_quorum(turn: Round) -> str:
-    reasons = sorted({ballot.abstention for ballot in turn.ballots.values() if ballot.abstention})
-    valid = counted(len(turn.votes), "valid verdict")
-    return f"no quorum, with {valid} from {counted(len(turn.judges), 'seat')}: {'; '.join(reasons[:3])}"
+def _no_quorum(round_: Round) -> str:
+    reasons = sorted({ballot.abstention for ballot in round_.ballots.values() if ballot.abstention})
+    valid = counted(len(round_.votes), "valid verdict")
+    return f"no quorum, with {valid} from {counted(len(round_.judges), 'seat')}: {'; '.join(reasons[:3])}"
 
 
 def _why_selected(run: Run, entry: str) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from fusion_contracts.events import Order
+from fusion_contracts.log.events import Order
 from fusion_contracts.names import Purpose
 from fusion_contracts.usage import Usage, total
 from fusion_lead.rules.state import Run
@@ -20,10 +20,10 @@ _STEPS = 25  # so what the lead has yet to count, of all agents together, is at 
 
 
 def charges(run: Run) -> Iterator[tuple[str, Usage]]:
-    for turn in run.rounds:
-        yield from ((turn.cost_lines["produce"], submission.usage) for submission in turn.submissions.values())
-        yield from ((turn.cost_lines["judge"], ballot.usage) for ballot in turn.ballots.values())
-        yield from ((turn.cost_lines["judge"], one.usage) for made in turn.inquiries.values() for one in made)
+    for round_ in run.rounds:
+        yield from ((round_.cost_lines["produce"], submission.usage) for submission in round_.submissions.values())
+        yield from ((round_.cost_lines["judge"], ballot.usage) for ballot in round_.ballots.values())
+        yield from ((round_.cost_lines["judge"], one.usage) for made in round_.inquiries.values() for one in made)
     for meter in run.meters.values():
         yield run.rounds[meter.order.round].cost_lines["produce"], meter.usage
     for order in (*run.abandoned, *_uncounted_tries(run)):
@@ -89,7 +89,7 @@ def left_to_judges(run: Run) -> str | None:
     if not any(map(run.starts_agent, orders)):
         return None
     seen, rest = (
-        [turn.usage_of(seat) for turn in run.rounds for seat in turn.ballots],
+        [round_.usage_of(seat) for round_ in run.rounds for seat in round_.ballots],
         "and the rest is kept for the jury and QA",
     )
     seats = len(run.spec.tournament.jury) + 1

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fusion_contracts.ballots import Citation
+from fusion_contracts.log.ballots import Citation
 from fusion_lead.rules.state import Round, Run
 
 
@@ -19,15 +19,15 @@ class Cause(NamedTuple):
         return [finding for finding in cited if finding.entry == self.entry and finding.severity != "low"]
 
 
-def causes(run: Run, turn: Round) -> list[Cause]:
+def causes(run: Run, round_: Round) -> list[Cause]:
     """The causes of all the round's seats, each once, the earliest first."""
-    return _in_order([cause for seat in turn.seats if seat.start for cause in against(run, turn, seat.start)])
+    return _in_order([cause for seat in round_.seats if seat.start for cause in against(run, round_, seat.start)])
 
 
-def against(run: Run, turn: Round, start: str) -> list[Cause]:
+def against(run: Run, round_: Round, start: str) -> list[Cause]:
     """Each earlier verdict on one starting entry, and QA's on an entry whose defect it has or may have inherited."""
     found = []
-    for past in run.rounds[run.entries[start].round : turn.number]:
+    for past in run.rounds[run.entries[start].round : round_.number]:
         if past.stage != "qa":
             if past.votes and start in (past.seated or ()):
                 found.append(Cause(past, start))

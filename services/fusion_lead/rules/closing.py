@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from fusion_contracts.ballots import Graft
-from fusion_contracts.events import RoundClosed, Submission
+from fusion_contracts.log.ballots import Graft
+from fusion_contracts.log.events import RoundClosed, Submission
 from fusion_lead.rules import draws, tally, v1
 from fusion_lead.rules.state import Round, Run
 
@@ -19,87 +19,89 @@ def unanswered(submission: Submission, grafts: list[Graft]) -> list[str]:
     return [graft for graft, statuses in answers.items() if len(statuses) != 1]
 
 
-def false_claims(turn: Round, submission: Submission, grafts: list[Graft]) -> list[str]:
+def false_claims(round_: Round, submission: Submission, grafts: list[Graft]) -> list[str]:
     """The grafts that it claims to hold, and that the jury does not find."""
-    if not _judged(turn, submission.entry):
+    if not _judged(round_, submission.entry):
         return []
     claimed = {disposition.graft for disposition in submission.dispositions if disposition.status != "rejected"}
-    return tally.unmet(turn.votes.values(), submission.entry, [graft.id for graft in grafts if graft.id in claimed])
+    return tally.unmet(round_.votes.values(), submission.entry, [graft.id for graft in grafts if graft.id in claimed])
 
 
-def has_shown_high(run: Run, turn: Round, entry: str) -> bool:
+def has_shown_high(run: Run, round_: Round, entry: str) -> bool:
     """Whether the round's judges have shown a `high` defect in the entry, which no mark outweighs."""
-    return run.policy.shown_high_finding_bars and tally.shown_high(turn.votes.values(), entry)
+    return run.policy.shown_high_finding_bars and tally.shown_high(round_.votes.values(), entry)
 
 
-def close(run: Run, turn: Round) -> RoundClosed:
-    barred = {entry: why for entry in sorted(turn.gates) if turn.stage != "pass1" and (why := _fault(run, turn, entry))}
+def close(run: Run, round_: Round) -> RoundClosed:
+    barred = {
+        entry: why for entry in sorted(round_.gates) if round_.stage != "pass1" and (why := _fault(run, round_, entry))
+    }
     refuted = {
         seat: why
-        for seat, submission in sorted(turn.submissions.items())
-        if turn.stage == "pass2" and (why := _refutation(run, turn, submission, barred))
+        for seat, submission in sorted(round_.submissions.items())
+        if round_.stage == "pass2" and (why := _refutation(run, round_, submission, barred))
     }
-    if not turn.seated:
+    if not round_.seated:
         return RoundClosed(None, refuted, barred, [])
-    unrefuted = {submission.entry for seat, submission in turn.submissions.items() if seat not in refuted}
-    passed = {entry for entry, outcome in turn.gates.items() if outcome.status == "passed"}
-    sound = {entry for entry in passed if not has_shown_high(run, turn, entry)}
+    unrefuted = {submission.entry for seat, submission in round_.submissions.items() if seat not in refuted}
+    passed = {entry for entry, outcome in round_.gates.items() if outcome.status == "passed"}
+    sound = {entry for entry in passed if not has_shown_high(run, round_, entry)}
     counted = tally.count(
-        turn.votes,
-        seats=len(turn.judges),
-        draw=draws.shuffled(run.secret, turn.seated, "draw", turn.number),
-        criteria=turn.deciding,
-        standing={entry for entry in sound if entry in unrefuted or entry == turn.carried},
-        sizes={entry: run.entries[entry].first.changed_lines for entry in turn.seated},
-        control=turn.control,
-        salvage=turn.stage == "pass1",
+        round_.votes,
+        seats=len(round_.judges),
+        draw=draws.shuffled(run.secret, round_.seated, "draw", round_.number),
+        criteria=round_.deciding,
+        standing={entry for entry in sound if entry in unrefuted or entry == round_.carried},
+        sizes={entry: run.entries[entry].first.changed_lines for entry in round_.seated},
+        control=round_.control,
+        salvage=round_.stage == "pass1",
         must_beat_control=run.policy.finals_must_beat_control,
     )
-    return RoundClosed(counted, refuted, barred, list(jury_notes(turn, JURY_NOTES)))
+    return RoundClosed(counted, refuted, barred, list(jury_notes(round_, JURY_NOTES)))
 
 
-def jury_notes(turn: Round, wording: Mapping[str, str]) -> Iterator[str]:
+def jury_notes(round_: Round, wording: Mapping[str, str]) -> Iterator[str]:
     """Signs that the judges did not judge the code."""
-    letter_of = {seat: {entry: letter for letter, entry in turn.labels[seat].items()} for seat in turn.votes}
-    firsts = {letter_of[seat][vote.ranking[0]] for seat, vote in turn.votes.items()}
-    if len(firsts) == 1 and len({vote.ranking[0] for vote in turn.votes.values()}) > 1:
+    letter_of = {seat: {entry: letter for letter, entry in round_.labels[seat].items()} for seat in round_.votes}
+    firsts = {letter_of[seat][vote.ranking[0]] for seat, vote in round_.votes.items()}
+    if len(firsts) == 1 and len({vote.ranking[0] for vote in round_.votes.values()}) > 1:
         yield wording["position"].format(letter=min(firsts))
-    for seat, vote in turn.votes.items():
-        met = {entry for entry, criteria in vote.met.items() if set(turn.deciding) <= set(criteria)}
-        sound, first = {entry for entry in met if turn.gates[entry].status == "passed"}, vote.ranking[0]
+    for seat, vote in round_.votes.items():
+        met = {entry for entry, criteria in vote.met.items() if set(round_.deciding) <= set(criteria)}
+        sound, first = {entry for entry in met if round_.gates[entry].status == "passed"}, vote.ranking[0]
         signs = {
             "failed first": sound and first not in met,
             "ships another": vote.action == "ship" and first in sound and vote.recommended != first,
             "salvage": sound and vote.action == "salvage",
         }
-        judge = f"{turn.judges[seat]} (seat {seat + 1})"
+        judge = f"{round_.judges[seat]} (seat {seat + 1})"
         yield from (wording[sign].format(judge=judge) for sign, seen in signs.items() if seen)
 
 
-def _judged(turn: Round, entry: str) -> bool:
-    return entry in (turn.seated or ()) and tally.has_quorum(len(turn.votes), len(turn.judges))
+def _judged(round_: Round, entry: str) -> bool:
+    return entry in (round_.seated or ()) and tally.has_quorum(len(round_.votes), len(round_.judges))
 
 
-def _fault(run: Run, turn: Round, entry: str) -> str | None:
+def _fault(run: Run, round_: Round, entry: str) -> str | None:
     """What is wrong with the tree itself, whoever submitted it."""
-    where = "at QA" if turn.stage == "qa" else "in pass 2"
-    match turn.gates[entry].status:
+    where = "at QA" if round_.stage == "qa" else "in pass 2"
+    match round_.gates[entry].status:
         case "failed":
             return f"it failed the gate {where}"
         case "tampered":
             return "it changed a protected path"
-    if turn.repeats:
+    if round_.repeats:
         return "a probe shows that it has a defect for which QA failed another entry"
-    if not _judged(turn, entry):
+    if not _judged(round_, entry):
         return None
-    if missed := tally.unmet(turn.votes.values(), entry, turn.deciding):
+    if missed := tally.unmet(round_.votes.values(), entry, round_.deciding):
         return f"it did not meet {', '.join(missed)} {where}"
-    if has_shown_high(run, turn, entry):
+    if has_shown_high(run, round_, entry):
         return f"a probe showed a high defect in it {where}"
     return None
 
 
-def _refutation(run: Run, turn: Round, submission: Submission, barred: dict[str, str]) -> str | None:
+def _refutation(run: Run, round_: Round, submission: Submission, barred: dict[str, str]) -> str | None:
     if not submission.snapshot:
         return None
     reasons = []
@@ -107,10 +109,10 @@ def _refutation(run: Run, turn: Round, submission: Submission, barred: dict[str,
         reasons.append(f"the same tree is barred, because {earlier}")
     if submission.entry in barred:
         reasons.append(barred[submission.entry])
-    if why := turn.blinding.set_aside.get(submission.entry):
+    if why := round_.blinding.set_aside.get(submission.entry):
         reasons.append(f"it was set aside: {why}")
     if silent := unanswered(submission, run.asked_grafts):
         reasons.append(f"it gave no valid disposition for {', '.join(silent)}")
-    if absent := false_claims(turn, submission, run.asked_grafts):
+    if absent := false_claims(round_, submission, run.asked_grafts):
         reasons.append(f"it claimed {', '.join(absent)}, which the jury did not find")
     return "; ".join(reasons) or None

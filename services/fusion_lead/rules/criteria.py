@@ -1,6 +1,6 @@
 """Which criteria a new round's jury answers, and which of them decide. An open round has its own on record."""
 
-from fusion_contracts.judging import PacketCriterion
+from fusion_contracts.artifacts.judging import PacketCriterion
 from fusion_contracts.names import Stage
 from fusion_contracts.text import one_line
 from fusion_lead.rules.state import Run

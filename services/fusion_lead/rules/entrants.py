@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from fusion_contracts.events import Order, Submission
+from fusion_contracts.log.events import Order, Submission
 from fusion_lead.rules import draws
 from fusion_lead.rules.state import Round, Run
 
@@ -29,19 +29,19 @@ def _adds_nothing(run: Run, order: Order, submission: Submission, tree: str) -> 
     return tree in run.barred or submission.dispositions == before.dispositions
 
 
-def entrants(run: Run, turn: Round) -> list[str]:
+def entrants(run: Run, round_: Round) -> list[str]:
     """The entries that this round gates, in the order of their ids, which is a random one."""
-    if run.conflicts and turn.purpose == "candidates":
+    if run.conflicts and round_.purpose == "candidates":
         return []
-    produced = {submission.entry for submission in turn.submissions.values() if submission.snapshot}
-    carried = {turn.carried} if turn.carried else set()
+    produced = {submission.entry for submission in round_.submissions.values() if submission.snapshot}
+    carried = {round_.carried} if round_.carried else set()
     return sorted(entry for entry in produced | carried if run.entries[entry].snapshot.tree not in run.barred)
 
 
-def contestants(turn: Round) -> list[str]:
+def contestants(round_: Round) -> list[str]:
     """The entries that go before the jury, once all are gated."""
-    if turn.repeats:
+    if round_.repeats:
         return []
-    admissible = ("passed",) if turn.stage == "qa" else ("passed", "failed")
-    entries = sorted(entry for entry, outcome in turn.gates.items() if outcome.status in admissible)
-    return [] if entries == [turn.control] or not turn.judges else entries
+    admissible = ("passed",) if round_.stage == "qa" else ("passed", "failed")
+    entries = sorted(entry for entry, outcome in round_.gates.items() if outcome.status in admissible)
+    return [] if entries == [round_.control] or not round_.judges else entries

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from fusion_contracts import limits
-from fusion_contracts.ballots import Graft, Quote, Vote
-from fusion_contracts.events import GateOutcome, IntegrationDecided
+from fusion_contracts.log.ballots import Graft, Quote, Vote
+from fusion_contracts.log.events import GateOutcome, IntegrationDecided
 from fusion_contracts.text import clip, counted
 from fusion_lead.rules.likeness import Said, joined
 from fusion_lead.rules.state import Run

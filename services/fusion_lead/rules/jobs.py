@@ -6,18 +6,18 @@ from typing import Protocol
 
 from msgspec import structs
 
-from fusion_contracts import events as ev
-from fusion_contracts import jobs as wire
-from fusion_contracts.ballots import Ballot, Vote
+from fusion_contracts.artifacts.evidence import CrossTest, Evidence
+from fusion_contracts.artifacts.inquiries import ProbeEvidence
+from fusion_contracts.artifacts.trees import Snapshot
+from fusion_contracts.artifacts.verdicts import BadVerdict
 from fusion_contracts.errors import CorruptArtifact
-from fusion_contracts.gate import CrossTest, Evidence
-from fusion_contracts.inquiries import ProbeEvidence
-from fusion_contracts.judging import JudgeSettings
+from fusion_contracts.log import events as ev
+from fusion_contracts.log.ballots import Ballot, Vote
+from fusion_contracts.messages import jobs as wire
 from fusion_contracts.names import Role
+from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.text import clip, one_line
-from fusion_contracts.trees import Snapshot
 from fusion_contracts.usage import FREE, Usage
-from fusion_contracts.verdicts import BadVerdict
 from fusion_lead.rules import budget, excuses, screening
 from fusion_lead.rules.entrants import contestants
 from fusion_lead.rules.state import Pending, Round, Run
@@ -37,18 +37,18 @@ class Records(Protocol):
         """The paths to which a stored diff adds one of a rebase's conflict markers."""
 
     def reply(self, digest: str) -> bytes: ...
-    def vote(self, run: Run, turn: Round, seat: int, packet: str, reply: bytes) -> Vote:
+    def vote(self, run: Run, round_: Round, seat: int, packet: str, reply: bytes) -> Vote:
         """The vote in a judge's reply. Raises `BadVerdict`."""
 
     def inquiry(self, run: Run, packet: str, reply: bytes) -> list[str] | None:
         """If the reply is an inquiry, the digests of its probes, now stored. Raises `BadVerdict`."""
 
     def probed(self, digest: str) -> ProbeEvidence: ...
-    def answers(self, run: Run, turn: Round, seat: int) -> str:
+    def answers(self, run: Run, round_: Round, seat: int) -> str:
         """The digest of the seat's next packet."""
 
-    def briefs(self, run: Run, turn: Round) -> list[str]: ...
-    def packets(self, run: Run, turn: Round) -> tuple[list[ev.SeatPacket], ev.Blinding]: ...
+    def briefs(self, run: Run, round_: Round) -> list[str]: ...
+    def packets(self, run: Run, round_: Round) -> tuple[list[ev.SeatPacket], ev.Blinding]: ...
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Job:
     order: ev.Order
 
     @property
-    def turn(self) -> Round:
+    def round_(self) -> Round:
         return self.run.rounds[self.order.round]
 
     @property
@@ -89,17 +89,17 @@ class Job:
 
 class WriteBriefs(Job):
     def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
-        return ev.BriefsWritten(self.order.job, records.briefs(self.run, self.turn))
+        return ev.BriefsWritten(self.order.job, records.briefs(self.run, self.round_))
 
 
 class BuildPackets(Job):
     def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
-        return ev.PacketsBuilt(self.order.job, *records.packets(self.run, self.turn))
+        return ev.PacketsBuilt(self.order.job, *records.packets(self.run, self.round_))
 
 
 class BuildAnswers(Job):
     def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
-        return ev.AnswersBuilt(self.order.job, ev.SeatPacket(records.answers(self.run, self.turn, self.order.seat)))
+        return ev.AnswersBuilt(self.order.job, ev.SeatPacket(records.answers(self.run, self.round_, self.order.seat)))
 
     def stand_in(self, reason: str, usage: Usage) -> ev.JobEvent:
         return ev.AnswersBuilt(self.order.job, ev.SeatPacket(None, f"its inquiry could not be answered: {reason}"))
@@ -108,7 +108,7 @@ class BuildAnswers(Job):
 class Produce(Job):
     @property
     def seat(self) -> ev.Seat:
-        return self.turn.seats[self.order.seat]
+        return self.round_.seats[self.order.seat]
 
     def queue(self) -> tuple[Role, str]:
         pool = self.run.spec.agents[self.seat.author].pool if self.seat.has_agent else "default"
@@ -118,15 +118,15 @@ class Produce(Job):
         return super().seconds() + (0 if self.seat.patch else self.run.spec.agents[self.seat.author].timeout)
 
     def message(self) -> wire.Job:
-        spec, seat, turn = self.run.spec, self.seat, self.turn
+        spec, seat, round_ = self.run.spec, self.seat, self.round_
         if seat.patch:
             return wire.ApplyPatch(self.ticket, spec.base, seat.patch)
-        agent, step = spec.agents[seat.author], budget.step(self.run, len(turn.seats))
+        agent, step = spec.agents[seat.author], budget.step(self.run, len(round_.seats))
         if not seat.start:
             return wire.RunCandidate(self.ticket, spec.base, agent, spec.prompts, self.run.revising, step)
-        assert turn.briefs
-        start, brief = self.run.entries[seat.start].snapshot, turn.briefs[self.order.seat]
-        repair = turn.purpose == "repair"
+        assert round_.briefs
+        start, brief = self.run.entries[seat.start].snapshot, round_.briefs[self.order.seat]
+        repair = round_.purpose == "repair"
         return wire.RunIntegrator(self.ticket, spec.base, agent, start, brief, repair, spec.prompts, step)
 
     def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
@@ -170,7 +170,7 @@ class Gate(Job):
         run, entry = self.run, self.order.entry
         baseline = run.base_gate.evidence if run.base_gate and run.compares_with_base else None
         snapshot = run.entries[entry].snapshot if entry else None
-        return wire.GateEntry(self.ticket, run.spec.base, snapshot, self.turn.stage, baseline, run.required)
+        return wire.GateEntry(self.ticket, run.spec.base, snapshot, self.round_.stage, baseline, run.required)
 
     def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
         if not isinstance(result, wire.Gated):
@@ -224,7 +224,7 @@ class Cross(Job):
 
     def message(self) -> wire.Job:
         entries, writer = self.run.entries, self.order.entry or ""
-        rivals = [entries[entry].snapshot for entry in contestants(self.turn) if entry != writer or self.order.others]
+        rivals = [entries[entry].snapshot for entry in contestants(self.round_) if entry != writer or self.order.others]
         others = [wire.Writer(entries[entry].snapshot, paths) for entry, paths in self.order.others.items()]
         spec, paths = self.run.spec, self.order.paths
         return wire.CrossExamine(self.ticket, spec.base, entries[writer].snapshot, paths, rivals, others)
@@ -252,7 +252,7 @@ def _untried(paths: list[str]) -> list[CrossTest]:
 class Probe(Job):
     @property
     def timeout(self) -> float:
-        judges = [self.turn.judges[self.order.seat]] if self.order.asking else self.turn.judges
+        judges = [self.round_.judges[self.order.seat]] if self.order.asking else self.round_.judges
         return max(self.run.spec.judges[judge].probe_timeout for judge in judges)
 
     def queue(self) -> tuple[Role, str]:
@@ -274,7 +274,7 @@ class Probe(Job):
         return ev.ProbesRun(self.order.job, result.evidence, self.behaviours(evidence))
 
     def behaviours(self, evidence: ProbeEvidence) -> dict[str, str]:
-        compared = self.turn.stage == "qa" and self.order.entry and self.run.policy.screens_before_qa
+        compared = self.round_.stage == "qa" and self.order.entry and self.run.policy.screens_before_qa
         return screening.behaviours(evidence) if compared else {}
 
     def is_answered_by(self, evidence: ProbeEvidence) -> bool:
@@ -288,11 +288,11 @@ class Probe(Job):
 class Judge(Job):
     @property
     def settings(self) -> JudgeSettings:
-        return self.run.spec.judges[self.turn.judges[self.order.seat]]
+        return self.run.spec.judges[self.round_.judges[self.order.seat]]
 
     @property
     def packet(self) -> ev.SeatPacket:
-        return (self.turn.packets or [])[self.order.seat]
+        return (self.round_.packets or [])[self.order.seat]
 
     def queue(self) -> tuple[Role, str]:
         return "judge", self.settings.pool
@@ -320,7 +320,7 @@ class Judge(Job):
                 return ev.InquiryMade(
                     self.order.job, result.packet, ballot.replies, probes, result.usage, result.isolation
                 )
-            vote = records.vote(self.run, self.turn, self.order.seat, result.packet, replies[-1])
+            vote = records.vote(self.run, self.round_, self.order.seat, result.packet, replies[-1])
             ballot = structs.replace(ballot, vote=vote)
         except BadVerdict as error:
             ballot = structs.replace(ballot, abstention=clip(str(error)))

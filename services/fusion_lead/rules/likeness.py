@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
-from fusion_contracts.ballots import Citation, Vote
+from fusion_contracts.log.ballots import Citation, Vote
 
 Said = list[tuple[int, Citation]]
 """Citations that stand as one, each with its judge's seat."""

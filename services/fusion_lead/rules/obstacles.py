@@ -10,30 +10,30 @@ from fusion_lead.rules.state import Round, Run
 _NAMED = 8  # files in one sentence
 
 
-def faults(run: Run, turn: Round) -> list[str]:
+def faults(run: Run, round_: Round) -> list[str]:
     """Why entries of this round were never made, gated or judged, where that was Fusion's doing or a vendor's."""
-    made = [one for one in turn.submissions.values() if not (one.cut_off and run.overrun)]
-    gates = turn.gates.items()
+    made = [one for one in round_.submissions.values() if not (one.cut_off and run.overrun)]
+    gates = round_.gates.items()
     return [
         *(one.reason for one in made if one.status == "error"),
         *(problem for _, gate in gates if gate.status == "error" for problem in gate.problems or ["the gate broke"]),
-        *(why for entry, why in turn.blinding.set_aside.items() if turn.gates[entry].status == "passed"),
+        *(why for entry, why in round_.blinding.set_aside.items() if round_.gates[entry].status == "passed"),
     ]
 
 
-def beyond_repair(turn: Round) -> bool:
+def beyond_repair(round_: Round) -> bool:
     """Whether another try is no use to any integrator: each met our fault, or a test that only a person can unlock."""
 
     def stuck(status: str, entry: str) -> bool:
-        gate = turn.gates.get(entry)
+        gate = round_.gates.get(entry)
         return status == "error" or bool(gate and (gate.status == "error" or gate.unlock))
 
-    return all(stuck(one.status, one.entry) for one in turn.submissions.values())
+    return all(stuck(one.status, one.entry) for one in round_.submissions.values())
 
 
 def advice(run: Run) -> Iterator[str]:
     """What a person could change in the task or the settings."""
-    gates = {entry: gate for turn in run.rounds for entry, gate in turn.gates.items() if gate.status == "failed"}
+    gates = {entry: gate for round_ in run.rounds for entry, gate in round_.gates.items() if gate.status == "failed"}
     if outdated := [gate.unlock for gate in gates.values() if gate.unlock]:
         files = json.dumps(sorted({path for paths in outdated for path in paths})[:_NAMED], ensure_ascii=False)
         yield (
@@ -66,8 +66,8 @@ def advice(run: Run) -> Iterator[str]:
 
 
 def _is_asked_for(run: Run) -> bool:
-    asked = [turn for turn in run.rounds if EXCUSED in turn.deciding]
-    return any(EXCUSED not in met for turn in asked for vote in turn.votes.values() for met in vote.met.values())
+    asked = [round_ for round_ in run.rounds if EXCUSED in round_.deciding]
+    return any(EXCUSED not in met for round_ in asked for vote in round_.votes.values() for met in vote.met.values())
 
 
 def _some(names: list[str]) -> str:

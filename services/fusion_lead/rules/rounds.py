@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import structs
 
-from fusion_contracts import events as ev
+from fusion_contracts.log import events as ev
 from fusion_lead.rules import closing, draws, excuses, inquiries, screening
 from fusion_lead.rules.entrants import contestants, entrants
 from fusion_lead.rules.state import Round, Run, key_of
@@ -14,92 +14,92 @@ from fusion_lead.rules.state import Round, Run, key_of
 _PAIRS = 256  # of a writer and an entry in one job, so that its result fits a message
 
 
-def decisions(run: Run, turn: Round) -> Iterator[ev.Decision]:
+def decisions(run: Run, round_: Round) -> Iterator[ev.Decision]:
     """What can happen now. Each decision is applied before the next is asked for."""
-    if turn.seated is None:
-        if turn.purpose == "candidates":
-            yield from _issue(run, turn, "gate")
-        yield from _produce(run, turn)
+    if round_.seated is None:
+        if round_.purpose == "candidates":
+            yield from _issue(run, round_, "gate")
+        yield from _produce(run, round_)
         if run.base_gate or not run.compares_with_base:
-            for entry in entrants(run, turn):
-                yield from _issue(run, turn, "gate", entry=entry)
-        if failing := sorted({probe for _, probe in screening.failing_probes(run, turn)}):
-            yield from _issue(run, turn, "probe", entry=turn.carried, probes=failing)
+            for entry in entrants(run, round_):
+                yield from _issue(run, round_, "gate", entry=entry)
+        if failing := sorted({probe for _, probe in screening.failing_probes(run, round_)}):
+            yield from _issue(run, round_, "probe", entry=round_.carried, probes=failing)
         if run.pending:
             return
-        if repeated := screening.repeated(run, turn):
+        if repeated := screening.repeated(run, round_):
             yield repeated
         if run.policy.excuses_shared_failures and run.spec.junit and run.required is None:
             yield excuses.decide(run)
-        yield from _cross_examine(run, turn)
-        if turn.stage == "pass2" and (finals := contestants(turn)):
-            yield from _probe(run, turn, finals, inquiries.cited_probes(run, turn))
+        yield from _cross_examine(run, round_)
+        if round_.stage == "pass2" and (finals := contestants(round_)):
+            yield from _probe(run, round_, finals, inquiries.cited_probes(run, round_))
         if run.pending:
             return
-        entries = contestants(turn)
-        seats = range(len(turn.judges)) if entries else ()
-        yield ev.JurySeated(entries, [draws.labels(run.secret, entries, turn.number, seat) for seat in seats])
-    if turn.seated:
-        yield from _issue(run, turn, "packets")
-        for seat in range(len(turn.packets or ())):
-            yield from _hear(run, turn, seat)
+        entries = contestants(round_)
+        seats = range(len(round_.judges)) if entries else ()
+        yield ev.JurySeated(entries, [draws.labels(run.secret, entries, round_.number, seat) for seat in seats])
+    if round_.seated:
+        yield from _issue(run, round_, "packets")
+        for seat in range(len(round_.packets or ())):
+            yield from _hear(run, round_, seat)
     if not run.pending:
-        yield closing.close(run, turn)
+        yield closing.close(run, round_)
 
 
-def _issue(run: Run, turn: Round, kind: Any, **details: Any) -> Iterator[ev.JobIssued]:
+def _issue(run: Run, round_: Round, kind: Any, **details: Any) -> Iterator[ev.JobIssued]:
     """The job, unless it was issued before."""
-    order = ev.Order("", kind, turn.number, **details)
+    order = ev.Order("", kind, round_.number, **details)
     if (key := key_of(order)) not in run.issued:
         yield ev.JobIssued(structs.replace(order, job=draws.derive(run.secret, "job", *key)[:24]))
 
 
-def _hear(run: Run, turn: Round, seat: int) -> Iterator[ev.JobIssued]:
+def _hear(run: Run, round_: Round, seat: int) -> Iterator[ev.JobIssued]:
     """A seat's next job. While its inquiry is being answered, no judge has one for it."""
-    made = turn.inquiries.get(seat, [])
+    made = round_.inquiries.get(seat, [])
     which = {"seat": seat, "asking": len(made)}
-    if len(made) == turn.answered.get(seat, 0):
-        yield from _issue(run, turn, "judge", **which)
+    if len(made) == round_.answered.get(seat, 0):
+        yield from _issue(run, round_, "judge", **which)
         return
-    entries = turn.seated or []
-    yield from _probe(run, turn, entries, made[-1].probes, **which)
-    if not made[-1].probes or len(turn.probed.get((seat, len(made)), ())) > len(entries):
-        yield from _issue(run, turn, "answers", **which)
+    entries = round_.seated or []
+    yield from _probe(run, round_, entries, made[-1].probes, **which)
+    if not made[-1].probes or len(round_.probed.get((seat, len(made)), ())) > len(entries):
+        yield from _issue(run, round_, "answers", **which)
 
 
-def _probe(run: Run, turn: Round, entries: list[str], probes: list[str], **which: int) -> Iterator[ev.JobIssued]:
+def _probe(run: Run, round_: Round, entries: list[str], probes: list[str], **which: int) -> Iterator[ev.JobIssued]:
     for entry in (None, *entries) if probes else ():
-        yield from _issue(run, turn, "probe", entry=entry, probes=probes, **which)
+        yield from _issue(run, round_, "probe", entry=entry, probes=probes, **which)
 
 
-def _produce(run: Run, turn: Round) -> Iterator[ev.Decision]:
-    if turn.stage == "pass2" and turn.briefs is None:
-        yield from _issue(run, turn, "briefs")
+def _produce(run: Run, round_: Round) -> Iterator[ev.Decision]:
+    if round_.stage == "pass2" and round_.briefs is None:
+        yield from _issue(run, round_, "briefs")
         return
     if run.overrun and run.policy.stops_agents_at_budget:
         for job, pending in list(run.pending.items()):
             if run.starts_agent(pending.order) and not pending.started:
                 yield ev.JobWithdrawn(job)
                 yield ev.SeatSkipped(pending.order.seat)
-    busy = [turn.seats[pending.order.seat] for pending in run.pending.values() if pending.order.kind == "produce"]
+    busy = [round_.seats[pending.order.seat] for pending in run.pending.values() if pending.order.kind == "produce"]
     working = Counter(seat.author for seat in busy if seat.has_agent)
-    for number, seat in enumerate(turn.seats):
-        if number in turn.skipped or (turn.number, "produce", number, None) in run.issued:
+    for number, seat in enumerate(round_.seats):
+        if number in round_.skipped or (round_.number, "produce", number, None) in run.issued:
             continue
         if not seat.has_agent:
-            yield from _issue(run, turn, "produce", seat=number)
+            yield from _issue(run, round_, "produce", seat=number)
         elif run.overrun:
             yield ev.SeatSkipped(number)
         elif working.total() != run.spec.jobs and working[seat.author] != run.spec.agents[seat.author].concurrency:
             working[seat.author] += 1
-            yield from _issue(run, turn, "produce", seat=number)
+            yield from _issue(run, round_, "produce", seat=number)
 
 
-def _cross_examine(run: Run, turn: Round) -> Iterator[ev.Decision]:
-    if not run.spec.cross or turn.stage == "qa" or not (entries := contestants(turn)):
+def _cross_examine(run: Run, round_: Round) -> Iterator[ev.Decision]:
+    if not run.spec.cross or round_.stage == "qa" or not (entries := contestants(round_)):
         return
-    tests = {entry: turn.gates[entry].changed_tests for entry in entries}
-    if turn.stage == "pass2":
+    tests = {entry: round_.gates[entry].changed_tests for entry in entries}
+    if round_.stage == "pass2":
         cited = {(graft.entry, graft.path) for graft in run.asked_grafts}
         tests = {
             donor: [test.path for test in crossed if test.informative and (donor, test.path) in cited]
@@ -109,4 +109,4 @@ def _cross_examine(run: Run, turn: Round) -> Iterator[ev.Decision]:
     together = max(1, _PAIRS // len(entries)) if run.policy.crosses_writers_together else 1
     for at in range(0, len(writers), together):
         (writer, paths), *others = writers[at : at + together]
-        yield from _issue(run, turn, "cross", entry=writer, paths=paths, others=dict(others))
+        yield from _issue(run, round_, "cross", entry=writer, paths=paths, others=dict(others))

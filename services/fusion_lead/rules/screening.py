@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from fusion_contracts.events import DefectRepeated
-from fusion_contracts.inquiries import ProbeEvidence, ProbeRun
+from fusion_contracts.artifacts.inquiries import ProbeEvidence, ProbeRun
+from fusion_contracts.log.events import DefectRepeated
 from fusion_contracts.names import digest_of
 from fusion_lead.rules import tally
 from fusion_lead.rules.state import Round, Run
@@ -35,32 +35,32 @@ def _behaviour(run: ProbeRun) -> str:
     return digest_of(msgspec.json.encode([run.exit_code, output, run.note, run.whole]))
 
 
-def failing_probes(run: Run, turn: Round) -> list[tuple[Round, str]]:
+def failing_probes(run: Run, round_: Round) -> list[tuple[Round, str]]:
     """Each probe for which QA has failed an entry before this round, with the round in which it did."""
-    if turn.stage != "qa" or not run.policy.screens_before_qa:
+    if round_.stage != "qa" or not run.policy.screens_before_qa:
         return []
-    earlier = [past for past in run.rounds[: turn.number] if past.stage == "qa"]
+    earlier = [past for past in run.rounds[: round_.number] if past.stage == "qa"]
     return [(past, probe) for past in earlier for probe in _decisive(run, past)]
 
 
-def repeated(run: Run, turn: Round) -> DefectRepeated | None:
+def repeated(run: Run, round_: Round) -> DefectRepeated | None:
     """The first of those probes that does on this round's entry what it did on the one that it failed."""
-    return next((DefectRepeated(past.number, probe) for past, probe in repeating_probes(run, turn)), None)
+    return next((DefectRepeated(past.number, probe) for past, probe in repeating_probes(run, round_)), None)
 
 
-def repeating_probes(run: Run, turn: Round) -> Iterator[tuple[Round, str]]:
+def repeating_probes(run: Run, round_: Round) -> Iterator[tuple[Round, str]]:
     """All that do, each once, with the round in which it failed another entry."""
     seen = set()
-    for past, probe in failing_probes(run, turn):
+    for past, probe in failing_probes(run, round_):
         before = past.behaviours.get(past.carried, {}).get(probe)
-        if before and before == turn.behaviours.get(turn.carried, {}).get(probe) and probe not in seen:
+        if before and before == round_.behaviours.get(round_.carried, {}).get(probe) and probe not in seen:
             seen.add(probe)
             yield past, probe
 
 
-def _decisive(run: Run, turn: Round) -> list[str]:
+def _decisive(run: Run, round_: Round) -> list[str]:
     """The probes of a QA round's findings that would each have failed its entry alone."""
-    votes, fatal = turn.votes.values(), {"high"}
-    if run.spec.tier == "critical" and votes and tally.unmet(votes, turn.carried or "", turn.deciding):
+    votes, fatal = round_.votes.values(), {"high"}
+    if run.spec.tier == "critical" and votes and tally.unmet(votes, round_.carried or "", round_.deciding):
         fatal.add("medium")
     return [finding.probe for vote in votes for finding in vote.findings if finding.probe and finding.severity in fatal]

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from fusion_contracts import events as ev
 from fusion_contracts import limits
-from fusion_contracts.ballots import Ballot, Graft, Tally, Vote
-from fusion_contracts.gate import CrossTest
-from fusion_contracts.judging import PacketCriterion
+from fusion_contracts.api.requests import Shipment
+from fusion_contracts.api.views import Approval, Rejection
+from fusion_contracts.artifacts.evidence import CrossTest
+from fusion_contracts.artifacts.judging import PacketCriterion
+from fusion_contracts.artifacts.trees import Snapshot
+from fusion_contracts.log import events as ev
+from fusion_contracts.log.ballots import Ballot, Graft, Tally, Vote
 from fusion_contracts.names import Purpose, RunState, Stage
-from fusion_contracts.requests import Shipment
-from fusion_contracts.trees import Snapshot
 from fusion_contracts.usage import Usage, total
-from fusion_contracts.views import Approval, Rejection
 from fusion_lead.rules import v1
 from fusion_lead.rules.policy import POLICIES, Policy
 
@@ -199,12 +199,12 @@ class Run:
     @property
     def first_jury(self) -> Round:
         """The round that judges the candidates."""
-        return next(turn for turn in self.rounds if turn.purpose == "candidates")
+        return next(round_ for round_ in self.rounds if round_.purpose == "candidates")
 
     @property
     def finals(self) -> list[Round]:
         """The integration, and each repair."""
-        return [turn for turn in self.rounds if turn.purpose in ("integration", "repair")]
+        return [round_ for round_ in self.rounds if round_.purpose in ("integration", "repair")]
 
     @property
     def lone(self) -> str | None:
@@ -219,7 +219,7 @@ class Run:
 
     def has_verdict(self, entry: str) -> bool:
         """Whether any judge has given a valid verdict on the entry."""
-        return any(turn.votes and entry in (turn.seated or ()) for turn in self.rounds)
+        return any(round_.votes and entry in (round_.seated or ()) for round_ in self.rounds)
 
     @property
     def conflicts(self) -> list[str]:
@@ -324,17 +324,17 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             metered = run.pending[job].order
             run.meters[job, reading.meter] = Meter(metered, reading.requests, reading.usage, active, reading.final)
         case ev.FailuresExcused(required, entries):
-            turn, run.required = run.rounds[-1], required
-            turn.criteria = [*turn.criteria, *event.criteria]
-            turn.unexcused = {entry: turn.gates[entry] for entry in entries}
-            turn.gates |= {entry: gate.if_excused for entry, gate in turn.unexcused.items() if gate.if_excused}
+            round_, run.required = run.rounds[-1], required
+            round_.criteria = [*round_.criteria, *event.criteria]
+            round_.unexcused = {entry: round_.gates[entry] for entry in entries}
+            round_.gates |= {entry: gate.if_excused for entry, gate in round_.unexcused.items() if gate.if_excused}
         case ev.DefectRepeated():
             run.rounds[-1].repeats = event
         case ev.JurySeated(entries, labels):
             run.rounds[-1].seated, run.rounds[-1].labels = entries, labels
         case ev.RoundClosed(tally, refuted, barred):
-            turn = run.rounds[-1]
-            turn.closed, turn.tally, turn.refuted, turn.notes = True, tally, refuted, event.notes
+            round_ = run.rounds[-1]
+            round_.closed, round_.tally, round_.refuted, round_.notes = True, tally, refuted, event.notes
             run.barred |= {run.entries[entry].snapshot.tree: why for entry, why in barred.items()}
         case ev.IntegrationDecided():
             run.integration = v1.integration_decided(event, run.spec) if event.notes is None else event
@@ -361,7 +361,9 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
 
 def _open(run: Run, event: ev.RoundOpened) -> None:
     if event.purpose is None:
-        event = v1.round_opened(event, run.spec, [each.id for each in run.grafts], [turn.stage for turn in run.rounds])
+        event = v1.round_opened(
+            event, run.spec, [each.id for each in run.grafts], [round_.stage for round_ in run.rounds]
+        )
     run.rounds.append(Round(len(run.rounds), **structs.asdict(event)))
 
 
@@ -377,37 +379,39 @@ def _beyond(metered: Usage, stated: Usage) -> Usage:
 
 def _finish(run: Run, event: ev.JobEvent) -> None:
     order = run.pending.pop(event.job).order
-    turn = run.rounds[order.round]
+    round_ = run.rounds[order.round]
     match event:
         case ev.BriefsWritten(_, briefs):
-            turn.briefs = briefs
+            round_.briefs = briefs
         case ev.EntrySubmitted(_, submission):
-            turn.submissions[order.seat] = submission
+            round_.submissions[order.seat] = submission
             entry = run.entries.setdefault(submission.entry, Entry(submission.entry, order.round, submission))
             entry.seats.append(order.seat)
             if last := submission.metered:
                 rest = _beyond(last.usage, submission.usage)
                 run.meters[event.job, last.meter] = Meter(order, last.requests, rest, run.elapsed)
         case ev.EntryGated(_, outcome) if order.entry:
-            turn.gates[order.entry] = outcome
+            round_.gates[order.entry] = outcome
         case ev.EntryGated(_, outcome):
             run.base_gate = outcome
         case ev.TestsCrossed(_, tests, others) if order.entry:
-            turn.cross |= {order.entry: tests, **others}
+            round_.cross |= {order.entry: tests, **others}
         case ev.PacketsBuilt(_, packets, blinding):
-            turn.packets, turn.blinding = packets, blinding
+            round_.packets, round_.blinding = packets, blinding
             if blinding.set_aside and any(seat.packet for seat in packets):
-                turn.seated = [entry for entry in turn.seated or () if entry not in blinding.set_aside]
-                turn.labels = [{at: one for at, one in seat.items() if one in turn.seated} for seat in turn.labels]
+                round_.seated = [entry for entry in round_.seated or () if entry not in blinding.set_aside]
+                round_.labels = [
+                    {at: one for at, one in seat.items() if one in round_.seated} for seat in round_.labels
+                ]
         case ev.InquiryMade():
-            turn.inquiries.setdefault(order.seat, []).append(event)
+            round_.inquiries.setdefault(order.seat, []).append(event)
         case ev.ProbesRun(_, evidence, behaviours):
-            turn.probed.setdefault((order.seat, order.asking), {})[order.entry] = evidence
-            turn.behaviours.setdefault(order.entry, {}).update(behaviours)
-            if turn.stage == "pass2" and not order.asking:
-                turn.cited_probes = order.probes
+            round_.probed.setdefault((order.seat, order.asking), {})[order.entry] = evidence
+            round_.behaviours.setdefault(order.entry, {}).update(behaviours)
+            if round_.stage == "pass2" and not order.asking:
+                round_.cited_probes = order.probes
         case ev.AnswersBuilt(_, packet):
-            turn.packets = [packet if seat == order.seat else old for seat, old in enumerate(turn.packets or ())]
-            turn.answered[order.seat] = order.asking
+            round_.packets = [packet if seat == order.seat else old for seat, old in enumerate(round_.packets or ())]
+            round_.answered[order.seat] = order.asking
         case ev.BallotCast(_, ballot):
-            turn.ballots[order.seat] = ballot
+            round_.ballots[order.seat] = ballot

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 from typing import Literal
 
-from fusion_contracts.ballots import Tally, Vote, majority
+from fusion_contracts.log.ballots import Tally, Vote, majority
 
 _TESTS: tuple[Literal["majorities", "summed rank", "control", "smaller diff", "draw"], ...]
 _TESTS = ("majorities", "summed rank", "control", "smaller diff", "draw")

@@ -2,9 +2,9 @@
 
 from msgspec import structs
 
-from fusion_contracts import events as ev
-from fusion_contracts.ballots import Ballot
 from fusion_contracts.errors import Conflict
+from fusion_contracts.log import events as ev
+from fusion_contracts.log.ballots import Ballot
 from fusion_contracts.usage import FREE
 from fusion_lead.rules import bracket, budget, jobs, rounds
 from fusion_lead.rules.entrants import admitted
@@ -125,7 +125,7 @@ def _record(run: Run, event: ev.Event, at: float) -> None:
 def _advance(run: Run, since: int, at: float) -> ev.Step:
     before = None
     while run.state == "running" and len(run.history) != before:
-        before, turn = len(run.history), run.rounds[-1]
+        before, round_ = len(run.history), run.rounds[-1]
         if ending := bracket.broken_base(run):
             apply(run, ending, at)
         elif late := jobs.overdue(run, run.elapsed):
@@ -134,9 +134,9 @@ def _advance(run: Run, since: int, at: float) -> ev.Step:
             apply(run, ev.BudgetSpent(spent), at)
         elif not run.overrun and (spent := budget.left_to_judges(run)):
             apply(run, ev.BudgetSpent(spent, kept_back=True), at)
-        elif turn.closed:
-            apply(run, bracket.after(run, turn), at)
+        elif round_.closed:
+            apply(run, bracket.after(run, round_), at)
         else:
-            for decision in rounds.decisions(run, turn):
+            for decision in rounds.decisions(run, round_):
                 _record(run, decision, at)
     return ev.Step(at, [event for _, event in run.history[since:]])

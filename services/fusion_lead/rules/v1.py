@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from fusion_contracts import events as ev
-from fusion_contracts.judging import PacketCriterion
+from fusion_contracts.artifacts.judging import PacketCriterion
+from fusion_contracts.log import events as ev
 from fusion_contracts.names import Purpose, Stage
 
 _PASS2 = {

@@ -11,17 +11,17 @@ from typing import TypeVar
 
 import msgspec
 
-from fusion_contracts.contract import Contract, Criterion
+from fusion_contracts.artifacts.contract import Contract, Criterion
+from fusion_contracts.artifacts.evidence import Evidence
+from fusion_contracts.artifacts.inquiries import Inquiry, Probe, ProbeAnswer, ProbeEvidence, Read, Search
+from fusion_contracts.artifacts.judging import Packet, Verdict
+from fusion_contracts.artifacts.trees import Base
+from fusion_contracts.artifacts.verdicts import filed_verdict
 from fusion_contracts.errors import CorruptArtifact
-from fusion_contracts.gate import Evidence
-from fusion_contracts.inquiries import Inquiry, Probe, ProbeAnswer, ProbeEvidence, Read, Search
-from fusion_contracts.judging import Packet, Verdict
-from fusion_contracts.subjects import Bucket
-from fusion_contracts.trees import Base
-from fusion_contracts.verdicts import filed_verdict
-from fusion_runtime.caches import release_under
-from fusion_runtime.git.workspace import Workspace
+from fusion_contracts.messages.subjects import Bucket
 from fusion_runtime.store import Store
+from fusion_runtime.system.caches import release_under
+from fusion_workspace.git.workspace import Workspace
 
 _REMEMBERED_BYTES = 16 << 20
 _REMEMBERED_VERDICTS = 256

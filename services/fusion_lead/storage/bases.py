@@ -2,7 +2,7 @@
 
 import msgspec
 
-from fusion_contracts.trees import Base
+from fusion_contracts.artifacts.trees import Base
 from fusion_runtime.store import Store
 
 _KEPT = 50

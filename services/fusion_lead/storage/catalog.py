@@ -16,9 +16,9 @@ from itertools import islice
 
 import msgspec
 
+from fusion_contracts.api.views import RunPage, RunSummary
 from fusion_contracts.names import RunState
 from fusion_contracts.usage import total
-from fusion_contracts.views import RunPage, RunSummary
 from fusion_lead.rules import budget
 from fusion_lead.rules.state import Run
 from fusion_runtime.store import Store

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from fusion_contracts.reports import Freed
-from fusion_contracts.subjects import Bucket
+from fusion_contracts.api.reports import Freed
+from fusion_contracts.messages.subjects import Bucket
 from fusion_lead.rules.state import Run
 from fusion_runtime.store import Store
 
@@ -30,7 +30,10 @@ class Sweep:
         expired = ours and run.closed and run.updated < self._before
         bulk: set[Artifact] = {("trees", digest) for digest in base.artifacts().values()}
         bulk |= {
-            ("transcripts", it.transcript) for turn in run.rounds for it in turn.submissions.values() if it.transcript
+            ("transcripts", it.transcript)
+            for round_ in run.rounds
+            for it in round_.submissions.values()
+            if it.transcript
         }
         if expired:
             self.expired.append(run.spec.run)

@@ -4,9 +4,9 @@ import asyncio
 import os
 import time
 
-from fusion_contracts import subjects
 from fusion_contracts.errors import CorruptArtifact, NotFound
-from fusion_contracts.events import Fact, RunSpec, Step
+from fusion_contracts.log.events import Fact, RunSpec, Step
+from fusion_contracts.messages import subjects
 from fusion_lead.rules import tournament
 from fusion_lead.rules.state import Run, apply_step, replay
 from fusion_lead.storage import seal

@@ -17,7 +17,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from fusion_contracts.errors import BadInput, CorruptArtifact, ForeignLog
-from fusion_contracts.events import LOG_FORMAT, RULES, LogRecord, RunEnded, RunOpened, Step
+from fusion_contracts.log.events import LOG_FORMAT, RULES, LogRecord, RunEnded, RunOpened, Step
 from fusion_contracts.names import digest_of
 from fusion_lead.rules.draws import derive
 

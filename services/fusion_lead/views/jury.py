@@ -2,15 +2,15 @@
 
 from msgspec import structs
 
-from fusion_contracts import views
-from fusion_contracts.contract import Contract, Criterion
-from fusion_contracts.events import GateOutcome
-from fusion_contracts.inquiries import Inquiry, ProbeAnswer, probe_id
-from fusion_contracts.wording import round_name
+from fusion_contracts.api import views
+from fusion_contracts.artifacts.contract import Contract, Criterion
+from fusion_contracts.artifacts.inquiries import Inquiry, ProbeAnswer, probe_id
+from fusion_contracts.log.events import GateOutcome
 from fusion_lead.jury import ballots, mentions, probes
 from fusion_lead.rules import closing, tally, v1
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
+from fusion_lead.views.words.wording import round_name
 
 
 def gate_view(run: Run, outcome: GateOutcome) -> views.GateView:
@@ -20,81 +20,81 @@ def gate_view(run: Run, outcome: GateOutcome) -> views.GateView:
     return structs.replace(sealed, **told) if run.unsealed else sealed
 
 
-def jury_view(run: Run, turn: Round, contract: Contract, archive: Archive) -> views.JuryView:
-    assert turn.tally and turn.seated
-    votes, asked = turn.votes.values(), [criterion.id for criterion in turn.criteria]
-    notes = list(closing.jury_notes(turn, v1.JURY_NOTES)) if turn.notes is None else turn.notes
+def jury_view(run: Run, round_: Round, contract: Contract, archive: Archive) -> views.JuryView:
+    assert round_.tally and round_.seated
+    votes, asked = round_.votes.values(), [criterion.id for criterion in round_.criteria]
+    notes = list(closing.jury_notes(round_, v1.JURY_NOTES)) if round_.notes is None else round_.notes
     return views.JuryView(
-        stage=turn.stage,
-        winner=turn.tally.winner,
-        agreement=turn.tally.agreement,
-        tally=turn.tally.count,
-        ballots=[_ballot(run, turn, seat, archive) for seat in sorted(turn.ballots)],
-        round=turn.number,
-        quorum=turn.tally.quorum,
-        criteria=_criteria(turn, contract, archive),
-        entries=turn.seated,
-        eligible=turn.tally.eligible,
-        control=turn.control,
-        salvage=turn.tally.salvage,
-        decided_by=turn.tally.decided_by,
-        votes={entry: {name: tally.support(votes, entry, name) for name in asked} for entry in turn.seated},
-        gates={entry: gate_view(run, outcome) for entry, outcome in sorted(turn.gates.items())},
+        stage=round_.stage,
+        winner=round_.tally.winner,
+        agreement=round_.tally.agreement,
+        tally=round_.tally.count,
+        ballots=[_ballot(run, round_, seat, archive) for seat in sorted(round_.ballots)],
+        round=round_.number,
+        quorum=round_.tally.quorum,
+        criteria=_criteria(round_, contract, archive),
+        entries=round_.seated,
+        eligible=round_.tally.eligible,
+        control=round_.control,
+        salvage=round_.tally.salvage,
+        decided_by=round_.tally.decided_by,
+        votes={entry: {name: tally.support(votes, entry, name) for name in asked} for entry in round_.seated},
+        gates={entry: gate_view(run, outcome) for entry, outcome in sorted(round_.gates.items())},
         notes=notes if run.unsealed else [],
-        name=round_view(run, turn).name,
-        deciding=turn.deciding,
-        unmet={entry: tally.unmet(votes, entry, asked) for entry in turn.seated},
-        probes=_run_again(turn, archive) if run.unsealed else [],
-        shown_high=[entry for entry in turn.seated if closing.has_shown_high(run, turn, entry)],
+        name=round_view(run, round_).name,
+        deciding=round_.deciding,
+        unmet={entry: tally.unmet(votes, entry, asked) for entry in round_.seated},
+        probes=_run_again(round_, archive) if run.unsealed else [],
+        shown_high=[entry for entry in round_.seated if closing.has_shown_high(run, round_, entry)],
     )
 
 
-def probes_shown(turn: Round, seat: int, archive: Archive) -> list[ProbeAnswer]:
+def probes_shown(round_: Round, seat: int, archive: Archive) -> list[ProbeAnswer]:
     """The probes in a seat's last packet, in its letters."""
-    packet = (turn.packets or [])[seat].packet
-    return archive.probes_in(packet) if packet and turn.probes_of(seat) else []
+    packet = (round_.packets or [])[seat].packet
+    return archive.probes_in(packet) if packet and round_.probes_of(seat) else []
 
 
-def _run_again(turn: Round, archive: Archive) -> list[ProbeAnswer]:
-    for labels, seat in zip(turn.labels, turn.packets or (), strict=False):
-        if turn.cited_probes and seat.packet:
-            again = map(probe_id, range(len(turn.cited_probes)))
+def _run_again(round_: Round, archive: Archive) -> list[ProbeAnswer]:
+    for labels, seat in zip(round_.labels, round_.packets or (), strict=False):
+        if round_.cited_probes and seat.packet:
+            again = map(probe_id, range(len(round_.cited_probes)))
             shown = {probe.id: probe for probe in archive.probes_in(seat.packet)}
             return [probes.relabelled(shown[name], labels) for name in again if name in shown]
     return []
 
 
-def round_view(run: Run, turn: Round) -> views.RoundView:
-    attempt = sum(each.number <= turn.number for each in run.finals)
-    return views.RoundView(turn.number, turn.stage, turn.purpose, round_name(turn.stage, attempt))
+def round_view(run: Run, round_: Round) -> views.RoundView:
+    attempt = sum(each.number <= round_.number for each in run.finals)
+    return views.RoundView(round_.number, round_.stage, round_.purpose, round_name(round_.stage, attempt))
 
 
-def _criteria(turn: Round, contract: Contract, archive: Archive) -> list[Criterion]:
+def _criteria(round_: Round, contract: Contract, archive: Archive) -> list[Criterion]:
     """The criteria as the judges read them. Where no packet could be built, only what the log has."""
     texts = {criterion.id: criterion.text for criterion in contract.criteria}
-    packet = next((seat.packet for seat in turn.packets or () if seat.packet), None)
-    if packet and any(each.id not in texts for each in turn.criteria):
+    packet = next((seat.packet for seat in round_.packets or () if seat.packet), None)
+    if packet and any(each.id not in texts for each in round_.criteria):
         return archive.asked(packet)
-    return [Criterion(each.id, texts.get(each.id, each.text)) for each in turn.criteria]
+    return [Criterion(each.id, texts.get(each.id, each.text)) for each in round_.criteria]
 
 
-def _ballot(run: Run, turn: Round, seat: int, archive: Archive) -> views.BallotView:
-    ballot, labels = turn.ballots[seat], turn.labels[seat]
+def _ballot(run: Run, round_: Round, seat: int, archive: Archive) -> views.BallotView:
+    ballot, labels = round_.ballots[seat], round_.labels[seat]
     verdict = archive.verdict(ballot.replies[-1], ballot.packet) if ballot.vote and ballot.packet else None
-    shown = probes_shown(turn, seat, archive)
+    shown = probes_shown(round_, seat, archive)
     verdict = verdict and ballots.with_bases(verdict, shown)
-    asked = archive.lookups_in(ballot.packet) if ballot.packet and turn.inquiries.get(seat) else Inquiry()
+    asked = archive.lookups_in(ballot.packet) if ballot.packet and round_.inquiries.get(seat) else Inquiry()
     return views.BallotView(
-        judge=turn.judges[seat],
+        judge=round_.judges[seat],
         labels=labels if run.unsealed else None,
         verdict=verdict,
-        translated=ballots.translate(verdict, labels, turn.blinding) if verdict and run.unsealed else None,
+        translated=ballots.translate(verdict, labels, round_.blinding) if verdict and run.unsealed else None,
         abstention=ballot.abstention,
         packet=ballot.packet,
         set_aside=list(map(mentions.render, ballot.vote.set_aside)) if ballot.vote and run.unsealed else [],
-        dissent=bool(turn.tally and seat in turn.tally.dissent),
-        usage=turn.usage_of(seat),
-        inquiries=len(turn.inquiries.get(seat, ())),
+        dissent=bool(round_.tally and seat in round_.tally.dissent),
+        usage=round_.usage_of(seat),
+        inquiries=len(round_.inquiries.get(seat, ())),
         probes=shown,
         reads=asked.reads,
         searches=asked.searches,

@@ -4,16 +4,16 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from fusion_contracts import wording
-from fusion_contracts.defects import Defect
-from fusion_contracts.events import GateOutcome
-from fusion_contracts.requests import NO_REASON
+from fusion_contracts.api.requests import NO_REASON
+from fusion_contracts.api.views import NextStep, RunView
+from fusion_contracts.artifacts.defects import Defect
+from fusion_contracts.log.events import GateOutcome
 from fusion_contracts.text import clip, one_line
-from fusion_contracts.views import NextStep, RunView
 from fusion_lead.rules import bracket
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views import standing
+from fusion_lead.views.words import wording
 
 _QUOTED = 3  # findings or problems in one request for changes
 _QUOTE_CHARS = 400
@@ -107,18 +107,18 @@ class _Adviser:
     def _why_retry(self) -> str | None:
         """What kept the entries from a fair hearing, which they can have without being made again."""
         run = self.run
-        turns = [run.first_jury, *run.finals[-1:], run.rounds[-1]]
+        rounds = [run.first_jury, *run.finals[-1:], run.rounds[-1]]
         causes = {
             "once the gate's `setup` and checks work on the base": bracket.broken_base(run),
             "from where it was cancelled": run.state == "cancelled",
             "once the judges' `packet_bytes` is larger": any(
-                turn.gates[entry].status == "passed" for turn in turns for entry in turn.blinding.set_aside
+                round_.gates[entry].status == "passed" for round_ in rounds for entry in round_.blinding.set_aside
             ),
-            "once the judges can answer": any(turn.tally and not turn.tally.quorum for turn in turns),
-            "once the gate can run": any(gate.status == "error" for turn in turns for gate in turn.gates.values()),
+            "once the judges can answer": any(round_.tally and not round_.tally.quorum for round_ in rounds),
+            "once the gate can run": any(gate.status == "error" for round_ in rounds for gate in round_.gates.values()),
             "with a fresh budget": run.overrun and run.spec.tournament.integrators,
             "once the integrators can work": any(
-                one.status == "error" for turn in run.finals[-1:] for one in turn.submissions.values()
+                one.status == "error" for round_ in run.finals[-1:] for one in round_.submissions.values()
             ),
         }
         return next((f"go on with these entries, {fix}" for fix, seen in causes.items() if seen), None)
@@ -130,7 +130,7 @@ class _Adviser:
         if standing.stands(run, entry):
             yield self._pick(entry, "send the best entry still standing to QA")
             return
-        gated = sorted({each for turn in run.rounds for each in turn.gates}, key=lambda each: (each != entry, each))
+        gated = sorted({each for round_ in run.rounds for each in round_.gates}, key=lambda each: (each != entry, each))
         latest = (last for each in gated for last in standing.gates_of(run, each)[-1:])
         if outdated := next(filter(None, map(self._outdated, latest)), None):
             flags = [word for path in outdated for word in _flag("--unlock", path)]

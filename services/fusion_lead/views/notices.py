@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from fusion_contracts import limits
+from fusion_contracts.api.views import Notice
+from fusion_contracts.artifacts.trees import NESTED
 from fusion_contracts.names import Isolation
 from fusion_contracts.text import counted
-from fusion_contracts.trees import NESTED
-from fusion_contracts.views import Notice
 from fusion_lead.rules import budget
 from fusion_lead.rules.state import Run
 
@@ -62,10 +62,10 @@ def _of_run(run: Run, has_checks: bool, isolation: Isolation | None) -> Iterator
 
 
 def _of_seats(run: Run) -> Iterator[tuple[str, str]]:
-    for turn in run.rounds:
+    for round_ in run.rounds:
         stopped = defaultdict(list)
-        for seat, submission in sorted(turn.submissions.items()) if run.unsealed else ():
-            author = turn.seats[seat].author
+        for seat, submission in sorted(round_.submissions.items()) if run.unsealed else ():
+            author = round_.seats[seat].author
             if folders := submission.reason.partition(NESTED)[2]:
                 yield "entry", f"{author}: {NESTED}{folders}"
             if submission.cut_off:
@@ -73,14 +73,14 @@ def _of_seats(run: Run) -> Iterator[tuple[str, str]]:
             elif submission.status == "error" and submission.reason not in run.failures:
                 yield "agent", f"{author} could not take part: {submission.reason}"
         yield from (("cut off", f"{_some(authors)}: {reason}") for reason, authors in stopped.items())
-        for seat, ballot in sorted(turn.ballots.items()):
-            if ballot.abstention and turn.closed and ballot.abstention not in run.failures:
-                yield "abstention", f"the judge {turn.judges[seat]} abstained: {ballot.abstention}"
+        for seat, ballot in sorted(round_.ballots.items()):
+            if ballot.abstention and round_.closed and ballot.abstention not in run.failures:
+                yield "abstention", f"the judge {round_.judges[seat]} abstained: {ballot.abstention}"
 
 
 def _of_entries(run: Run) -> Iterator[tuple[str, str]]:
     """What the gate let pass with a doubt. A sentence that holds for several entries is said once."""
-    gates = [(entry, gate) for turn in run.rounds for entry, gate in turn.gates.items()]
+    gates = [(entry, gate) for round_ in run.rounds for entry, gate in round_.gates.items()]
     if excused := [case for _, gate in gates for case in gate.excused]:
         yield "excused", f"these tests fail, and were excused as no entry's doing: {_some(excused)}"
     doubts = defaultdict[tuple[str, str], list[str]](list)
@@ -88,7 +88,7 @@ def _of_entries(run: Run) -> Iterator[tuple[str, str]]:
         flaky = [f"the check `{check}` is flaky: it failed, and passed when it ran again" for check in gate.flaky]
         for doubt in (*(("flaky", text) for text in flaky), *(("entry", text) for text in gate.warnings)):
             doubts[doubt] += run.authors(entry)
-    for entry, why in (each for turn in run.rounds for each in turn.blinding.set_aside.items()):
+    for entry, why in (each for round_ in run.rounds for each in round_.blinding.set_aside.items()):
         doubts["set aside", f"set aside, and shown to no judge: {why}"] += run.authors(entry)
     yield from ((kind, f"{_some(authors)}: {text}") for (kind, text), authors in doubts.items())
 

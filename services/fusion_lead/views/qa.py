@@ -1,7 +1,7 @@
 """Each try at QA. It quotes logs and real paths, so it waits until the run is unsealed."""
 
-from fusion_contracts import views
-from fusion_contracts.events import GateOutcome
+from fusion_contracts.api import views
+from fusion_contracts.log.events import GateOutcome
 from fusion_lead.jury import ballots, probes
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
@@ -11,25 +11,27 @@ _LOG_CHARS = 4000
 
 
 def qa_views(run: Run, archive: Archive) -> list[views.QaView]:
-    return [_try(run, turn, archive) for turn in run.rounds if run.unsealed and turn.stage == "qa" and turn.closed]
+    return [
+        _try(run, round_, archive) for round_ in run.rounds if run.unsealed and round_.stage == "qa" and round_.closed
+    ]
 
 
-def _try(run: Run, turn: Round, archive: Archive) -> views.QaView:
-    assert turn.carried
-    gate, ballot, assessments = turn.gates[turn.carried], turn.ballots.get(0), []
-    shown = probes_shown(turn, 0, archive) if ballot else []
-    by_id = {probe.id: probes.relabelled(probe, turn.labels[0]) for probe in shown}
+def _try(run: Run, round_: Round, archive: Archive) -> views.QaView:
+    assert round_.carried
+    gate, ballot, assessments = round_.gates[round_.carried], round_.ballots.get(0), []
+    shown = probes_shown(round_, 0, archive) if ballot else []
+    by_id = {probe.id: probes.relabelled(probe, round_.labels[0]) for probe in shown}
     if ballot and ballot.vote and ballot.packet:
         filed = ballots.with_bases(archive.verdict(ballot.replies[-1], ballot.packet), shown)
-        assessments = ballots.translate(filed, turn.labels[0], turn.blinding).assessments
-    failed = turn.votes or turn.repeats or gate.status in ("failed", "tampered")
+        assessments = ballots.translate(filed, round_.labels[0], round_.blinding).assessments
+    failed = round_.votes or round_.repeats or gate.status in ("failed", "tampered")
     return views.QaView(
-        round=turn.number,
-        entry=turn.carried,
-        outcome="passed" if turn.tally and turn.tally.winner else "failed" if failed else "no verdict",
+        round=round_.number,
+        entry=round_.carried,
+        outcome="passed" if round_.tally and round_.tally.winner else "failed" if failed else "no verdict",
         gate=gate_view(run, gate),
         failed_checks=_failed_checks(gate, archive),
-        judge=turn.judges[0] if ballot else None,
+        judge=round_.judges[0] if ballot else None,
         unmet={mark.id: mark.reason for one in assessments for mark in one.criteria if not mark.satisfied},
         findings=[
             views.QaFinding(
@@ -44,7 +46,7 @@ def _try(run: Run, turn: Round, archive: Archive) -> views.QaView:
             for one in assessments
             for finding in one.findings
         ],
-        same_defect_as=run.rounds[turn.repeats.round].carried if turn.repeats else None,
+        same_defect_as=run.rounds[round_.repeats.round].carried if round_.repeats else None,
     )
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec import structs
 
-from fusion_contracts.api import EntryTrees
+from fusion_contracts.api.http import EntryTrees
 from fusion_contracts.errors import BadInput, Conflict, MissingArtifact, NotFound
 from fusion_contracts.text import clip
 from fusion_lead.jury import packets
@@ -85,14 +85,14 @@ def transcript(run: Run, name: str, archive: Archive) -> str:
     if not run.unsealed:
         raise Conflict(f"run {run.spec.run} is still sealed, and an agent's output would name its entry's author")
     entry = find(run, name)
-    turn = run.rounds[entry.round]
+    round_ = run.rounds[entry.round]
     parts = []
     for seat in sorted(entry.seats):
-        digest = turn.submissions[seat].transcript
+        digest = round_.submissions[seat].transcript
         if digest and not archive.store.has("transcripts", digest):
             raise MissingArtifact(f"the transcripts of run {run.spec.run} were freed by `fusion gc`, or have expired")
         printed = archive.get("transcripts", digest).decode(errors="replace") if digest else ""
-        parts.append(f"== {turn.seats[seat].author} ==\n{printed.rstrip() or '(no output)'}\n")
+        parts.append(f"== {round_.seats[seat].author} ==\n{printed.rstrip() or '(no output)'}\n")
     return "\n".join(parts)
 
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import structs
 
-from fusion_contracts import views
-from fusion_contracts.ballots import Graft
+from fusion_contracts.api import views
+from fusion_contracts.log.ballots import Graft
 from fusion_contracts.names import Isolation
 from fusion_contracts.usage import FREE
 from fusion_lead.jury import defects, mentions
@@ -44,7 +44,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         selected=views.Selected(run.selected, run.entries[run.selected].snapshot.commit) if run.selected else None,
         criteria=contract.criteria,
         entries=[_entry(run, entry) for entry in reading.visible(run)],
-        juries=[jury_view(run, turn, contract, archive) for turn in run.rounds if turn.tally],
+        juries=[jury_view(run, round_, contract, archive) for round_ in run.rounds if round_.tally],
         grafts=[_graft(run, graft) for graft in run.grafts],
         cost=views.Cost(*(usage.get(line, FREE).usd for line in views.Cost.__struct_fields__)),
         usage=usage,
@@ -66,7 +66,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         trace_id=spec.traceparent.split("-")[1] if spec.traceparent else None,
         rules=spec.rules,
         drafted_by=spec.drafted_by,
-        rounds=[round_view(run, turn) for turn in run.rounds],
+        rounds=[round_view(run, round_) for round_ in run.rounds],
         foundation=run.foundation,
         notices=notices,
         parent=spec.parent.run if spec.parent else None,
@@ -89,25 +89,25 @@ def _advice(run: Run, archive: Archive) -> views.Advice | None:
 
 def _withheld(run: Run) -> str | None:
     """The cost line that `_charged` leaves out."""
-    turn = run.rounds[-1]
-    if run.unsealed or turn.seated is not None or not any(seat.has_agent for seat in turn.seats):
+    round_ = run.rounds[-1]
+    if run.unsealed or round_.seated is not None or not any(seat.has_agent for seat in round_.seats):
         return None
-    return turn.cost_lines["produce"]
+    return round_.cost_lines["produce"]
 
 
 def _charged(run: Run) -> Run:
     """The run as its costs may be shown. While sealed, a round's agents are charged at once: a price names a seat."""
-    *earlier, turn = run.rounds
-    if run.unsealed or turn.seated is not None:
+    *earlier, round_ = run.rounds
+    if run.unsealed or round_.seated is not None:
         return run
-    meters = {key: meter for key, meter in run.meters.items() if meter.order.round != turn.number}
-    return replace(run, rounds=[*earlier, replace(turn, submissions={})], meters=meters)
+    meters = {key: meter for key, meter in run.meters.items() if meter.order.round != round_.number}
+    return replace(run, rounds=[*earlier, replace(round_, submissions={})], meters=meters)
 
 
 def isolation(run: Run) -> Isolation | None:
     used = {run.base_gate.isolation} if run.base_gate else set()
-    for turn in run.rounds:
-        used |= {job.isolation for jobs in (turn.submissions, turn.gates, turn.ballots) for job in jobs.values()}
+    for round_ in run.rounds:
+        used |= {job.isolation for jobs in (round_.submissions, round_.gates, round_.ballots) for job in jobs.values()}
     return next((mode for mode in _WEAKEST_FIRST if mode in used), None)
 
 
@@ -116,36 +116,36 @@ def integration(run: Run) -> views.Integration | None:
 
 
 def _entry(run: Run, entry: Entry) -> views.EntryView:
-    turn, snapshot = run.rounds[entry.round], entry.first.snapshot
-    seats = sorted(entry.seats, key=lambda seat: (seat in turn.refuted, seat))
+    round_, snapshot = run.rounds[entry.round], entry.first.snapshot
+    seats = sorted(entry.seats, key=lambda seat: (seat in round_.refuted, seat))
     sealed = views.EntryView(
         id=entry.id,
-        role="candidate" if turn.purpose == "candidates" else "final",
+        role="candidate" if round_.purpose == "candidates" else "final",
         status=entry.first.status,
         authors=None,
         commit=snapshot.commit if snapshot else None,
-        gate=gate_view(run, turn.gates[entry.id]) if entry.id in turn.gates else None,
+        gate=gate_view(run, round_.gates[entry.id]) if entry.id in round_.gates else None,
         round=entry.round,
         tree=snapshot.tree if snapshot else None,
         changed_lines=entry.first.changed_lines,
-        refuted=turn.refuted.get(seats[0]),
+        refuted=round_.refuted.get(seats[0]),
         barred=run.barred.get(snapshot.tree) if snapshot else None,
     )
     if not run.unsealed:
         return sealed  # an agent's own words, and a tool's errors, would name it
     submissions = {
         seat: views.SubmissionView(
-            author=turn.seats[seat].author,
+            author=round_.seats[seat].author,
             seat=seat,
-            view=turn.seats[seat].view,
-            reason=turn.submissions[seat].reason,
-            dispositions=turn.submissions[seat].dispositions,
-            refuted=turn.refuted.get(seat),
-            usage=turn.submissions[seat].usage,
-            closing_words=turn.submissions[seat].closing_words,
-            cut_off=turn.submissions[seat].cut_off,
-            models=turn.submissions[seat].models,
-            held_key=turn.submissions[seat].held_key,
+            view=round_.seats[seat].view,
+            reason=round_.submissions[seat].reason,
+            dispositions=round_.submissions[seat].dispositions,
+            refuted=round_.refuted.get(seat),
+            usage=round_.submissions[seat].usage,
+            closing_words=round_.submissions[seat].closing_words,
+            cut_off=round_.submissions[seat].cut_off,
+            models=round_.submissions[seat].models,
+            held_key=round_.submissions[seat].held_key,
         )
         for seat in sorted(seats)
     }
@@ -157,13 +157,13 @@ def _entry(run: Run, entry: Entry) -> views.EntryView:
         closing_words=submissions[seats[0]].closing_words,
         cut_off=submissions[seats[0]].cut_off,
         submissions=list(submissions.values()),
-        set_aside=turn.blinding.set_aside.get(entry.id),
+        set_aside=round_.blinding.set_aside.get(entry.id),
     )
 
 
 def _graft(run: Run, graft: Graft) -> views.GraftView:
-    asked = [turn for turn in run.finals if run.selected in (turn.seated or ())]
-    votes = next((turn.votes.values() for turn in reversed(asked) if turn.tally and turn.tally.quorum), None)
+    asked = [round_ for round_ in run.finals if run.selected in (round_.seated or ())]
+    votes = next((round_.votes.values() for round_ in reversed(asked) if round_.tally and round_.tally.quorum), None)
     return views.GraftView(
         id=graft.id,
         entry=graft.entry,
@@ -176,23 +176,23 @@ def _graft(run: Run, graft: Graft) -> views.GraftView:
     )
 
 
-def _progress(run: Run, turn: Round) -> views.Progress:
-    produced = len(turn.submissions) + len(turn.skipped)
-    later: Literal["gating", "judging"] = "gating" if turn.seated is None else "judging"
+def _progress(run: Run, round_: Round) -> views.Progress:
+    produced = len(round_.submissions) + len(round_.skipped)
+    later: Literal["gating", "judging"] = "gating" if round_.seated is None else "judging"
     queues = (jobs.queue(run, pending.order) for pending in run.pending.values() if not pending.started)
     return views.Progress(
-        stage=turn.stage,
-        round=turn.number,
-        activity="done" if run.unsealed else "producing" if produced < len(turn.seats) else later,
-        seats=len(turn.seats),
+        stage=round_.stage,
+        round=round_.number,
+        activity="done" if run.unsealed else "producing" if produced < len(round_.seats) else later,
+        seats=len(round_.seats),
         produced=produced,
-        entries=max(len(turn.gates), len(entrants(run, turn))),
-        gated=len(turn.gates),
-        judges=len(turn.judges),
-        ballots=len(turn.ballots),
+        entries=max(len(round_.gates), len(entrants(run, round_))),
+        gated=len(round_.gates),
+        judges=len(round_.judges),
+        ballots=len(round_.ballots),
         waiting=dict(Counter("/".join(queue) for queue in queues if queue)),
-        name=round_view(run, turn).name,
-        requests=sum(meter.requests for meter in run.meters.values() if meter.order.round == turn.number),
+        name=round_view(run, round_).name,
+        requests=sum(meter.requests for meter in run.meters.values() if meter.order.round == round_.number),
         quiet=round(min(quiet), 1) if (quiet := run.quiet()) else None,
         silent=run.silent(),
     )

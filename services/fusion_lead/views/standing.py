@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from fusion_contracts.events import GateOutcome
-from fusion_contracts.views import Advice
+from fusion_contracts.api.views import Advice
+from fusion_contracts.log.events import GateOutcome
 from fusion_lead.jury import mentions
 from fusion_lead.rules import closing, tally
 from fusion_lead.rules.state import Round, Run
@@ -20,8 +20,8 @@ def recommendation(run: Run) -> Advice | None:
     return _advice(entry, juries[0 if sound else -1], sound)  # an earlier jury's praise does not outlive a fall
 
 
-def _advice(entry: str, turn: Round, sound: bool) -> Advice:
-    votes = [vote for vote in turn.votes.values() if vote.recommended == entry]
+def _advice(entry: str, round_: Round, sound: bool) -> Advice:
+    votes = [vote for vote in round_.votes.values() if vote.recommended == entry]
     actions = Counter(vote.action for vote in votes)
     reasons = list(dict.fromkeys(mentions.render(vote.reason) for vote in votes))
     return Advice(
@@ -33,11 +33,11 @@ def _best(run: Run) -> str | None:
     """The first entry still standing, in QA's order, or else the one that lacks least."""
     if not run.foundation:
         return None
-    turns = [turn for turn in (*reversed(run.finals), run.first_jury) if turn.tally and turn.tally.quorum]
-    eligible = [entry for turn in turns if turn.tally for entry in turn.tally.eligible]
+    rounds = [round_ for round_ in (*reversed(run.finals), run.first_jury) if round_.tally and round_.tally.quorum]
+    eligible = [entry for round_ in rounds if round_.tally for entry in round_.tally.eligible]
     if standing := next((entry for entry in eligible if stands(run, entry)), None):
         return standing
-    finals = [entry for turn in turns if turn.stage == "pass2" for entry in turn.seated or ()]
+    finals = [entry for round_ in rounds if round_.stage == "pass2" for entry in round_.seated or ()]
     rivals = (run.first_jury.seated or []) if _barred(run, run.foundation) else []
     gated = [entry for entry in (run.foundation, *eligible, *finals, *rivals) if gates_of(run, entry)]
     return min(gated, key=lambda entry: _lacks(run, entry), default=None)
@@ -45,16 +45,16 @@ def _best(run: Run) -> str | None:
 
 def _lacks(run: Run, entry: str) -> int:
     """An entry that was spared QA lacks as much as the one whose defect it has."""
-    for turn in run.rounds:
-        if turn.repeats and turn.carried == entry and (failed := run.rounds[turn.repeats.round].carried):
+    for round_ in run.rounds:
+        if round_.repeats and round_.carried == entry and (failed := run.rounds[round_.repeats.round].carried):
             return _lacks(run, failed)
     return max(len(missed(run, entry)), has_shown_defect(run, entry)) + (not passes_gate(run, entry))
 
 
 def has_shown_defect(run: Run, entry: str) -> bool:
     """Whether a probe has shown a defect in it that no waiver would get past QA."""
-    repeats = any(turn.repeats and turn.carried == entry for turn in run.rounds)
-    return repeats or any(closing.has_shown_high(run, turn, entry) for turn in judged_in(run, entry))
+    repeats = any(round_.repeats and round_.carried == entry for round_ in run.rounds)
+    return repeats or any(closing.has_shown_high(run, round_, entry) for round_ in judged_in(run, entry))
 
 
 def passes_gate(run: Run, entry: str) -> bool:
@@ -71,22 +71,22 @@ def to_accept(run: Run, recommended: str) -> str | None:
 
 def stands(run: Run, entry: str) -> bool:
     """Whether a jury found it eligible, and nothing has barred it since."""
-    return not _barred(run, entry) and any(turn.tally and entry in turn.tally.eligible for turn in run.rounds)
+    return not _barred(run, entry) and any(round_.tally and entry in round_.tally.eligible for round_ in run.rounds)
 
 
 def judged_in(run: Run, entry: str) -> list[Round]:
-    return [turn for turn in run.rounds if turn.tally and turn.tally.quorum and entry in (turn.seated or ())]
+    return [round_ for round_ in run.rounds if round_.tally and round_.tally.quorum and entry in (round_.seated or ())]
 
 
 def missed(run: Run, entry: str) -> list[str]:
     """The deciding criteria that it did not meet when it was last judged."""
-    turns = judged_in(run, entry)[-1:]
-    return [name for turn in turns for name in tally.unmet(turn.votes.values(), entry, turn.deciding)]
+    rounds = judged_in(run, entry)[-1:]
+    return [name for round_ in rounds for name in tally.unmet(round_.votes.values(), entry, round_.deciding)]
 
 
 def gates_of(run: Run, entry: str) -> list[GateOutcome]:
     """The times that the gate checked it, the latest last."""
-    gates = (turn.gates[entry] for turn in run.rounds if entry in turn.gates)
+    gates = (round_.gates[entry] for round_ in run.rounds if entry in round_.gates)
     return [gate for gate in gates if gate.status in ("passed", "failed")]
 
 

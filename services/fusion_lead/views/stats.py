@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from fusion_contracts.ballots import Vote
+from fusion_contracts.api.reports import AgentStats, JudgeStats, ProjectStats, Rate, Stats
 from fusion_contracts.errors import BadInput
-from fusion_contracts.reports import AgentStats, JudgeStats, ProjectStats, Rate, Stats
+from fusion_contracts.log.ballots import Vote
 from fusion_contracts.usage import total
 from fusion_lead.blinding.names import vendor_of
 from fusion_lead.rules import budget, closing
@@ -91,18 +91,20 @@ class Totals:
             self._overruled.add(run.spec.parent.run)
         if not run.unsealed:
             return
-        if any(turn.tally and turn.tally.quorum for turn in run.rounds if turn.stage != "qa"):
+        if any(round_.tally and round_.tally.quorum for round_ in run.rounds if round_.stage != "qa"):
             self._judged.add(run.spec.run)
-        finals = [turn for turn in run.finals if turn.closed]
+        finals = [round_ for round_ in run.finals if round_.closed]
         if finals:
             self._integration_costs.append(budget.by_line(run)[finals[0].cost_lines["produce"]].usd)
-            winners = [turn.tally.winner for turn in finals if turn.tally and turn.tally.winner != turn.control]
-            if finals[0].control and all(turn.tally is None or turn.tally.quorum for turn in finals):
+            winners = [
+                round_.tally.winner for round_ in finals if round_.tally and round_.tally.winner != round_.control
+            ]
+            if finals[0].control and all(round_.tally is None or round_.tally.quorum for round_ in finals):
                 self._beat_control.add(any(winners))
-        for turn in (turn for turn in run.rounds if turn.closed):
-            self._add_grafts(run, turn)
-            self._add_agents(turn)
-            self._add_judges(run, turn)
+        for round_ in (round_ for round_ in run.rounds if round_.closed):
+            self._add_grafts(run, round_)
+            self._add_agents(round_)
+            self._add_judges(run, round_)
 
     def stats(self) -> Stats:
         grafts = self._grafts.total()
@@ -130,44 +132,46 @@ class Totals:
             ],
         )
 
-    def _add_grafts(self, run: Run, turn: Round) -> None:
+    def _add_grafts(self, run: Run, round_: Round) -> None:
         """One count for each graft in each final that a jury read."""
         asked = run.asked_grafts
-        if not (turn.stage == "pass2" and turn.tally and turn.tally.quorum):
+        if not (round_.stage == "pass2" and round_.tally and round_.tally.quorum):
             return
-        for submission in turn.submissions.values():
-            if submission.entry not in (turn.seated or ()):
+        for submission in round_.submissions.values():
+            if submission.entry not in (round_.seated or ()):
                 continue
-            refuted = closing.unanswered(submission, asked) + closing.false_claims(turn, submission, asked)
+            refuted = closing.unanswered(submission, asked) + closing.false_claims(round_, submission, asked)
             rejected = {one.graft for one in submission.dispositions if one.status == "rejected"}
             for graft in asked:
                 fate = "refuted" if graft.id in refuted else "rejected" if graft.id in rejected else "preserved"
                 self._grafts[fate] += 1
 
-    def _add_agents(self, turn: Round) -> None:
-        role = "candidate" if turn.stage == "pass1" else "integrator"
+    def _add_agents(self, round_: Round) -> None:
+        role = "candidate" if round_.stage == "pass1" else "integrator"
         won: dict[str, bool] = {}
-        for seat, submission in turn.submissions.items():
-            author = turn.seats[seat].author
-            if submission.status != "error" and turn.seats[seat].inherited is None:
+        for seat, submission in round_.submissions.items():
+            author = round_.seats[seat].author
+            if submission.status != "error" and round_.seats[seat].inherited is None:
                 self._agents[role, author].costs.append(submission.usage.usd)
-                winner = turn.tally is not None and turn.tally.winner == submission.entry and seat not in turn.refuted
+                winner = (
+                    round_.tally is not None and round_.tally.winner == submission.entry and seat not in round_.refuted
+                )
                 won[author] = won.get(author, False) or winner
-        if turn.tally and turn.tally.winner:
+        if round_.tally and round_.tally.winner:
             for author, winner in won.items():
                 self._agents[role, author].wins.add(winner)
 
-    def _add_judges(self, run: Run, turn: Round) -> None:
-        for seat, ballot in turn.ballots.items():
-            judge = self._judges[turn.judges[seat]]
+    def _add_judges(self, run: Run, round_: Round) -> None:
+        for seat, ballot in round_.ballots.items():
+            judge = self._judges[round_.judges[seat]]
             judge["abstained"].add(ballot.vote is None)
             if ballot.vote is None or len(ballot.vote.ranking) < 2:
                 continue
-            shown_first = next(iter(turn.labels[seat].values()))
+            shown_first = next(iter(round_.labels[seat].values()))
             judge["first"].add(ballot.vote.ranking[0] == shown_first, 1 / len(ballot.vote.ranking))
-            if turn.tally and len(turn.tally.eligible) > 1 and len(turn.votes) > 1:
-                judge["agreed"].add(seat not in turn.tally.dissent)
-            own = _own_vendors_entries(run, turn.judges[seat], ballot.vote)
+            if round_.tally and len(round_.tally.eligible) > 1 and len(round_.votes) > 1:
+                judge["agreed"].add(seat not in round_.tally.dissent)
+            own = _own_vendors_entries(run, round_.judges[seat], ballot.vote)
             if 0 < len(own) < len(ballot.vote.ranking):
                 judge["own vendor"].add(ballot.vote.ranking[0] in own, len(own) / len(ballot.vote.ranking))
 

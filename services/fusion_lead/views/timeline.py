@@ -1,9 +1,9 @@
 """A run's history in sentences. They give counts alone while entries come in, so they are safe while sealed."""
 
-from fusion_contracts import events as ev
-from fusion_contracts.ballots import Tally
+from fusion_contracts.api.views import Moment
+from fusion_contracts.log import events as ev
+from fusion_contracts.log.ballots import Tally
 from fusion_contracts.text import counted
-from fusion_contracts.views import Moment
 from fusion_lead.rules.state import Round, Run
 
 STAGES = {"pass1": "pass 1", "pass2": "pass 2", "qa": "QA"}
@@ -20,23 +20,23 @@ def timeline(run: Run) -> list[Moment]:
     return moments
 
 
-def _sentence(run: Run, turn: Round, event: ev.Event, done: int) -> str | None:
-    stage = STAGES[turn.stage]
-    producer = "candidate" if turn.stage == "pass1" else "integrator"
-    working = sum(seat.inherited is None for seat in turn.seats)  # the others are handed in at once
+def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None:
+    stage = STAGES[round_.stage]
+    producer = "candidate" if round_.stage == "pass1" else "integrator"
+    working = sum(seat.inherited is None for seat in round_.seats)  # the others are handed in at once
     match event:
         case ev.RunOpened(spec):
             return f"contract frozen, with {counted(len(spec.criteria), 'criterion', 'criteria')}"
         case ev.RoundOpened(stage="qa"):
-            return f"QA: checking {turn.carried} afresh"
+            return f"QA: checking {round_.carried} afresh"
         case ev.RoundOpened():
-            doing = [f"{counted(working, producer)} {'repairing' if turn.purpose == 'repair' else 'at work'}"]
-            if (parent := run.spec.parent) and turn.purpose == "candidates":
+            doing = [f"{counted(working, producer)} {'repairing' if round_.purpose == 'repair' else 'at work'}"]
+            if (parent := run.spec.parent) and round_.purpose == "candidates":
                 trees = len({one.submission.snapshot for one in run.inherited_entries})
                 taken = f"{counted(trees, 'entry', 'entries')} taken from run {parent.run} for a {parent.kind}"
                 doing = [taken, *doing * bool(working)]
             return f"{stage}: {'; '.join(doing)}"
-        case ev.EntrySubmitted() if (finished := done - (len(turn.seats) - working)) > 0:
+        case ev.EntrySubmitted() if (finished := done - (len(round_.seats) - working)) > 0:
             return f"{stage}: {finished} of {counted(working, producer)} done"
         case ev.EntryGated(_, outcome) if outcome is run.base_gate:
             return f"gate on the base: {outcome.status}"
@@ -44,14 +44,14 @@ def _sentence(run: Run, turn: Round, event: ev.Event, done: int) -> str | None:
             return f"{stage}: tests that fail on the base and on every candidate are excused"
         case ev.DefectRepeated(earlier):
             return f"QA: a probe shows the defect that failed {run.rounds[earlier].carried}, so no judge is asked"
-        case ev.JurySeated(entries) if turn.gates:
-            passed = sum(outcome.status == "passed" for outcome in turn.gates.values())
-            jury = f"{counted(len(turn.judges), 'judge')} reading" if entries else "no jury sits"
-            return f"{stage}: {passed} of {counted(len(turn.gates), 'entry', 'entries')} passed the gate; {jury}"
+        case ev.JurySeated(entries) if round_.gates:
+            passed = sum(outcome.status == "passed" for outcome in round_.gates.values())
+            jury = f"{counted(len(round_.judges), 'judge')} reading" if entries else "no jury sits"
+            return f"{stage}: {passed} of {counted(len(round_.gates), 'entry', 'entries')} passed the gate; {jury}"
         case ev.InquiryMade(probes=probes):
             return f"{stage}: a judge made an inquiry" + (f", with {counted(len(probes), 'probe')}" if probes else "")
         case ev.RoundClosed(tally) if tally:
-            return f"{stage}: {_outcome(turn, tally)}"
+            return f"{stage}: {_outcome(round_, tally)}"
         case ev.IntegrationDecided(runs, reason):
             return f"{'integration' if runs else 'no integration'}: {reason}"
         case ev.BudgetSpent(reason):
@@ -73,11 +73,11 @@ def _sentence(run: Run, turn: Round, event: ev.Event, done: int) -> str | None:
     return None
 
 
-def _outcome(turn: Round, tally: Tally) -> str:
+def _outcome(round_: Round, tally: Tally) -> str:
     if not tally.quorum:
         return f"no quorum, with {counted(tally.valid, 'valid verdict')} of {tally.seats}"
-    if turn.stage == "qa":
-        return f"{turn.carried} {'passed' if tally.winner else 'failed'}"
+    if round_.stage == "qa":
+        return f"{round_.carried} {'passed' if tally.winner else 'failed'}"
     if tally.winner:
         return f"{tally.winner} wins {tally.count} ({tally.agreement})"
     return "no entry is eligible" + (f"; {tally.salvage} is the salvage base" if tally.salvage else "")

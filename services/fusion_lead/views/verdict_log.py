@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from fusion_contracts import findings, wording
-from fusion_contracts.judging import Verdict
+from fusion_contracts.api.views import BallotView, EntryView, GraftView, JuryView, RunView
+from fusion_contracts.artifacts.judging import Verdict
 from fusion_contracts.text import one_line, printable
-from fusion_contracts.views import BallotView, EntryView, GraftView, JuryView, RunView
+from fusion_lead.views.words import findings, wording
 
 _RULE = "#" * 100
 _OUTPUT_LINES = 40
@@ -17,9 +17,9 @@ def verdict_log(view: RunView) -> str:
     played = {entry.round for entry in view.entries} | {jury.round for jury in view.juries}
     played |= {qa.round for qa in view.qa}
     sections = [_head(view)]
-    for turn in (turn for turn in view.rounds if turn.number in played):
-        sections.append(_round(view, turn.number))
-        if turn.purpose == "candidates":
+    for round_ in (round_ for round_ in view.rounds if round_.number in played):
+        sections.append(_round(view, round_.number))
+        if round_.purpose == "candidates":
             sections += [_integration(view), *(_graft(view, graft) for graft in view.grafts)]
     sections += [_outcome(view), _timeline(view)]
     texts = ("\n".join(map(_plain, section)) for section in sections)
@@ -139,8 +139,8 @@ def _dispositions(view: RunView, entry: EntryView, graft: GraftView, jury: JuryV
     for submission in entry.submissions:
         claims = [one for one in submission.dispositions if one.graft == graft.id]
         said = "; ".join(one.status + (f" ({one.reason})" if one.reason else "") for one in claims)
-        turn = wording.name_of(view, entry.round).lower()
-        yield _row("integrator", f"{submission.author}, {submission.view} view, {turn}, final {entry.id}")
+        round_ = wording.name_of(view, entry.round).lower()
+        yield _row("integrator", f"{submission.author}, {submission.view} view, {round_}, final {entry.id}")
         yield _row("disposition", said or "none", 4)
         yield _row("re-gate", wording.gate_word(entry), 4)
         if jury and entry.id in jury.votes:

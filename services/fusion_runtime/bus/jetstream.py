@@ -15,10 +15,11 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
-from fusion_contracts import subjects
 from fusion_contracts.errors import NotFound, Unavailable
-from fusion_runtime.bus import LEASE, Delivery, Logged, before_moving, streams
+from fusion_contracts.messages import subjects
+from fusion_runtime.bus import LEASE, Delivery, Logged, before_moving
 from fusion_runtime.bus.link import TIMEOUT, Connection, Link, Refused, translated
+from fusion_runtime.cluster import streams
 from fusion_runtime.cluster.endpoints import NatsEndpoint
 
 _PULL = 5.0  # seconds; a request is lost when a cluster elects a new leader, so none stays open for long

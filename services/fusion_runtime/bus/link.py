@@ -17,8 +17,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from fusion_contracts.errors import Broken, Unavailable
-from fusion_runtime.bus import streams
-from fusion_runtime.cluster import permissions
+from fusion_runtime.cluster import permissions, streams
 from fusion_runtime.cluster.endpoints import NatsEndpoint
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from fusion_contracts.errors import CorruptArtifact, NotFound
 from fusion_runtime.bus import LEASE, REPEAT_WINDOW, Delivery, Logged, before_moving
-from fusion_runtime.locks import lock, locked
+from fusion_runtime.system.locks import lock, locked
 
 _POLL = 0.25  # seconds between looks for what another process appended
 _FORMAT = b"fusion-log 1"

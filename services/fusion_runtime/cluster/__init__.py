@@ -1,1 +1,1 @@
-"""NATS and S3: where they are, who may do what, and setting them up."""
+"""The names, addresses and permissions that NATS and S3 are set up with."""

@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from fusion_contracts import subjects
+from fusion_contracts.messages import subjects
+from fusion_contracts.messages.subjects import Bucket
 from fusion_contracts.names import ROLES, Role
-from fusion_contracts.subjects import Bucket
-from fusion_runtime.bus import streams
+from fusion_runtime.cluster import streams
 
 Service = Literal["lead", "candidate-runner", "gate", "judge", "integrator"]
 SERVICES: tuple[Service, ...] = ("lead", *ROLES)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from fusion_contracts.errors import Broken, CorruptArtifact, MissingArtifact
-from fusion_contracts.subjects import Bucket
+from fusion_contracts.messages.subjects import Bucket
 
 CHUNK = 1 << 20
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from fusion_contracts.messages.subjects import Bucket
 from fusion_contracts.names import digest_of
-from fusion_contracts.subjects import Bucket
-from fusion_runtime.files import digest_of_file, replacing
 from fusion_runtime.store import artifact_key, chunks_of, missing, note_key, verified
+from fusion_runtime.system.files import digest_of_file, replacing
 
 _NOTE = ".note"  # so that `a` and `a/b` can both be keys
 

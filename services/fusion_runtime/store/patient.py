@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from fusion_contracts.subjects import Bucket
-from fusion_runtime.retry import outage, retry
+from fusion_contracts.messages.subjects import Bucket
 from fusion_runtime.store import Store
+from fusion_runtime.system.retry import outage, retry
 
 T = TypeVar("T")
 log = logging.getLogger("fusion.store")

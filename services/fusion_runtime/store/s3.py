@@ -14,12 +14,12 @@ from minio.datatypes import CompleteMultipartUploadResult
 from minio.error import MinioException, S3Error
 
 from fusion_contracts.errors import Broken, MissingArtifact, Unavailable
+from fusion_contracts.messages.subjects import Bucket
 from fusion_contracts.names import digest_of
-from fusion_contracts.subjects import Bucket
 from fusion_runtime.cluster.endpoints import S3Endpoint
-from fusion_runtime.files import digest_of_file, replacing
 from fusion_runtime.store import CHUNK, artifact_key, missing, note_key, verified
 from fusion_runtime.store.credentials import provider_for
+from fusion_runtime.system.files import digest_of_file, replacing
 
 _PART = 16 * CHUNK  # the most of an upload that is in memory at once
 _FULL = ("XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded")

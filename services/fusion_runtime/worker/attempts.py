@@ -9,13 +9,12 @@ from contextlib import suppress
 import msgspec
 
 from fusion_contracts.errors import Broken, CorruptArtifact, FusionError, Unavailable
-from fusion_contracts.jobs import Failed, Job, Result, Ticket
+from fusion_contracts.messages.jobs import Failed, Job, Result, Ticket
 from fusion_contracts.names import Role
 from fusion_contracts.text import clip, one_line
 from fusion_contracts.usage import Metered
-from fusion_runtime.retry import outage, retry
-from fusion_runtime.sandbox import Stopped
 from fusion_runtime.store import Store
+from fusion_runtime.system.retry import Stopped, outage, retry
 
 RETRY_PAUSES = (0.2, 2.0)  # seconds before the second try, and before the last
 

@@ -4,7 +4,7 @@ import asyncio
 from collections import OrderedDict
 from contextlib import suppress
 
-from fusion_contracts.jobs import Produced, Ticket
+from fusion_contracts.messages.jobs import Produced, Ticket
 from fusion_contracts.usage import FREE, Usage
 
 SPENT = "the run's budget was spent"  # how the reason of an agent that it stopped ends

@@ -9,15 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fusion_contracts.contract import Contract
-from fusion_contracts.jobs import Job, Result, Ticket
+from fusion_contracts.artifacts.contract import Contract
+from fusion_contracts.messages.jobs import Job, Result, Ticket
 from fusion_contracts.usage import Usage
-from fusion_runtime.caches import release_under
-from fusion_runtime.files import remove_tree
-from fusion_runtime.locks import lock
-from fusion_runtime.sandbox import Sandbox
 from fusion_runtime.store import Store
+from fusion_runtime.system.caches import release_under
+from fusion_runtime.system.files import remove_tree
+from fusion_runtime.system.locks import lock
 from fusion_runtime.worker.meter import Meter
+from fusion_runtime.worker.sandbox import Sandbox
 
 _PREFIX = "job-"
 

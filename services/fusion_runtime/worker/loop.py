@@ -14,9 +14,9 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from fusion_contracts import subjects
 from fusion_contracts.errors import Broken, Unavailable
-from fusion_contracts.jobs import (
+from fusion_contracts.messages import subjects
+from fusion_contracts.messages.jobs import (
     Failed,
     Job,
     Judged,
@@ -33,17 +33,17 @@ from fusion_contracts.names import Role
 from fusion_contracts.usage import FREE, Usage
 from fusion_runtime import telemetry
 from fusion_runtime.bus import Bus, Delivery
-from fusion_runtime.retry import patiently
-from fusion_runtime.sandbox import Sandbox, Stopped
 from fusion_runtime.store import Store
 from fusion_runtime.store.patient import PatientStore
+from fusion_runtime.system.retry import Stopped, patiently
+from fusion_runtime.system.threads import in_thread
 from fusion_runtime.telemetry import logs
-from fusion_runtime.threads import in_thread
 from fusion_runtime.worker.attempts import explain, recall, recall_spending, remember, remember_spending, with_retries
 from fusion_runtime.worker.budget import CutOff, not_started, until_counted
 from fusion_runtime.worker.context import Handler, JobContext, Scratch, sweep
 from fusion_runtime.worker.meter import Meter
 from fusion_runtime.worker.outcomes import Outcome, outcome_of, report, start_counts
+from fusion_runtime.worker.sandbox import Sandbox
 
 MAX_DELIVERIES = 10
 STILL_WORKING = 30.0  # seconds between one `Started` and the next
@@ -246,7 +246,7 @@ class Worker:
             scratch = Scratch(self.work)
             running.scratches.append(scratch)
             try:
-                bench = JobContext(
+                context = JobContext(
                     store,
                     self.sandbox,
                     self.cache,
@@ -258,7 +258,7 @@ class Worker:
                     meter=running.meter,
                 )
                 with telemetry.attempt("job", next(tries)):
-                    result = self.handler(running.job, bench)
+                    result = self.handler(running.job, context)
                 # Whatever ran there failed through no fault of its own. Only a verdict does not depend on the folder.
                 if scratch.vanished and not (isinstance(result, Judged) and result.abstention is None):
                     raise Broken("the job's folder vanished while it ran")

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from fusion_contracts.jobs import Failed, Judged, Produced, Result
+from fusion_contracts.messages.jobs import Failed, Judged, Produced, Result
 from fusion_runtime import telemetry
 from fusion_runtime.telemetry.causes import CAUSES, cause_of
 from fusion_runtime.worker.budget import SPENT

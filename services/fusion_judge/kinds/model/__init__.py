@@ -20,27 +20,26 @@ from fusion_judge.kinds.model import retries
 from fusion_judge.kinds.model.clients import CONNECT_SECONDS, open_model
 from fusion_judge.kinds.model.costs import Exchange
 from fusion_judge.kinds.model.tokens import token_for
-from fusion_judge.prompt import parts_for
+from fusion_judge.prompting.prompt import parts_for
 from fusion_judge.request import CUT_OFF, Reply, Request
 from fusion_judge.schema import reply_schema, without_array_bounds
 from fusion_runtime import telemetry
-from fusion_runtime.retry import retry_async
-from fusion_runtime.sandbox import Stopped
+from fusion_runtime.system.retry import Stopped, retry_async
 
 _MARKS_CACHE = ("openai_supports_prompt_cache_breakpoints", "bedrock_supports_prompt_caching")
 _WATCH_SECONDS = 0.1
 _ROOMY_REPLY = 32_000  # tokens. Bedrock's own limit can be 4,096, thinking included
 
 
-def ask(hearing: Request, error: str | None) -> Reply:
-    return asyncio.run(_unless_stopped(hearing, error))
+def ask(request: Request, error: str | None) -> Reply:
+    return asyncio.run(_unless_stopped(request, error))
 
 
-async def _unless_stopped(hearing: Request, fault: str | None) -> Reply:
-    async with httpx2.AsyncClient(timeout=httpx2.Timeout(hearing.judge.timeout, connect=CONNECT_SECONDS)) as http:
-        asking = asyncio.create_task(_with_retries(http, hearing, fault))
+async def _unless_stopped(request: Request, fault: str | None) -> Reply:
+    async with httpx2.AsyncClient(timeout=httpx2.Timeout(request.judge.timeout, connect=CONNECT_SECONDS)) as http:
+        asking = asyncio.create_task(_with_retries(http, request, fault))
         while not asking.done():
-            if hearing.bench.stop.is_set():
+            if request.context.stop.is_set():
                 asking.cancel()
                 await asyncio.wait([asking])
                 raise Stopped
@@ -48,7 +47,7 @@ async def _unless_stopped(hearing: Request, fault: str | None) -> Reply:
         return asking.result()
 
 
-async def _with_retries(http: httpx2.AsyncClient, hearing: Request, fault: str | None) -> Reply:
+async def _with_retries(http: httpx2.AsyncClient, request: Request, fault: str | None) -> Reply:
     errors: list[exceptions.ModelAPIError] = []
     exchanges: list[Exchange] = []
     lost: list[Exchange] = []  # those that failed, and may be billed
@@ -59,50 +58,50 @@ async def _with_retries(http: httpx2.AsyncClient, hearing: Request, fault: str |
         errors.append(error)
         if exchanges[-1].sent and retries.may_be_billed(error):
             lost.append(exchanges[-1])
-        return retries.next_pause(errors, hearing)
+        return retries.next_pause(errors, request)
 
-    async def request() -> ModelResponse:
+    async def ask_once() -> ModelResponse:
         exchanges.append(exchange := Exchange())
         with telemetry.attempt("request", len(errors)):
-            token = await token_for(hearing.judge, hearing.access, hearing.secrets)
-            model = open_model(hearing.judge, hearing.access, http, token)
-            settings = _settings(model, hearing)
+            token = await token_for(request.judge, request.access, request.secrets)
+            model = open_model(request.judge, request.access, http, token)
+            settings = _settings(model, request)
             try:
-                return await _request(model, settings, hearing, fault, exchange)
+                return await _request(model, settings, request, fault, exchange)
             except exceptions.ModelAPIError as error:
-                if hearing.judge.max_tokens or "max_tokens" not in settings or not retries.refuses_limit(error):
+                if request.judge.max_tokens or "max_tokens" not in settings or not retries.refuses_limit(error):
                     raise
             del settings["max_tokens"]  # it was Fusion's guess
-            return await _request(model, settings, hearing, fault, exchange)
+            return await _request(model, settings, request, fault, exchange)
 
     try:
-        response = await retry_async(request, policy)
-        answer = _answer(response, exchanges[-1].cost(hearing.judge))
+        response = await retry_async(ask_once, policy)
+        answer = _answer(response, exchanges[-1].cost(request.judge))
     except exceptions.ModelAPIError as error:
-        reason = retries.lasting_reason(error, hearing) or retries.given_up(len(errors), error, hearing)
+        reason = retries.lasting_reason(error, request) or retries.given_up(len(errors), error, request)
         answer = Reply(usage=FREE, failure=reason)  # a request that is refused costs nothing
     except exceptions.UserError as error:  # it was not sent
         answer = Reply(usage=FREE, failure=f"the request failed: {error}")
     except exceptions.UnexpectedModelBehavior as error:
         lost.append(exchanges[-1])
         answer = Reply(usage=FREE, failure=f"the request failed: {error}", passing=True)
-    wasted = [exchange.estimated_cost(hearing.judge, exchanges[-1].received) for exchange in lost]
+    wasted = [exchange.estimated_cost(request.judge, exchanges[-1].received) for exchange in lost]
     return replace(answer, usage=total([answer.usage, *wasted]))
 
 
 async def _request(
-    model: Model, settings: ModelSettings, hearing: Request, fault: str | None, exchange: Exchange
+    model: Model, settings: ModelSettings, request: Request, fault: str | None, exchange: Exchange
 ) -> ModelResponse:
-    judge = hearing.judge
-    messages = [ModelRequest([UserPromptPart(_content(model, hearing, fault))])]
+    judge = request.judge
+    messages = [ModelRequest([UserPromptPart(_content(model, request, fault))])]
     options: dict[str, Any] = {
         "model_settings": settings,
-        "model_request_parameters": _constraint(model, hearing, fault),
+        "model_request_parameters": _constraint(model, request, fault),
         "instrument": False,  # its spans would hold the packet
     }
-    schema = "" if judge.schema == "none" else json.dumps(reply_schema(hearing, fault, exact=judge.schema == "exact"))
-    exchange.sent = len("".join([*parts_for(hearing, fault), schema]).encode(errors="replace"))
-    seconds = min(judge.timeout, hearing.deadline - time.monotonic())
+    schema = "" if judge.schema == "none" else json.dumps(reply_schema(request, fault, exact=judge.schema == "exact"))
+    exchange.sent = len("".join([*parts_for(request, fault), schema]).encode(errors="replace"))
+    seconds = min(judge.timeout, request.deadline - time.monotonic())
     try:
         async with asyncio.timeout(seconds):
             if not judge.stream:
@@ -134,9 +133,9 @@ def _whole(model: Model, response: ModelResponse) -> ModelResponse:
     return response
 
 
-def _settings(model: Model, hearing: Request) -> ModelSettings:
-    judge = hearing.judge
-    settings: dict[str, Any] = {"extra_headers": dict(hearing.access.headers)}
+def _settings(model: Model, request: Request) -> ModelSettings:
+    judge = request.judge
+    settings: dict[str, Any] = {"extra_headers": dict(request.access.headers)}
     if judge.max_tokens:
         settings["max_tokens"] = judge.max_tokens
     elif not judge.stream and type(model).__name__ == "AnthropicModel":
@@ -161,25 +160,25 @@ def _hides_its_model(model: Model) -> bool:
     return model.system == "bedrock" and bool(model.provider and not model.provider.model_profile(model.model_name))
 
 
-def _content(model: Model, hearing: Request, fault: str | None) -> str | list[UserContent]:
+def _content(model: Model, request: Request, fault: str | None) -> str | list[UserContent]:
     """The prompt, with marks where a vendor caches only what is marked. Other servers get one plain text."""
-    prompt = parts_for(hearing, fault)
+    prompt = parts_for(request, fault)
     if model.system != "anthropic" and not any(map(model.profile.get, _MARKS_CACHE)):
         return "".join(prompt)
     content: list[UserContent] = []
     # Writing to a cache costs extra, so a packet goes there only if it may be sent again.
-    for text, cached in ((prompt.fixed, True), (prompt.packet, hearing.inquiring), (prompt.latest, False)):
+    for text, cached in ((prompt.fixed, True), (prompt.packet, request.inquiring), (prompt.latest, False)):
         if text.strip():
             content += [text, CachePoint()] if cached else [text]
     return content
 
 
-def _constraint(model: Model, hearing: Request, fault: str | None) -> ModelRequestParameters:
+def _constraint(model: Model, request: Request, fault: str | None) -> ModelRequestParameters:
     """Structured output where the model has it, and otherwise a tool that takes the verdict."""
-    if hearing.judge.schema == "none":
+    if request.judge.schema == "none":
         return ModelRequestParameters()
-    exact = hearing.judge.schema == "exact"
-    schema = reply_schema(hearing, fault, exact=exact)
+    exact = request.judge.schema == "exact"
+    schema = reply_schema(request, fault, exact=exact)
     if not exact and (model.system.startswith("google") or "gemini" in model.model_name.lower()):
         schema = without_array_bounds(schema)
     if model.profile.get("supports_json_schema_output"):

@@ -10,10 +10,10 @@ from botocore.session import Session
 from pydantic_ai.models.bedrock import BedrockConverseModel
 from pydantic_ai.providers.bedrock import BedrockProvider
 
-from fusion_contracts.judging import JudgeSettings
+from fusion_agents.program.providers import NO_KEY
+from fusion_contracts.settings.judges import JudgeSettings
 from fusion_judge.kinds.model.addresses import Address
 from fusion_judge.kinds.model.tokens import Token
-from fusion_runtime.agents.providers import NO_KEY
 
 
 @cache

@@ -11,11 +11,11 @@ import httpx2
 from pydantic_ai.exceptions import DeprecatedModelWarning
 from pydantic_ai.models import Model
 
-from fusion_contracts.judging import JudgeSettings
+from fusion_agents.program.preset import ModelAccess
+from fusion_agents.program.providers import NO_KEY
+from fusion_contracts.settings.judges import JudgeSettings
 from fusion_judge.kinds.model.addresses import Address
 from fusion_judge.kinds.model.tokens import Token
-from fusion_runtime.agents.preset import ModelAccess
-from fusion_runtime.agents.providers import NO_KEY
 
 CONNECT_SECONDS = 20
 

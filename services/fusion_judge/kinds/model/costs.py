@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
 
-from fusion_contracts.judging import JudgeSettings
+from fusion_agents.prices import priced
+from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.usage import Usage
 from fusion_judge.costs import estimate
-from fusion_runtime.prices import priced
 
 
 @dataclass

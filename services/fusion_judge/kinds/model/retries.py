@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from pydantic_ai import exceptions
 
+from fusion_agents.program.ending import GATEWAY_TIMEOUTS, is_spent, turned_away
+from fusion_agents.program.preset import ApiError
 from fusion_contracts.text import clip, counted, one_line
 from fusion_judge.request import Request, credential
-from fusion_runtime.agents.ending import GATEWAY_TIMEOUTS, is_spent, turned_away
-from fusion_runtime.agents.preset import ApiError
 
 BACKOFF = (1.0, 2.0, 4.0, 8.0, 16.0, 30.0)  # seconds before each retry, at most; the last repeats
 BROKEN_OFF = "the reply's stream ended early; if the server cannot stream, set `stream = false` for this judge"
@@ -26,21 +26,21 @@ _PASSING = (
 )
 
 
-def lasting_reason(error: exceptions.ModelAPIError, hearing: Request) -> str | None:
+def lasting_reason(error: exceptions.ModelAPIError, request: Request) -> str | None:
     """Why the judge abstains at once, or None if it is worth waiting."""
     status = getattr(error, "status_code", 0)
-    said = describe(error, hearing)
+    said = describe(error, request)
     if status in (413, 429) and "request too large" in said.lower():
         return f"one request is more than the account's limit; lower the judge's `packet_bytes` or `max_tokens`: {said}"
     # Google words a limit per minute as a spent quota, and tells them apart by naming a time to wait.
     waits = status == 429 and error.retry_after is not None
     whole = ApiError(str(getattr(error, "body", error)), status)
     if isinstance(error, exceptions.ModelQuotaExceededError) or (status < 500 and is_spent(whole, names_a_wait=waits)):
-        return f"the quota or credit is spent ({credential(hearing)}): {said}"
+        return f"the quota or credit is spent ({credential(request)}): {said}"
     refused = 401 if isinstance(error, exceptions.ModelAuthenticationError) else 0  # as by a token service
     if status == 429:
         return None
-    if status < 500 and (refusal := turned_away(ApiError(said, status or refused), credential(hearing))):
+    if status < 500 and (refusal := turned_away(ApiError(said, status or refused), credential(request))):
         return refusal.reason
     if isinstance(error, _PASSING) or status in (408, 429) or status >= 500:
         return None
@@ -77,23 +77,23 @@ def _asked_for(error: exceptions.ModelAPIError) -> float:
     return (error.retry_after or 0) * random.uniform(1, 1.1)
 
 
-def next_pause(errors: Sequence[exceptions.ModelAPIError], hearing: Request) -> float | None:
+def next_pause(errors: Sequence[exceptions.ModelAPIError], request: Request) -> float | None:
     """Seconds to wait after these errors, or None to give up."""
     last, now = errors[-1], time.monotonic()
     empty = sum(isinstance(error, exceptions.ModelEmptyResponseError) for error in errors)
     # The last try needs some time to be answered in.
-    spare = min(hearing.deadline - hearing.judge.timeout / 10, hearing.began + hearing.bench.patience) - now
-    if lasting_reason(last, hearing) or empty >= _EMPTY_REPLIES or spare <= (last.retry_after or 0):
+    spare = min(request.deadline - request.judge.timeout / 10, request.began + request.context.patience) - now
+    if lasting_reason(last, request) or empty >= _EMPTY_REPLIES or spare <= (last.retry_after or 0):
         return None
     return min(pause_before(len(errors) - 1, last), spare)
 
 
-def given_up(tries: int, last: exceptions.ModelAPIError, hearing: Request) -> str:
+def given_up(tries: int, last: exceptions.ModelAPIError, request: Request) -> str:
     """Why the judge abstains once its time is used up."""
     waiting = f", and it asks for a wait of {last.retry_after:g} s" if last.retry_after else ""
-    return f"the model's server gave no answer in {counted(tries, 'try', 'tries')}{waiting}: {describe(last, hearing)}"
+    return f"the model's server gave no answer in {counted(tries, 'try', 'tries')}{waiting}: {describe(last, request)}"
 
 
-def describe(error: exceptions.ModelAPIError, hearing: Request) -> str:
+def describe(error: exceptions.ModelAPIError, request: Request) -> str:
     text = f"HTTP {error.status_code} {error.body}" if isinstance(error, exceptions.ModelHTTPError) else str(error)
-    return clip(one_line(hearing.secrets.redact(text)), 500)
+    return clip(one_line(request.secrets.redact(text)), 500)

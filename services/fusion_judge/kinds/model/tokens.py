@@ -13,10 +13,10 @@ import jwt
 import msgspec
 from pydantic_ai import exceptions
 
-from fusion_contracts.judging import JudgeSettings
-from fusion_runtime.agents.preset import Key, ModelAccess
-from fusion_runtime.agents.providers import NO_KEY
-from fusion_runtime.agents.secrets import Secrets
+from fusion_agents.program.preset import Key, ModelAccess
+from fusion_agents.program.providers import NO_KEY
+from fusion_contracts.settings.judges import JudgeSettings
+from fusion_workspace.project.secrets import Secrets
 
 _SECONDS = 20
 _LIFETIME = 3600

@@ -1,0 +1,1 @@
+"""What clients send and get. Fields are added, and never renamed."""

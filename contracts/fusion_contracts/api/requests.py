@@ -1,0 +1,93 @@
+"""What a client asks of the lead."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from fusion_contracts import limits
+from fusion_contracts.api.family import FollowUpKind
+from fusion_contracts.artifacts.contract import Task
+from fusion_contracts.artifacts.trees import Base, Private
+from fusion_contracts.names import Count, Digest, ObjectId, Token
+from fusion_contracts.settings.config import Budget, Tournament
+from fusion_contracts.settings.gate import GateSettings
+
+Short = Annotated[str, Meta(max_length=1000)]
+Words = Annotated[str, Meta(max_length=limits.FEEDBACK_CHARS)]
+Destination = Literal["branch", "merge", "push", "pr"]
+NO_REASON = "no reason given"  # for a rejection
+
+
+class GivenEntry(Struct, frozen=True):
+    """A candidate from `--patch` or `--ref`. A ref travels as the binary diff from its merge base."""
+
+    author: Short
+    patch: Digest
+
+
+class Origin(Struct, frozen=True):
+    """Where the submitter's repository was, as a default for `fusion ship`."""
+
+    path: Short | None = None
+    branch: Short | None = None
+    hidden: Short | None = None  # the hidden tests' folder, which an embedded run keeps out of the sandbox
+    config: Short | None = None  # the file that the settings came from, which a follow-up reads again
+    task: Short | None = None  # these three are what `fusion run` was given, for advice to run it again
+    patches: Annotated[list[Short], Meta(max_length=limits.CANDIDATES)] = []
+    refs: Annotated[list[Short], Meta(max_length=limits.CANDIDATES)] = []
+
+
+class RunRequest(Struct, frozen=True):
+    """The artifacts that it names are uploaded first."""
+
+    task: Task
+    base: Base
+    gate: GateSettings = GateSettings()  # left empty: the operator's
+    tournament: Tournament | None = None  # None: the operator's
+    budget: Budget = Budget()
+    hidden: Digest | None = None
+    given: Annotated[list[GivenEntry], Meta(max_length=limits.CANDIDATES)] = []
+    jobs: Count | None = None  # at most this many agents at once
+    project: Token = "default"
+    origin: Origin = Origin()
+
+
+class LineComment(Struct, frozen=True):
+    """A reviewer's words on a line of an entry's diff, or with no line, on the file."""
+
+    path: Short
+    line: Count | None
+    side: Literal["old", "new"]
+    text: Words
+
+
+class Choices(Struct, frozen=True):
+    """The part of `fusion.toml` that is a submitter's to choose, as in a `RunRequest`."""
+
+    gate: GateSettings = GateSettings()
+    tournament: Tournament | None = None
+    budget: Budget = Budget()
+
+
+class FollowUp(Struct, frozen=True):
+    """A request for a child of a run that has ended."""
+
+    kind: FollowUpKind = "retry"  # over HTTP, the route says it
+    entry: Short | None = None  # to revise or pick: a prefix of its id or commit, or its author
+    text: Words = ""  # for `revise`, with `comments`
+    comments: Annotated[list[LineComment], Meta(max_length=limits.CITATIONS)] = []
+    unlock: Annotated[list[Short], Meta(max_length=1000)] = []
+    waive: Annotated[list[Short], Meta(max_length=limits.CRITERIA)] = []  # for `pick`: criteria's ids
+    base: Base | None = None  # for `rebase`; its artifacts are uploaded first
+    branch: Short | None = None  # the branch of that base
+    config: Choices | None = None  # None: what the parent chose
+    config_file: Short | None = None  # where `config` was read
+    jobs: Count | None = None
+    private: Private | None = None  # uploaded first. None: those of the parent's that the settings still name
+    accept: bool = False  # for `pick`: take the entry with its known defects, and ask no judge
+
+
+class Shipment(Struct, frozen=True):
+    to: Destination
+    target: Short  # the branch, the remote branch or the pull request's address
+    commit: ObjectId  # the selected commit, or its twin under the person's own name

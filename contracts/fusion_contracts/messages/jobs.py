@@ -1,0 +1,174 @@
+"""Jobs that the lead issues, and what workers answer. They are small, and carry digests."""
+
+import msgspec
+from msgspec import Struct
+
+from fusion_contracts.artifacts.briefs import Disposition, EntryStatus
+from fusion_contracts.artifacts.evidence import CrossTest
+from fusion_contracts.artifacts.trees import Base, Snapshot
+from fusion_contracts.names import Digest, Isolation, Stage, Token
+from fusion_contracts.settings.agents import AgentSettings
+from fusion_contracts.settings.config import PromptName
+from fusion_contracts.settings.judges import JudgeSettings
+from fusion_contracts.usage import Metered, Usage
+
+
+class Ticket(Struct, frozen=True):
+    """Names a job. Its id reveals nothing about the seat or the entry."""
+
+    run: Token
+    job: Token
+    contract: Digest
+
+
+class _Ticketed(Struct):
+    ticket: Ticket
+
+
+def ticket_in(message: bytes) -> Ticket:
+    """The ticket of an encoded job, of whatever kind. Raises `msgspec.DecodeError`."""
+    return msgspec.json.decode(message, type=_Ticketed).ticket
+
+
+class RunCandidate(Struct, frozen=True, tag="run-candidate"):
+    ticket: Ticket
+    base: Base
+    agent: AgentSettings
+    prompts: dict[PromptName, Digest] = {}  # overrides, in the `contracts` bucket
+    start: Snapshot | None = None  # the entry to revise
+    step: Usage | None = None  # how much its agent may spend before the lead has to count that
+
+
+class DraftTask(RunCandidate, frozen=True, tag="draft-task"):
+    """The agent reads the base, and proposes criteria for the contract's text. Its tree is not kept."""
+
+
+class ApplyPatch(Struct, frozen=True, tag="apply-patch"):
+    ticket: Ticket
+    base: Base
+    patch: Digest
+
+
+class RunIntegrator(Struct, frozen=True, tag="run-integrator"):
+    ticket: Ticket
+    base: Base
+    agent: AgentSettings
+    start: Snapshot
+    brief: Digest
+    repair: bool = False
+    prompts: dict[PromptName, Digest] = {}
+    step: Usage | None = None
+
+
+class GateEntry(Struct, frozen=True, tag="gate-entry"):
+    ticket: Ticket
+    base: Base
+    entry: Snapshot | None  # None checks the base
+    stage: Stage
+    baseline: Digest | None = None  # the base's evidence
+    required: list[int] | None = None  # after pass 1: the base's failing cases that are not excused; the others are
+
+
+class Writer(Struct, frozen=True):
+    entry: Snapshot
+    paths: list[str]
+
+
+class CrossExamine(Struct, frozen=True, tag="cross-examine"):
+    ticket: Ticket
+    base: Base
+    writer: Snapshot
+    paths: list[str]  # the writer's new or changed tests
+    rivals: list[Snapshot]
+    others: list[Writer] = []  # more writers, whose tests run in the same checkouts
+
+
+class RunProbes(Struct, frozen=True, tag="run-probes"):
+    ticket: Ticket
+    base: Base
+    entry: Snapshot | None  # None is the base
+    probes: list[Digest]  # in `evidence`, each a `Probe`
+    timeout: float  # for each
+
+
+class JudgePacket(Struct, frozen=True, tag="judge-packet"):
+    ticket: Ticket
+    judge: JudgeSettings
+    packet: Digest
+    prompts: dict[PromptName, Digest] = {}
+
+
+Job = RunCandidate | DraftTask | ApplyPatch | RunIntegrator | GateEntry | CrossExamine | RunProbes | JudgePacket
+
+
+class Started(Struct, frozen=True, tag="started"):
+    """A worker has taken the job. It says so again while it works, with `again` set."""
+
+    ticket: Ticket
+    again: bool = False
+    metered: Metered | None = None
+
+
+class Produced(Struct, frozen=True, tag="produced"):
+    """The tree that an agent or a patch left. The lead decides whether it is `empty`."""
+
+    ticket: Ticket
+    status: EntryStatus
+    snapshot: Snapshot | None = None  # set exactly when the status is `produced`
+    reason: str = ""  # why it failed, declined or was cut off, or how a patch was repaired
+    dispositions: list[Disposition] = []
+    usage: Usage = Usage()
+    transcript: Digest | None = None
+    isolation: Isolation | None = None
+    cut_off: bool = False  # by its time limit, the budget or its vendor; the reason says which
+    closing_words: str = ""  # the last that its agent said
+    proposal: str = ""  # the answer to a `DraftTask`
+    metered: Metered | None = None  # the last reading
+    models: list[str] = []  # those that answered, by the server's word, from the one that wrote most
+    held_key: str = ""  # why the agent had a real credential, if it had
+
+
+class Gated(Struct, frozen=True, tag="gated"):
+    ticket: Ticket
+    evidence: Digest
+
+
+class CrossExamined(Struct, frozen=True, tag="cross-examined"):
+    ticket: Ticket
+    tests: list[CrossTest]
+    others: list[list[CrossTest]] = []
+
+
+class Probed(Struct, frozen=True, tag="probed"):
+    ticket: Ticket
+    evidence: Digest  # a `ProbeEvidence`
+
+
+class Judged(Struct, frozen=True, tag="judged"):
+    ticket: Ticket
+    packet: Digest
+    replies: list[Digest]  # each reply exactly as it came; without an abstention, the last is a verdict or an inquiry
+    abstention: str | None = None
+    usage: Usage = Usage()
+    isolation: Isolation | None = None
+
+
+class Failed(Struct, frozen=True, tag="failed"):
+    """The worker could not do the job, even after retries."""
+
+    ticket: Ticket
+    reason: str
+
+
+Result = Started | Produced | Gated | CrossExamined | Probed | Judged | Failed
+
+
+class Withdraw(Struct, frozen=True, tag="withdraw"):
+    """The lead no longer wants these jobs: whoever has one ends it.
+
+    It also says so once it has counted an agent's cost, and the worker then takes its next job.
+    """
+
+    jobs: list[Token]
+    finish: list[Token] = []  # agents to cut off, which enter what they have; a worker skips one that it has not begun
+    counted: dict[Token, Metered] = {}  # by job, a reading that the lead has counted

@@ -1,0 +1,34 @@
+"""An agent's settings, and what it is told and reports."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from fusion_contracts.names import Count, Seconds, Token, Variable
+from fusion_contracts.usage import Price
+
+AgentKind = Literal["claude-code", "codex", "gemini", "opencode", "aider", "mini-swe-agent", "command"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+"""How long a model reasons before it answers."""
+View = Literal["full", "citations"]
+
+
+class AgentSettings(Struct, frozen=True):
+    kind: AgentKind
+    model: str | None = None
+    command: list[str] = []  # for other kinds than `command`, it replaces the program's name
+    args: list[str] = []
+    base_url: str | None = None
+    headers: dict[str, str] = {}  # ${NAME} in a value is read from the worker's environment
+    names: list[str] = []
+    env: list[Variable] = []
+    vars: dict[Variable, str] = {}
+    read: list[str] = []
+    timeout: Seconds = 1800
+    concurrency: Count | None = None
+    pool: Token = "default"
+    key: Variable | None = None  # the variable that holds its key, in place of its kind's own
+    effort: Effort | None = None
+    proxy: bool | None = None  # whether Fusion keeps its key from it; None: wherever that can be done
+    models: list[str] = []  # what it may ask for besides its own model and cheaper ones, as shell patterns
+    price: Price | None = None  # of its model, in place of the price list's

@@ -1,0 +1,45 @@
+"""`fusion.toml`."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from fusion_contracts import limits
+from fusion_contracts.names import Count
+from fusion_contracts.settings.agents import AgentSettings, View
+from fusion_contracts.settings.gate import GateSettings
+from fusion_contracts.settings.judges import JudgeSettings
+from fusion_contracts.settings.server import ServerSettings
+
+PromptName = Literal["candidate", "integrator", "repair", "judge", "qa"]
+Amount = Annotated[float, Meta(gt=0, le=1e9)]
+
+
+class IntegratorSeat(Struct, frozen=True):
+    agent: str
+    view: View = "full"
+
+
+class Tournament(Struct, frozen=True):
+    candidates: Annotated[list[str], Meta(max_length=limits.CANDIDATES)] = []
+    jury: Annotated[list[str], Meta(max_length=limits.JUDGES)] = []
+    integrators: Annotated[list[IntegratorSeat], Meta(max_length=limits.CANDIDATES)] = []
+    qa: str | None = None
+    integrate: Literal["cited", "always", "never"] = "cited"
+    repairs: Annotated[int, Meta(ge=0, le=10)] = 1
+
+
+class Budget(Struct, frozen=True):
+    usd: Amount | None = None
+    tokens: Count | None = None
+    minutes: Amount | None = None
+
+
+class Config(Struct, frozen=True):
+    agents: dict[str, AgentSettings] = {}
+    judges: dict[str, JudgeSettings] = {}
+    tournament: Tournament = Tournament()
+    gate: GateSettings = GateSettings()
+    budget: Budget = Budget()
+    prompts: dict[PromptName, str] = {}  # a path in the file; the template's text once loaded
+    server: ServerSettings = ServerSettings()

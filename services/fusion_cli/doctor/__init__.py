@@ -1,0 +1,1 @@
+"""`fusion doctor`: tries the settings, and says what to change."""

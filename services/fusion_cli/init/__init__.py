@@ -1,0 +1,1 @@
+"""`fusion init`: reads a project, and writes its settings."""

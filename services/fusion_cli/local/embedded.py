@@ -1,0 +1,154 @@
+"""The five services in this process, over the local bus and a folder."""
+
+import asyncio
+import os
+import signal
+import sys
+import time
+from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from fusion_contracts.api.requests import Origin
+from fusion_contracts.api.views import RunView
+from fusion_contracts.errors import BadInput, Broken, Conflict
+from fusion_contracts.log.events import RunSpec
+from fusion_contracts.names import ROLES, Role
+from fusion_contracts.settings.config import Config
+from fusion_lead.service import Lead
+from fusion_lead.storage.seal import Keys
+from fusion_runtime import telemetry
+from fusion_runtime.bus.local import LocalBus
+from fusion_runtime.store.folder import FolderStore
+from fusion_runtime.system.files import fusion_home
+from fusion_runtime.system.locks import lock
+from fusion_runtime.worker.sandbox import Sandbox
+
+DEFAULT_JOBS = 8
+_IDLE_SECONDS = 10  # time for a detached run's process to start
+
+
+@asynccontextmanager
+async def local_lead(config: Config | None = None) -> AsyncIterator[Lead]:
+    home = fusion_home()
+    bus = LocalBus(home / "runs")
+    telemetry.setup("fusion")
+    try:
+        keys = Keys.from_folder(home / "keys")
+        yield Lead(bus, FolderStore(home / "store"), home / "cache", keys, config or Config(), stopped=is_stopped)
+    finally:
+        await bus.close()
+        telemetry.shutdown()
+
+
+def sandbox_for(origin: Origin, *, ask: bool = True, on_terminal: bool = True) -> Sandbox:
+    from fusion_workspace.sandbox.choose import open_sandbox
+
+    home = fusion_home()
+    sandbox = open_sandbox(os.environ, hidden=[home, *(Path(path) for path in (origin.path, origin.hidden) if path)])
+    if ask and sandbox.isolation == "degraded" and os.environ.get("FUSION_SANDBOX") != "degraded":
+        _ask_once(home / "degraded-accepted", on_terminal)
+    return sandbox
+
+
+def _ask_once(answer: Path, on_terminal: bool) -> None:
+    if answer.exists():
+        return
+    risk = "This machine has no sandbox, so agents and their code could read and change all that you can."
+    if on_terminal and sys.stdin.isatty() and sys.stderr.isatty():
+        print(f"{risk}\nRun them anyway, now and from now on? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() in ("y", "yes"):
+            answer.touch()
+            return
+    raise BadInput(f"{risk} On Linux, install bubblewrap. To accept the risk, set FUSION_SANDBOX=degraded.")
+
+
+async def drive(lead: Lead, run: str, sandbox: Sandbox, *, resume: bool = False) -> RunView:
+    """Serve the run until it ends, and show its progress. Leaving early ends its agents and keeps its log."""
+    from fusion_cli.terminal.live import watch
+
+    spec = (await lead.load(run)).spec
+    this = asyncio.current_task()
+    assert this
+    for leaving in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(leaving) is not signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(leaving, this.cancel)
+    with sole_driver(run):
+        if resume:
+            await lead.resume(run)
+        watching = asyncio.create_task(watch(lead.follow(run)))
+        services = [asyncio.create_task(lead.serve())]
+        services += [asyncio.create_task(_work(role, lead, spec, sandbox)) for role in ROLES]
+        try:
+            done, _ = await asyncio.wait([watching, *services], return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
+            await asyncio.to_thread(_forget_copies, run)
+            return watching.result()
+        except BaseException as reason:
+            await _end([watching, *services])
+            print(f"Run {run} is stopped. To go on: fusion resume {run}", file=sys.stderr)
+            if isinstance(reason, asyncio.CancelledError):
+                raise SystemExit(130) from None
+            raise
+        finally:
+            await _end(services)
+
+
+def _forget_copies(run: str) -> None:
+    from fusion_workspace.project.reuse import forget
+
+    forget(fusion_home() / "cache", run)
+
+
+async def _end(tasks: Sequence[asyncio.Task[object]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+@contextmanager
+def sole_driver(run: str, patience: float = 0.5) -> Iterator[None]:
+    """The lock on driving a run: two processes would each run every agent. A watcher holds it for an instant only."""
+    with (fusion_home() / "runs" / f"{run}.lock").open("ab") as file:
+        try:
+            lock(file, patience=patience)
+        except BlockingIOError:
+            raise Conflict(f"run {run} is under way in another process; see `fusion watch {run}`") from None
+        yield
+
+
+def is_stopped(run: str, created: float) -> bool:
+    """Whether no process drives an open run."""
+    try:
+        with (fusion_home() / "runs" / f"{run}.lock").open("rb") as file:
+            lock(file, shared=True, patience=0)
+    except BlockingIOError:
+        return False
+    except FileNotFoundError:
+        return time.time() - created > _IDLE_SECONDS
+    return True
+
+
+async def _work(role: Role, lead: Lead, spec: RunSpec, sandbox: Sandbox) -> None:
+    from fusion_cli.local.roles import worker_for
+
+    pools = {"gate": {spec.gate_pool}, "judge": {judge.pool for judge in spec.judges.values()}}.get(role) or {
+        "default",
+        *(agent.pool for agent in spec.agents.values()),
+    }
+    # The lead issues no more agents at once than `--jobs`. The other slots are for patches, which need not wait.
+    slots = DEFAULT_JOBS + (0 if role in ("gate", "judge") else spec.jobs or 0)
+    await worker_for(role, lead.bus, lead.archive.store, sandbox, pools, slots, os.environ).run()
+
+
+async def while_driven(run: str, watching: Coroutine[Any, Any, RunView]) -> RunView:
+    """Watch a run that another process drives, and say so when none does."""
+    task, idle = asyncio.create_task(watching), 0
+    while idle < _IDLE_SECONDS:
+        if (await asyncio.wait([task], timeout=1))[0]:
+            return task.result()
+        idle = idle + 1 if is_stopped(run, 0) else 0
+    await _end([task])
+    raise Broken(f"run {run} is stopped. To go on: fusion resume {run}")

@@ -1,1 +1,0 @@
-"""What `fusion init` finds and writes, and what `fusion doctor` checks."""

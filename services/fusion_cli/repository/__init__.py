@@ -1,0 +1,1 @@
+"""The person's clone, and what is packed from it."""

@@ -1,0 +1,1 @@
+"""Starting runs and their follow-ups, and following them."""

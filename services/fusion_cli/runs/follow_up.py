@@ -1,0 +1,97 @@
+"""What `retry`, `revise`, `pick` and `rebase` share: the present config, and a child run played as `run` plays one."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+from msgspec import structs
+
+from fusion_cli import client, outcome
+from fusion_cli.inputs.config import default_config, read_config
+from fusion_cli.repository.private import pack_private, settings_warnings
+from fusion_cli.repository.repository import Repository
+from fusion_cli.runs import playing
+from fusion_cli.submit import request
+from fusion_contracts.api.requests import Choices, FollowUp
+from fusion_contracts.api.views import RunView
+from fusion_contracts.errors import BadInput
+from fusion_contracts.settings.config import Config, Tournament
+from fusion_contracts.text import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    client.add_run(parser)
+    add = parser.add_argument
+    add("--config", metavar="FILE", type=Path, help="default: the file that the run was started with, as it is now")
+    add("--unlock", metavar="PATH", action="append", default=[], help="these tests are meant to change")
+    add("--jobs", metavar="N", type=outcome.positive, help="agents at once (default: as in the run)")
+    add("--detach", action="store_true", help="print the child's id and return at once")
+    add("--idempotency-key", metavar="KEY", help="asking again with this key finds the same child")
+    outcome.add_json(parser)
+
+
+def with_present_config(
+    asked: FollowUp, parent: RunView, named: Path | None = None, *, served: bool = False
+) -> tuple[FollowUp, Config]:
+    """The request with the settings as they are now. With no file to read, the lead takes those of the parent."""
+    origin = parent.origin
+    usual = Path(origin.config) if origin.config else default_config(Path(origin.path)) if origin.path else None
+    path = named or (usual if usual and usual.is_file() else None)
+    if path is None:
+        return asked, Config()
+    config = read_config(path, check_names=not served)
+    choices = Choices(config.gate, None if config.tournament == Tournament() else config.tournament, config.budget)
+    return structs.replace(asked, config=choices, config_file=request.storable(path)), config
+
+
+async def with_present_files(
+    asked: FollowUp, parent: RunView, lead: client.Client, clone: Path | None = None
+) -> FollowUp:
+    """The request with the files of `include` and `home` as they are now, and uploaded, if the clone is at hand."""
+    if not asked.config:
+        return asked
+    try:
+        repository = Repository.open(clone) if clone else Repository.of_run(parent, None)
+    except BadInput:
+        return asked
+    with TemporaryDirectory(prefix="fusion-") as scratch:
+        private, archive = pack_private(asked.config.gate, repository, Path(scratch))
+        if private:
+            await request.upload({("trees", digest): path for digest, path in archive.items()}, lead)
+    for warning in repository.warnings:
+        outcome.warn(warning)
+    return structs.replace(asked, private=private)
+
+
+async def play(
+    args: argparse.Namespace,
+    asked: FollowUp,
+    based: Callable[[RunView], tuple[FollowUp, request.Uploads, Repository]] | None = None,
+) -> int:
+    """`based` makes a rebase's request, which depends on the parent."""
+    async with client.connect(args.server) as lead:
+        parent = await lead.view(await lead.resolve(args.run))
+    asked, uploads, clone = based(parent) if based else (asked, {}, None)
+    asked = structs.replace(asked, unlock=args.unlock, jobs=args.jobs)
+    asked, config = with_present_config(asked, parent, args.config, served=bool(args.server))
+    try:
+        asked = msgspec.json.decode(msgspec.json.encode(asked), type=FollowUp)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadInput(f"this {asked.kind} cannot be asked for: {error}") from error
+
+    for warning in settings_warnings(config, served=bool(args.server)):
+        outcome.warn(warning)
+
+    async def start(lead: client.Client) -> RunView:
+        base = asked.base and await request.send(uploads, asked.base, clone, parent.project, lead)
+        whole = await with_present_files(structs.replace(asked, base=base), parent, lead, getattr(args, "repo", None))
+        child = await lead.follow_up(parent.run, whole, by=client.local_user(), key=args.idempotency_key)
+        settings = f"the settings of {asked.config_file or args.config}" if asked.config else "that run's settings"
+        noun = "revision" if asked.kind == "revise" else asked.kind
+        print(printable(f"A {noun} of run {parent.run}, with {settings}."), file=sys.stderr)
+        return child
+
+    return await playing.play(args, start, parent.origin, config)

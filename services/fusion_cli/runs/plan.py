@@ -1,0 +1,85 @@
+"""The tasks of one `fusion run`: all read and checked first, and each drafted, if it is to be, as its turn comes."""
+
+import argparse
+import os
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import structs
+
+from fusion_cli import client, outcome
+from fusion_cli.inputs.task import TaskFile, parse_task, read_task, task_text
+from fusion_cli.inputs.words import Words, read_words
+from fusion_cli.runs import workplace
+from fusion_cli.runs.shares import Shares
+from fusion_cli.submit.request import Prepared, storable
+from fusion_contracts.api.views import RunView
+from fusion_contracts.errors import BadInput, Broken
+from fusion_contracts.settings.config import Config
+from fusion_contracts.usage import Usage
+
+
+@dataclass
+class Planned:
+    name: str
+    prepared: Prepared
+    words: Words | None  # what is to be drafted
+    drafting: Usage | None = None  # what that cost
+
+    def amend(self, **fields: object) -> None:
+        self.prepared = replace(self.prepared, request=structs.replace(self.prepared.request, **fields))
+
+    async def start_with(self, shares: Shares, config: Config, server: str | None) -> None:
+        """Draft the task if it needs that, and give its run what is then left of the budget."""
+        if self.words is None:
+            self.amend(budget=shares.whole)
+            return
+        from fusion_cli.drafting.drafter import draft
+
+        made = await draft(self.words, self.prepared, config, server, None)
+        self.drafting = made.usage
+        shares.charge(made.usage)
+        if made.kept is None:
+            raise Broken(made.problem)
+        if (left := shares.take(among=1)) is None:
+            raise Broken(f"the draft spent the budget. To go on: fusion run {shlex.quote(str(made.kept))}")
+        outcome.tell(f"The draft is in {made.kept}.")
+        origin = structs.replace(self.prepared.request.origin, task=storable(made.kept))
+        self.amend(task=read_task(made.kept)[0], budget=left, origin=origin)
+
+    async def submit(self, lead: client.Client, key: str | None = None) -> RunView:
+        return await lead.submit(await self.prepared.send(lead), by=client.local_user(), key=key)
+
+
+def plan(args: argparse.Namespace, scratch: Path) -> tuple[list[Planned], Config]:
+    sources = [str(args.task), *args.more]
+    _refuse_mixtures(args, sources)
+    read = [read_words(each) if args.draft else parse_task(task_text(Path(each)), Path(each)) for each in sources]
+    place, planned = workplace.of(args), []
+    if args.draft and not args.server and not place.config.tournament.jury:  # the lead would say so after the draft
+        raise BadInput('there is no jury; add `jury = ["NAME"]` under [tournament], with a judge from [judges]')
+    options = {"patches": args.patch, "refs": args.ref, "jobs": args.jobs, "project": args.project}
+    for number, (source, each) in enumerate(zip(sources, read, strict=True)):
+        (folder := scratch / str(number)).mkdir()
+        if isinstance(each, TaskFile):
+            planned.append(
+                Planned(source, place.prepare(each.task, each.hidden, folder, task_file=Path(source), **options), None)
+            )
+            for note in each.notes:
+                outcome.tell(f"note: {note}")
+        else:
+            prepared = place.prepare(workplace.UNDRAFTED, each.hidden, folder, **options)
+            planned.append(Planned(each.name, prepared, each))
+    place.warn([*sources, *args.patch], [each.hidden for each in read])
+    return planned, place.config
+
+
+def _refuse_mixtures(args: argparse.Namespace, sources: list[str]) -> None:
+    if args.more and (args.patch or args.ref):
+        raise BadInput("--patch and --ref answer one task. Run that task alone.")
+    if args.idempotency_key and (args.more or args.draft):
+        raise BadInput("--idempotency-key finds the run of one written task. Draft first, and run each task alone.")
+    same = [os.path.realpath(source) if os.path.lexists(source) else source for source in sources]
+    if twice := next((source for source, one in zip(sources, same, strict=True) if same.count(one) > 1), None):
+        raise BadInput(f"{twice} is named twice. Name each task once.")

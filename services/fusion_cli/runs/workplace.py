@@ -1,0 +1,47 @@
+"""The repository and the configuration that `run` and `draft` work with."""
+
+import argparse
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fusion_cli import outcome
+from fusion_cli.inputs.config import default_config, read_config
+from fusion_cli.repository.private import settings_warnings
+from fusion_cli.repository.repository import Repository
+from fusion_cli.submit import request
+from fusion_contracts.artifacts.contract import Task
+from fusion_contracts.settings.config import Config
+
+UNDRAFTED = Task("Draft", "", [])  # lets the rest of a request be checked before its draft is paid for
+
+
+@dataclass(frozen=True)
+class Workplace:
+    repository: Repository
+    config: Config
+    config_file: Path
+    served: bool = False
+
+    def prepare(self, task: Task, hidden: Path | None, scratch: Path, **options: Any) -> request.Prepared:
+        return request.prepare(
+            task, hidden, self.config, self.repository, scratch, config_file=self.config_file, **options
+        )
+
+    def warn(self, named: Iterable[str | Path], hidden: Iterable[Path | None], what: str = "the run") -> None:
+        inputs = [self.config_file, *(Path(name) for name in named if os.path.lexists(name))]
+        inputs += [path for folder in hidden if folder for path in folder.rglob("*")]
+        if self.repository.dirty(besides=inputs):
+            outcome.warn(f"uncommitted changes are left alone; {what} starts from HEAD ({self.repository.head[:12]})")
+        for warning in dict.fromkeys([*self.repository.warnings, *settings_warnings(self.config, served=self.served)]):
+            outcome.warn(warning)
+
+
+def of(args: argparse.Namespace) -> Workplace:
+    repository = Repository.open(args.repo)
+    file = args.config or default_config(repository.root)
+    absent = args.server and not args.config and not file.exists()
+    config = Config() if absent else read_config(file, check_names=not args.server)
+    return Workplace(repository, config, file, served=bool(args.server))

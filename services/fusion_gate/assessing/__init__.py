@@ -1,0 +1,1 @@
+"""Sets what the checks did beside what they did on the base."""

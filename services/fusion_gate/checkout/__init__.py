@@ -1,1 +1,0 @@
-"""The folder in which the gate runs commands."""

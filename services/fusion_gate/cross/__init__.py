@@ -1,0 +1,1 @@
+"""Cross-examination: each candidate's tests, run on its rivals."""

@@ -1,0 +1,89 @@
+"""Files in a checkout that untrusted code has shaped, and hidden tests to put there. No link is ever followed."""
+
+import io
+import os
+import posixpath
+import stat
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from fusion_contracts.errors import CorruptArtifact
+from fusion_runtime.system.files import is_folder, remove_tree
+from fusion_workspace.git.paths import is_plain, parents
+
+
+@dataclass(frozen=True)
+class File:
+    data: bytes  # of a link, its target
+    executable: bool = False
+    link: bool = False
+
+
+def put(checkout: Path, path: str, file: File | None) -> None:
+    """Make `path` this file, or nothing, whatever stands there or in the way."""
+    if not is_plain(path):
+        raise ValueError(f"{path!r} is not a path inside a checkout")
+    if file is None:
+        if reachable(checkout, path):
+            remove_tree(checkout / path)
+        return
+    for folder in (checkout / parent for parent in parents(path)):
+        if not is_folder(folder):
+            remove_tree(folder)
+            folder.mkdir()
+    target = checkout / path
+    remove_tree(target)
+    if file.link:
+        target.symlink_to(os.fsdecode(file.data))
+    else:
+        target.touch(0o777 if file.executable else 0o666, exist_ok=False)
+        target.write_bytes(file.data)
+
+
+def get(checkout: Path, path: str, most: int = -1) -> File | None:
+    """The file or link at `path`, up to `most` bytes of it."""
+    target = checkout / path
+    try:
+        mode = target.lstat().st_mode if reachable(checkout, path) else 0
+        if stat.S_ISLNK(mode):
+            return File(os.fsencode(target.readlink()), link=True)
+        if stat.S_ISREG(mode):
+            with target.open("rb") as file:
+                return File(file.read(most), executable=bool(mode & stat.S_IXUSR))
+    except OSError:
+        pass
+    return None
+
+
+def reachable(checkout: Path, path: str) -> bool:
+    return all(is_folder(checkout / parent) for parent in parents(path))
+
+
+def fingerprint(checkout: Path, path: str) -> tuple[int, int, int] | None:
+    """A value that differs once a file was written or replaced: no program can set a file's change time."""
+    try:
+        found = os.lstat(f"{checkout}/{path}")
+    except OSError:
+        return None
+    return found.st_ino, found.st_ctime_ns, found.st_size
+
+
+def unpack(archive: bytes) -> dict[str, File]:
+    """The hidden tests by path: in memory, so that they are on disk only in their own checkout."""
+    overlay: dict[str, File] = {}
+    try:  # no error names a member: errors reach the run's log
+        with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as tar:
+            for member in tar:
+                path = posixpath.normpath(member.name)
+                if member.isdir():
+                    continue
+                if not is_plain(path) or member.issparse() or member.isdev():
+                    raise CorruptArtifact("the hidden tests hold a special file, or a path outside the checkout")
+                if member.issym():
+                    overlay[path] = File(os.fsencode(member.linkname), link=True)
+                elif content := tar.extractfile(member):
+                    overlay[path] = File(content.read(), executable=bool(member.mode & 0o100))
+    except (tarfile.TarError, KeyError):
+        raise CorruptArtifact("the hidden tests are not an uncompressed tar archive") from None
+    return overlay

@@ -1,0 +1,1 @@
+"""Test reports: reading them, and telling which case is which."""

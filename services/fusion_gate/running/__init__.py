@@ -1,0 +1,1 @@
+"""Runs commands in a checkout, and records what each did."""

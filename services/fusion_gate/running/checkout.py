@@ -1,0 +1,159 @@
+"""One fresh checkout with a private home, in which `setup` and then commands run."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+
+from fusion_contracts.artifacts.contract import Contract
+from fusion_contracts.artifacts.trees import Snapshot
+from fusion_contracts.errors import Broken
+from fusion_contracts.settings.gate import Check
+from fusion_gate import files
+from fusion_gate.base_tests.split import Restoration
+from fusion_gate.files import File
+from fusion_gate.patterns import matcher
+from fusion_gate.running.logs import Logs
+from fusion_runtime.system.files import remove_tree
+from fusion_runtime.system.locks import locked
+from fusion_runtime.worker.context import JobContext
+from fusion_runtime.worker.sandbox import Outcome
+from fusion_workspace.git.errors import GitFailed
+from fusion_workspace.git.workspace import Workspace
+from fusion_workspace.project import copies
+from fusion_workspace.project.reuse import Reuse
+from fusion_workspace.project.workdir import Workdir
+
+
+class Obstructed(Exception):
+    """The error for a checkout whose code has made it impossible to put the tests in place."""
+
+
+class Checkout:
+    def __init__(
+        self,
+        context: JobContext,
+        contract: Contract,
+        workspace: Workspace,
+        snapshot: Snapshot | None,
+        run: str = "",
+        cold: bool = False,
+    ) -> None:
+        self._context, self._contract, self._workspace = context, contract, workspace
+        # A job holds one checkout at a time. The last goes with the job's folder, after its result is filed.
+        for earlier in list(context.scratch.glob("site-*")):
+            with suppress(OSError, RecursionError):
+                remove_tree(earlier)
+        self.workdir = Workdir(context, contract, workspace, snapshot)
+        self.reuse = Reuse(self.workdir, run, cold=cold, handing_over=True)
+        self.checkout, self.dir = self.workdir.checkout, contract.gate.dir
+        self.logs = Logs(contract.gate, context.environ, self.checkout, self.workdir.home, self.workdir.private)
+        self._laid: dict[str, File | None] = {}
+        self._pinned: dict[str, object] = {}
+        self.is_test_path = matcher(contract.gate.tests)
+        self.spoiled = False  # whether a borrowed test has left a lasting mark
+        self.crowded = False  # whether another job's command ran beside the last check
+
+    def reverse(self, restoration: Restoration, locked: Iterable[str]) -> None:
+        """Give the checkout the base's tests, and keep them so from one command to the next."""
+        self._workspace.restore(self.checkout, restoration.restored)
+        self._pin([*restoration.restored, *locked])
+        self.lay(restoration.rewritten)
+
+    def lay(self, overlay: Mapping[str, File | None]) -> None:
+        try:
+            for path, file in overlay.items():
+                files.put(self.checkout, path, file)
+        except (PermissionError, RecursionError) as error:
+            raise Obstructed from error
+        self._laid |= overlay
+        self._pin(overlay)
+
+    def set_up(self, *, on_base: bool = False, timeout: float | None = None) -> Outcome | None:
+        """Run `setup` or copy what it made, and return its outcome if it failed. `on_base` is not read."""
+        context = self._context
+        with ExitStack() as room:
+            if self._contract.gate.setup and context.sandbox.isolation != "bubblewrap":
+                room.enter_context(turn(context))  # it runs an entry's code, on the loopback that checks use
+            outcome = self.reuse.set_up(timeout)
+        self._require_folder()
+        return outcome if outcome and outcome.exit_code != 0 else None
+
+    def mend(self) -> None:
+        """Undo what the entry's code did to the tests during `setup` or an earlier check."""
+        moved = [path for path, known in self._pinned.items() if files.fingerprint(self.checkout, path) != known]
+        try:
+            self._workspace.restore(self.checkout, [path for path in moved if path not in self._laid])
+        except (PermissionError, RecursionError, GitFailed) as error:
+            if isinstance(error, GitFailed) and "Permission denied" not in str(error):
+                raise
+            raise Obstructed from error
+        self._pin(moved)
+        self.lay({path: self._laid[path] for path in moved if path in self._laid})
+
+    @contextmanager
+    def borrowing(self, overlay: Mapping[str, File | None]) -> Iterator[None]:
+        """Lay these files for a while, then put all back. If what ran meanwhile changed more, it is `spoiled`."""
+        own = {path: files.get(self.checkout, path) for path in overlay}
+        before, laid, pinned = copies.stamps(self.workdir.folder), dict(self._laid), dict(self._pinned)
+        self.spoiled = True
+        self.lay(overlay)
+        yield
+        with suppress(OSError, RecursionError, Obstructed):
+            self.lay(own)
+            self._laid, self._pinned = laid, pinned
+            self._pin(own.keys() & pinned.keys())
+            new, changed = copies.differences(self.workdir.folder, before)
+            for path in new:
+                remove_tree(self.workdir.folder / path)
+            self.spoiled = not {f"checkout/{path}" for path, file in own.items() if file}.issuperset(changed)
+
+    def run(self, check: Check) -> Outcome:
+        # CI keeps runners from watching files, asking questions and writing snapshots that are missing.
+        environ = self._context.environ
+        env = {"CI": "true", **check.vars, **{name: environ[name] for name in check.env if name in environ}}
+        command = self.workdir.command(check.run, check.timeout, check.network, env)
+        with turn(self._context, exclusive=check.exclusive) as had_company:
+            outcome = self.workdir.run(command)
+            self.crowded = had_company()
+        self._require_folder()
+        return outcome
+
+    def watch(self, paths: Iterable[str]) -> Callable[[], set[str]]:
+        """A way to ask later which of these files nothing has read since. None, where reads leave no trace."""
+        probe = self.checkout.parent / "probe"
+        probe.write_bytes(b"x")
+        os.utime(probe, (0, 1))
+        probe.read_bytes()
+        watched = {}
+        for path in paths if probe.stat().st_atime else ():
+            if (file := files.get(self.checkout, path, 0)) and not file.link:
+                os.utime(self.checkout / path, (0, (self.checkout / path).stat().st_mtime))
+                watched[path] = files.fingerprint(self.checkout, path)
+        return lambda: {
+            path
+            for path, known in watched.items()
+            if files.fingerprint(self.checkout, path) == known and not (self.checkout / path).lstat().st_atime
+        }
+
+    def _require_folder(self) -> None:
+        if not self.checkout.parent.is_dir():  # which no sandboxed command can remove
+            raise Broken("the gate's work folder vanished while a command ran in it")
+
+    def _pin(self, paths: Iterable[str]) -> None:
+        self._pinned |= {path: files.fingerprint(self.checkout, path) for path in paths}
+
+
+@contextmanager
+def turn(context: JobContext, *, exclusive: bool = False) -> Iterator[Callable[[], bool]]:
+    """The lock that lets a check run alone on its machine. It yields a way to ask whether another has run beside it."""
+    path, latest, mark = context.cache / "checks.lock", context.cache / "checks-latest", secrets.token_bytes(8)
+    with ExitStack() as room:
+        # Whoever waits for the room holds the door, so a stream of ordinary checks cannot starve an exclusive one.
+        with locked(context.cache / "checks-door.lock", stop=context.stop):
+            empty = exclusive
+            with suppress(BlockingIOError), locked(path, patience=0):
+                empty = True
+            room.enter_context(locked(path, shared=not exclusive, stop=context.stop))
+            latest.write_bytes(mark)
+        yield lambda: not empty or latest.read_bytes() != mark

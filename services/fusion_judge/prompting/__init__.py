@@ -1,0 +1,1 @@
+"""From a packet to the text that a model reads."""

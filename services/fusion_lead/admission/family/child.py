@@ -1,0 +1,112 @@
+"""Freezes a child run, with its parent's export as it then stands."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import structs
+
+from fusion_contracts.api.family import Lineage
+from fusion_contracts.api.requests import FollowUp
+from fusion_contracts.log.events import Inheritance, RunSpec
+from fusion_contracts.names import digest_of
+from fusion_contracts.settings.config import Config
+from fusion_contracts.text import clip, counted
+from fusion_lead.admission import freeze
+from fusion_lead.admission.family import inherited, terms
+from fusion_lead.blinding.names import authors_of
+from fusion_lead.jury import defects, objections
+from fusion_lead.receipt.statement import RECEIPT
+from fusion_lead.rules import excuses
+from fusion_lead.rules.state import Entry, Run
+from fusion_lead.storage.archive import Archive
+
+
+@dataclass(frozen=True)
+class Child:
+    parent: Run
+    asked: FollowUp
+    by: str
+    archive: Archive
+    ancestors: Sequence[Run] = ()  # those before the parent, the nearest first
+
+    @property
+    def digest(self) -> str:
+        """What tells a repeated request from a reused idempotency key."""
+        base = self.asked.base and structs.replace(self.asked.base, pack="", earlier=())  # however it was sent
+        return digest_of(msgspec.json.encode([self.parent.spec.run, structs.replace(self.asked, base=base)]))
+
+    def spec(self, run: str, config: Config, hosted: bool, export: Mapping[str, bytes], trace: str | None) -> RunSpec:
+        parent, asked, store = self.parent, self.asked, self.archive.store
+        earlier = self.archive.contract(parent.spec.contract)
+        request = terms.request_of(parent, earlier, asked)
+        if hosted:
+            request = freeze.admit(request, config)
+        elif not config.judges:
+            config = terms.recorded_config(parent, self.archive)
+        seating, waived = freeze.seating(request, config), terms.waivers(earlier, asked, self.by)
+        contract = structs.replace(freeze.contract_of(request, config), waived=waived)
+        spec = freeze.spec_of(run, request, terms.seats(asked.kind, seating), contract, config, store, self.by, trace)
+
+        entry, conflicts = inherited.chosen(parent, asked, self.archive), list[str]()
+        notes = ["the gate's settings are not those of the parent run"] * (
+            contract.gate != earlier.gate.with_defaults()
+        )
+        if entry is None:
+            entries, freed = inherited.all_of(parent, self.archive)
+            notes += [f"`fusion gc` had freed {counted(freed, 'entry', 'entries')} of the parent run"] * bool(freed)
+        elif asked.base:
+            entries, conflicts = inherited.rebased(parent, entry, asked.base, self.archive, self.ancestors)
+            if taken := inherited.overwritten(entries[0], conflicts, self.archive):
+                notes += [
+                    f"git could not merge {clip(', '.join(taken))}, so the change's version replaces the new base's"
+                ]
+            if lost := inherited.left_out(entries[0], conflicts, self.archive):
+                notes += [f"git could not merge the change to {clip(', '.join(lost))}, and left it out of the rebase"]
+        else:
+            entries = inherited.of_entry(parent, entry)
+        files = {path: store.put("records", data) for path, data in sorted(export.items())}
+        known = []
+        if entry and asked.kind in ("pick", "rebase"):
+            known = defects.handed_down(parent, entry.id, self.archive.reply, rebased=asked.kind == "rebase")
+        lineage = Lineage(
+            run=parent.spec.run,
+            kind=asked.kind,
+            by=self.by,
+            receipt=files[RECEIPT],
+            entry=entry.id if entry else None,
+            overruled=asked.kind == "pick" and _overrules(parent, entry, waived != earlier.waived),
+            waived=waived,
+            conflicts=conflicts,
+            notes=notes,
+            accepted=asked.accept,
+            defects=known,
+            defects_by_tree=defects.by_tree(parent, asked.kind, entry.id if entry else None, self.archive.reply),
+            objections=objections.handed_down(parent, asked.kind, entry.id if entry else None, self.by),
+        )
+        before = parent.spec.inheritance
+        baseline, required = excuses.standard(parent)
+        inheritance = Inheritance(
+            entries=entries,
+            ancestors=authors_of(parent.spec),
+            export=store.put("records", msgspec.json.encode(files)),
+            feedback=[*(before.feedback if before else ()), *spec.criteria[len(earlier.criteria) :]],
+            baseline=baseline,
+            required=required,
+        )
+        # With the agents that it does not seat, its own child can do without a config file.
+        named = [*seating.candidates, *(seat.agent for seat in seating.integrators)]
+        agents = {name: config.agents[name] for name in named if name in config.agents}
+        return structs.replace(
+            spec, agents=agents, request=self.digest, seating=seating, parent=lineage, inheritance=inheritance
+        )
+
+
+def _overrules(parent: Run, entry: Entry | None, waiving: bool) -> bool:
+    """Whether picking the entry goes against the judges. Where they were all away, there is nothing to go against."""
+    tallies = [round_.tally for round_ in parent.rounds if round_.tally and round_.tally.quorum]
+    if not tallies or not entry:
+        return False
+    standing = [one for tally in reversed(tallies) for one in tally.eligible]
+    trees = [tree for one in standing if (tree := parent.entries[one].snapshot.tree) not in parent.barred]
+    return waiving or [entry.snapshot.tree] != trees[:1]

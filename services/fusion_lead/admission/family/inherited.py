@@ -1,0 +1,118 @@
+"""The trees that a child run takes from its parent."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from fusion_contracts.api.requests import FollowUp
+from fusion_contracts.artifacts.trees import Base, Snapshot
+from fusion_contracts.errors import Conflict, MissingArtifact
+from fusion_contracts.log.events import InheritedEntry
+from fusion_contracts.usage import FREE
+from fusion_lead.rules.state import Entry, Run
+from fusion_lead.storage.archive import Archive
+from fusion_lead.views import reading
+from fusion_lead.views.run import view_of
+from fusion_workspace import diffs
+from fusion_workspace.git.merging import MARKER
+from fusion_workspace.git.workspace import Workspace
+
+
+def chosen(parent: Run, asked: FollowUp, archive: Archive) -> Entry | None:
+    """The one entry that the child is about. A retry has none."""
+    if asked.kind == "retry":
+        return None
+    name = asked.entry or parent.selected
+    if not name and asked.kind == "revise":
+        advice = view_of(parent, archive).recommendation
+        whole = _whole(parent)
+        name = advice.entry if advice else whole[0].id if len(whole) == 1 else parent.lone
+    if not name:
+        wanted = "selected nothing to rebase" if asked.kind == "rebase" else "no best entry; name one with --from"
+        raise Conflict(f"run {parent.spec.run} has {wanted}. `fusion show {parent.spec.run}` names the way on")
+    entry = reading.find(parent, name)
+    if entry not in _whole(parent):
+        what = "has unresolved conflicts" if entry.first.snapshot else f"is {entry.first.status}"
+        raise Conflict(f"entry {entry.id} {what}, so there is nothing to {asked.kind}")
+    if not _stored(entry, archive):
+        raise MissingArtifact(f"entry {entry.id} of run {parent.spec.run} was freed by `fusion gc`")
+    if asked.accept and not parent.has_verdict(entry.id):
+        raise Conflict(
+            f"no judge of run {parent.spec.run} has given a verdict on entry {entry.id}, so its defects are not known. "
+            "Pick it without --accept, and QA will look at it"
+        )
+    return entry
+
+
+def all_of(parent: Run, archive: Archive) -> tuple[list[InheritedEntry], int]:
+    """Every entry that is still stored, and how many are not."""
+    entries = [entry for entry in _whole(parent) if _stored(entry, archive)]
+    if not entries:
+        raise Conflict(f"run {parent.spec.run} has no entry to judge again. Start a new one with `fusion run`")
+    found = {(one.author, entry.snapshot.tree): one for entry in entries for one in of_entry(parent, entry)}
+    return list(found.values()), len(_whole(parent)) - len(entries)
+
+
+def of_entry(parent: Run, entry: Entry) -> list[InheritedEntry]:
+    """One for each of its authors. It was paid for once, and its claims were about the parent's grafts."""
+    round_ = parent.rounds[entry.round]
+    made = {round_.seats[seat].author: round_.submissions[seat] for seat in sorted(entry.seats)}
+    unpaid = {"entry": "", "usage": FREE, "metered": None, "dispositions": []}
+    return [InheritedEntry(by, structs.replace(one, **unpaid)) for by, one in made.items()]
+
+
+def rebased(
+    parent: Run, entry: Entry, base: Base, archive: Archive, ancestors: Sequence[Run]
+) -> tuple[list[InheritedEntry], list[str]]:
+    """The entry merged onto another base, and the paths that conflict."""
+    old = parent.spec.base
+    if base.commit == old.commit:
+        raise Conflict(f"run {parent.spec.run} is on {base.commit[:12]} already, so there is nothing to rebase")
+    if len(base.commit) != len(old.commit):
+        raise Conflict(f"{base.commit[:12]} is of another repository than run {parent.spec.run}")
+    with archive.workspace(old) as earlier, archive.workspace(base) as workspace:
+        chosen = [run.entries[run.selected] for run in ancestors if run.selected and run.spec.base.commit == old.commit]
+        since = _landed([each.snapshot for each in chosen if _stored(each, archive)], earlier, workspace, base)
+        tree, conflicts = workspace.rebased(earlier, entry.snapshot, since)
+        if tree == base.tree:
+            why = (
+                f"conflicts in {', '.join(conflicts)} leave nothing of it" if conflicts else "it has the change already"
+            )
+            raise Conflict(f"entry {entry.id} cannot be rebased onto {base.commit[:12]}: {why}")
+        snapshot = workspace.commit(tree, parent.spec.title)
+        diff = workspace.diff(snapshot)
+    merged = {
+        "snapshot": snapshot,
+        "diff": archive.store.put("records", diff),
+        "changed_lines": diffs.changed_lines(diff),
+    }
+    return [
+        InheritedEntry(one.author, structs.replace(one.submission, **merged)) for one in of_entry(parent, entry)
+    ], conflicts
+
+
+def _landed(changes: list[Snapshot], earlier: Workspace, workspace: Workspace, base: Base) -> Snapshot | None:
+    """The first of the ancestors' changes that the new base holds. Only what came after it is left to merge."""
+    return next((change for change in changes if workspace.rebased(earlier, change) == (base.tree, [])), None)
+
+
+def overwritten(rebased: InheritedEntry, conflicts: list[str], archive: Archive) -> list[str]:
+    """The conflicts that can hold no markers, as in a binary file or a link, where the change's side is taken."""
+    files = diffs.parse(diffs.decode(archive.get("records", rebased.submission.diff or "")))
+    unmarked = [file for file in files if not any(MARKER.fullmatch(line.text) for line in file.lines)]
+    return [file.path for file in unmarked if file.path in conflicts and file.status == "M"]
+
+
+def left_out(rebased: InheritedEntry, conflicts: list[str], archive: Archive) -> list[str]:
+    """The conflicts that show nothing of the change, as where it deletes a file that the new base has edited."""
+    files = diffs.parse(diffs.decode(archive.get("records", rebased.submission.diff or "")))
+    return sorted(set(conflicts) - {file.path for file in files})
+
+
+def _whole(run: Run) -> list[Entry]:
+    unmerged = run.lone if run.conflicts else None
+    return [entry for entry in run.entries.values() if entry.first.snapshot and entry.id != unmerged]
+
+
+def _stored(entry: Entry, archive: Archive) -> bool:
+    return archive.store.has("trees", entry.snapshot.pack) and archive.store.has("records", entry.first.diff or "")

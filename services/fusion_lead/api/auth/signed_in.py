@@ -1,0 +1,65 @@
+"""The sessions that are open. Each is a note in the store, so signing out ends it on every replica."""
+
+import hashlib
+import hmac
+import secrets
+import time
+from base64 import urlsafe_b64encode
+from typing import Any
+
+import msgspec
+from cryptography.fernet import Fernet, InvalidToken
+
+from fusion_contracts.api.http import Unauthenticated
+from fusion_runtime.store import Store
+
+_ROOT = "sessions/v1/"
+_SWEPT = 20  # expired notes that each new session removes
+
+
+class Credential(msgspec.Struct, frozen=True):
+    """What a person signed in with: a bearer token, or the claims of a login at the issuer."""
+
+    token: str = ""
+    claims: dict[str, Any] | None = None
+
+
+class SignedIn:
+    """Sessions by ticket, which is `EXPIRY-SECRET`. A note is encrypted under it, and the store never sees it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def add(self, credential: Credential, seconds: float) -> str:
+        now = time.time()
+        ticket = f"{int(now + seconds):012d}-{secrets.token_hex(32)}"
+        self._store.write_note("records", _key(ticket), _fernet(ticket).encrypt(msgspec.json.encode(credential)))
+        for key in self._store.note_keys("records", _ROOT, limit=_SWEPT):  # the soonest to expire come first
+            if key < _now():
+                self._store.remove_note("records", key)
+        return ticket
+
+    def find(self, ticket: str) -> Credential:
+        key = _key(ticket)
+        note = self._store.read_note("records", key) if key >= _now() else None
+        try:
+            return msgspec.json.decode(_fernet(ticket).decrypt(note or b""), type=Credential)
+        except InvalidToken:
+            raise Unauthenticated("Sign in to see this page.") from None
+
+    def remove(self, ticket: str) -> None:
+        self._store.remove_note("records", _key(ticket))
+
+
+def _now() -> str:
+    return f"{_ROOT}{int(time.time()):012d}"
+
+
+def _key(ticket: str) -> str:
+    expiry = ticket.partition("-")[0]
+    known = len(expiry) == 12 and expiry.isascii() and expiry.isdigit()  # a cookie of release 0.1.0 holds a token
+    return f"{_ROOT}{expiry if known else 0:0>12}-{hashlib.sha256(ticket.encode()).hexdigest()}"
+
+
+def _fernet(ticket: str) -> Fernet:
+    return Fernet(urlsafe_b64encode(hmac.digest(ticket.encode(), b"session", "sha256")))

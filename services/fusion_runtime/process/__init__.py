@@ -1,0 +1,1 @@
+"""What a service's process needs to start and to stay up."""

@@ -1,0 +1,1 @@
+"""Files, locks, retries, threads and caches."""

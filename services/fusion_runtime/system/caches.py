@@ -1,0 +1,106 @@
+"""The cap on a machine's cache. Past it, what was used longest ago goes first."""
+
+import os
+import secrets
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from fusion_contracts.errors import BadInput
+from fusion_contracts.limits import MIB
+from fusion_runtime.system.files import remove_tree
+from fusion_runtime.system.locks import lock, locked
+
+VARIABLE = "FUSION_CACHE_MB"
+_KINDS = ("bases-v1", "packed-v1", "downloads", "setups")
+_LEAVING = "evicted-"
+
+
+def cap() -> int:
+    """In bytes."""
+    text = os.environ.get(VARIABLE) or "4096"
+    try:
+        return msgspec.convert(text, Annotated[int, msgspec.Meta(gt=0)], strict=False) * MIB  # type: ignore[no-any-return]
+    except msgspec.ValidationError:
+        raise BadInput(f"{VARIABLE} is {text!r}. Give it a whole number of MiB above 0, such as 4096.") from None
+
+
+class Hold:
+    """A claim on a cached folder, which is not evicted while this object lives. Raises `FileNotFoundError`."""
+
+    def __init__(self, folder: Path) -> None:
+        descriptor = os.open(folder, os.O_RDONLY)
+        self.release = weakref.finalize(self, os.close, descriptor)
+        lock(descriptor, shared=True)
+        if not os.path.samestat(os.fstat(descriptor), folder.stat()):
+            raise FileNotFoundError(folder)
+        os.utime(folder)
+
+    def until_removed(self, scratch: Path) -> None:
+        """Let `release_under` end the claim. A job's objects refer to each other, and may be freed much later."""
+        with _owning:
+            _owned[self] = scratch
+
+
+_owned = weakref.WeakKeyDictionary[Hold, Path]()
+_owning = threading.Lock()
+
+
+def release_under(scratch: Path) -> None:
+    with _owning:
+        for hold, owner in list(_owned.items()):
+            if owner.is_relative_to(scratch.absolute()):
+                hold.release()
+
+
+def trim(cache: Path) -> None:
+    """Evict until the cache is under its cap. What is in use stays, and so does the latest of each kind."""
+    kinds = [sorted(_items(cache / kind)) for kind in _KINDS]
+    excess = sum(size for kind in kinds for _, size, _ in kind) - cap()
+    for _, size, folder in sorted(item for kind in kinds for item in kind[:-1]):
+        if excess <= 0:
+            break
+        with suppress(OSError):
+            _evict(folder, cache)
+            excess -= size
+    for folder in cache.glob(f"{_LEAVING}*"):
+        with suppress(OSError):  # another process is at it too
+            remove_tree(folder)
+
+
+def _items(kind: Path) -> Iterator[tuple[int, int, Path]]:
+    """The time of its last use, and its size, for each whole folder."""
+    for folder in kind.glob("*"):
+        with suppress(OSError):
+            if folder.is_dir() and ".draft-" not in folder.name and folder.name != "partial":
+                used = folder.stat().st_mtime_ns
+                yield used, _size(folder, used), folder
+
+
+@lru_cache(1024)
+def _size(folder: Path, used: int) -> int:
+    """Bytes on the disk. It is measured again only once it has been used again."""
+    blocks = 0
+    for parent, folders, files in os.walk(folder):
+        for name in (*folders, *files):
+            with suppress(OSError):
+                blocks += os.lstat(f"{parent}/{name}").st_blocks
+    return blocks * 512
+
+
+def _evict(folder: Path, cache: Path) -> None:
+    """Move it out of sight in one step. Raises `BlockingIOError` if it is in use."""
+    own = folder.with_name(f"{folder.name}.lock")
+    with ExitStack() as locks:
+        locks.enter_context(locked(folder.with_name("lock") if folder.parent.name == "downloads" else own, patience=0))
+        descriptor = os.open(folder, os.O_RDONLY)
+        locks.callback(os.close, descriptor)
+        lock(descriptor, patience=0)
+        folder.rename(cache / f"{_LEAVING}{secrets.token_hex(8)}")
+        own.unlink(missing_ok=True)

@@ -1,0 +1,32 @@
+"""File locks. They hold across threads and processes, and the kernel lets go of one whose holder dies."""
+
+import fcntl
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from fusion_runtime.system.retry import polling, retry
+
+
+def lock(
+    file: BinaryIO | int, *, shared: bool = False, patience: float = math.inf, stop: threading.Event | None = None
+) -> None:
+    """Lock an open file until it is closed. Raises `BlockingIOError` after `patience` seconds, or `Stopped`."""
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    if patience < math.inf or stop:  # the kernel's own wait cannot be cut short
+        mode |= fcntl.LOCK_NB
+    retry(lambda: fcntl.flock(file, mode), polling(BlockingIOError, patience, every=0.02), stop or threading.Event())
+
+
+@contextmanager
+def locked(
+    path: Path, *, shared: bool = False, patience: float = math.inf, stop: threading.Event | None = None
+) -> Iterator[BinaryIO]:
+    """The file at `path`, made if need be, open for reading and appending, and held as by `lock`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b") as file:
+        lock(file, shared=shared, patience=patience, stop=stop)
+        yield file

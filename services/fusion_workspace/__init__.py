@@ -1,0 +1,1 @@
+"""Checkouts, and running things in them."""

@@ -1,0 +1,91 @@
+"""A diff with its moved files shown as moved. Stored diffs have each as one file deleted and another added."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fusion_workspace import diffs
+from fusion_workspace.git.process import Git, clean_environment
+
+_FILE = re.compile(rb"(?m)^(?=diff --git )")
+_WHOLE = re.compile(rb"diff --git (.*)\n(deleted|new) file mode (100\d+)\nindex (\w+)\.\.(\w+)\n")
+_MOVED = re.compile(rb"(?m)^rename from old/(\d+)/.*\nrename to new/(\d+)/")
+_LINE = re.compile(rb"(?m)^[+-]")
+_MOST_BYTES, _MOST_FILES = 64 << 20, 4000
+_DIFF = ("diff", "--no-index", "--text", "--find-renames", "-l1000", "--diff-filter=R", "old", "new")
+
+
+@dataclass(frozen=True)
+class _Side:
+    """A plain file that is added or deleted whole."""
+
+    name: bytes  # as its header has it, with any quotes, and without `a/` or `b/`
+    path: str
+    is_new: bool
+    mode: bytes
+    blob: bytes
+    hunk: bytes  # empty if it is binary, or has no content
+
+    def content(self) -> bytes:
+        if not self.hunk:
+            return self.blob  # so that a binary file is paired with its exact copy alone
+        return _LINE.sub(b"", self.hunk.partition(b"\n")[2].partition(b"\n\\ No newline")[0])
+
+    def under(self, prefix: bytes) -> bytes:
+        return b'"' + prefix + self.name[1:] if self.name.startswith(b'"') else prefix + self.name
+
+
+def with_moves(diff: bytes) -> bytes:
+    """The same change, in which a file that git takes for moved has a rename's header and only its edits."""
+    if len(diff) > _MOST_BYTES or b"\ndeleted file mode 100" not in diff or b"\nnew file mode 100" not in diff:
+        return diff
+    parts = _FILE.split(diff)
+    sides = {at: side for at, part in enumerate(parts) if (side := _side(part))}
+    if len(sides) > _MOST_FILES:
+        return diff
+    for old, new, hunks in _pairs(sides):
+        before, after = sides[old], sides[new]
+        # Text that becomes code has never been read as code.
+        if diffs.is_source(after.path) and not diffs.is_source(before.path):
+            continue
+        if before.blob == after.blob or (before.hunk and after.hunk):
+            parts[old], parts[new] = b"", _moved(before, after, hunks)
+    return b"".join(parts)
+
+
+def _side(part: bytes) -> _Side | None:
+    if not (header := _WHOLE.match(part)):
+        return None
+    both, is_new = header[1], header[2] == b"new"
+    name = re.sub(rb'^("?)b/', rb"\1", both[len(both) // 2 + 1 :])
+    hunk = part.partition(b"\n@@")[2]
+    if not hunk and b"\nBinary files " not in part:
+        return None  # any two empty files are alike
+    return _Side(name, diffs.unquote(diffs.decode(name)), is_new, header[3], header[5 if is_new else 4], hunk)
+
+
+def _pairs(sides: dict[int, _Side]) -> list[tuple[int, int, bytes]]:
+    """The positions of a deleted and an added file, and the hunks between them."""
+    with TemporaryDirectory(prefix="fusion-moves-") as scratch:
+        for folder in ("old", "new"):
+            Path(scratch, folder).mkdir()
+        for at, side in sides.items():
+            (place := Path(scratch, "new" if side.is_new else "old", str(at))).mkdir()
+            # Among equals git prefers a file of the same name, but an entry's names never reach the disk.
+            (place / hashlib.sha256(side.path.rpartition("/")[2].encode()).hexdigest()).write_bytes(side.content())
+        git = Git(Path(scratch), clean_environment()).using(GIT_CEILING_DIRECTORIES=Path(scratch).parent)
+        output = git.run(*_DIFF, ok=(0, 1))
+    found = (
+        (_MOVED.search(head), mark + rest) for head, mark, rest in (p.partition(b"\n@@") for p in _FILE.split(output))
+    )
+    return [(int(names[1]), int(names[2]), hunks) for names, hunks in found if names]
+
+
+def _moved(old: _Side, new: _Side, hunks: bytes) -> bytes:
+    rows = [b"diff --git %s %s" % (old.under(b"a/"), new.under(b"b/"))]
+    rows += [b"old mode " + old.mode, b"new mode " + new.mode] * (old.mode != new.mode)
+    rows += [b"rename from " + old.name, b"rename to " + new.name]
+    rows += [b"--- " + old.under(b"a/"), b"+++ " + new.under(b"b/")] * bool(hunks)
+    return b"\n".join(rows) + (hunks or b"\n")

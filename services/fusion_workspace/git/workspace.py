@@ -1,0 +1,394 @@
+"""One job's view of a run's commits."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from fusion_contracts.artifacts.trees import Base, Clone, Snapshot
+from fusion_contracts.errors import CorruptArtifact
+from fusion_runtime.store import Store
+from fusion_workspace.git import bounds, checkout, diffing, filters, objects, vocabulary
+from fusion_workspace.git.cache import CachedPack, Extras, cached_history, cached_pack
+from fusion_workspace.git.capture import ForbiddenValues, Mark, WatchedCheckout
+from fusion_workspace.git.errors import BadEntry, GitFailed
+from fusion_workspace.git.objects import Edits, Leaf, Listing
+from fusion_workspace.git.paths import is_plain, joined, parents, shown
+from fusion_workspace.git.process import PACK_OBJECTS, Database, Git, reason_in, working_in
+from fusion_workspace.git.stamps import ToolFiles, discarding
+
+__all__ = ["Change", "Mark", "Workspace"]
+
+
+class Change(NamedTuple):
+    path: str
+    status: Literal["A", "M", "D", "T"]
+
+
+class Workspace:
+    """A private object database over the cached base. It holds the snapshots that it was given, and no others."""
+
+    def __init__(self, store: Store, cache: Path, base: Base, scratch: Path) -> None:
+        self.base = base
+        self._store = store
+        self._cache = cache
+        self._scratch = scratch.absolute()
+        self._algorithm = objects.algorithm_of(base.commit)
+        self._packs: dict[Snapshot, Path] = {}
+        self._edits: dict[str, Edits] = {}
+        self._checkouts: dict[Path, tuple[Snapshot | None, int]] = {}
+        self._carried: dict[str, str] = {}  # entries' LFS content, by its pointer
+        self.left_out: list[str] = []  # the nested repositories that `capture` last found
+
+    def add(self, snapshot: Snapshot) -> None:
+        """Fetch a snapshot, and check that it is one sound commit on the base that needs no other snapshot."""
+        if snapshot in self._packs:
+            return
+        pack = self._database.spare("incoming") / "pack" / f"pack-{snapshot.commit}.pack"
+        pack.parent.mkdir(parents=True)
+        self._store.get_file("trees", snapshot.pack, pack)
+        try:
+            commit = objects.leading_commit(pack, self._algorithm)
+            if (commit.id, commit.tree, commit.parents) != (snapshot.commit, snapshot.tree, [self.base.commit]):
+                raise CorruptArtifact("it holds another commit or tree, or its parent is not the base")
+            self._fsck(pack)
+        except (CorruptArtifact, GitFailed) as error:
+            refusal = f"the pack {snapshot.pack} of commit {snapshot.commit} is refused: {error}"
+            raise CorruptArtifact(refusal) from error
+        kept = self._database.folder / "objects/pack" / pack.name
+        pack.replace(kept)
+        pack.with_suffix(".idx").replace(kept.with_suffix(".idx"))
+        self._packs[snapshot] = kept
+        if self._clone.lfs:
+            self._carried |= filters.carried(self._git, kept.with_suffix(".idx"))
+
+    def checkout(self, dest: Path, snapshot: Snapshot | None = None) -> None:
+        """Make `dest` a repository of its own, whose history is the base and then this snapshot."""
+        dest = dest.absolute()
+        tree = self._tree(snapshot)
+        packs = [self._base.pack, *([self._packs[snapshot]] if snapshot else [])]
+        if self.base.history:
+            history, _hold = cached_history(self._store, self._cache, self.base.history, self._algorithm)
+            packs.append(history)
+        head, clone = (snapshot or self.base).commit, self._clone if self.base.clone else None
+        checkout.write_git_dir(dest / ".git", self._base.commit, head, self.base.tag, packs, clone)
+        index = dest / ".git/index"
+        git = working_in(self._converting, dest).using(GIT_INDEX_FILE=index)
+        git.run("read-tree", "--reset", "-u", tree)
+        if self.base.extras or self._carried:
+            listing = self._listing(snapshot)
+            filling = self._extras.filling(listing)
+            checkout.write_filling(self._database, self._extras, filling, dest)
+            # Or `git status` would show each LFS file as changed from its pointer.
+            large = joined(filling.keys() & listing.keys())
+            git.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=large)
+        self._checkouts[dest] = snapshot, index.stat().st_ctime_ns
+
+    def changes(self, snapshot: Snapshot) -> list[Change]:
+        """How a snapshot differs from the base. A rename is a deletion and an addition."""
+        edits = self._edits_of(self._tree(snapshot))
+        return [Change(path, _status(self._base.listing.get(path), leaf)) for path, leaf in edits.items()]
+
+    def restore(self, dest: Path, paths: Iterable[str]) -> None:
+        """Make these files or folders as the base has them, which removes those that it lacks."""
+        dest, named = dest.absolute(), set(paths)
+        if not named:
+            return
+        for path in named:
+            if not is_plain(path):
+                raise ValueError(f"{shown(path)} is not a path inside a checkout")
+            checkout.remove(dest, path)
+
+        def chosen(listing: Listing) -> dict[str, Leaf]:
+            return {path: leaf for path, leaf in listing.items() if not named.isdisjoint([path, *parents(path)])}
+
+        tracked, filling = chosen(self._base.listing), chosen(self._extras.filling(self._base.listing))
+        for path in tracked | filling:
+            checkout.clear_way(dest, path)
+        if tracked:
+            checkout.write_from_index(self._database, self._base.index, tracked, dest, self._converting)
+        checkout.write_filling(self._database, self._extras, filling, dest)
+
+    def base_paths(self) -> list[str]:
+        return list(self._base.listing)
+
+    def read(self, path: str, snapshot: Snapshot | None = None) -> bytes | None:
+        """A file as it is committed, or a link's target."""
+        blob = self._blob(path, snapshot)
+        if blob and self._base.listing.get(path, Leaf("", "")).id == blob:
+            return self._base.read(self._git, blob)
+        return self._git.run("cat-file", "blob", blob) if blob else None
+
+    def mode(self, path: str, snapshot: Snapshot) -> str | None:
+        """The mode of a path that the snapshot adds or changes."""
+        leaf = self._edits_of(self._tree(snapshot)).get(path)
+        return leaf.mode if leaf else None
+
+    def starts(self, paths: Iterable[str], snapshot: Snapshot | None = None) -> Iterator[tuple[str, bytes]]:
+        """The first piece of each of these files that is there. One shorter than `PIECE` is the whole file."""
+        blobs = {path: blob for path in paths if (blob := self._blob(path, snapshot))}
+        return zip(blobs, (next(pieces, b"") for pieces in self._git.in_pieces(blobs.values())), strict=True)
+
+    def copy_of(self, path: str) -> Path | None:
+        """A file of the base, on disk, for reading without holding it whole."""
+        if not (blob := self._blob(path, None)):
+            return None
+        if not (copy := self._database.folder / f"blob-{blob}").exists():
+            with copy.open("wb") as file:
+                self._git.run("cat-file", "blob", blob, stdout=file)
+        return copy
+
+    def base_contains(self, words: Iterable[str]) -> set[str]:
+        """The words that occur in the base's paths or text, in any letter case."""
+        return vocabulary.occurring(self._git, self._base, words)
+
+    def base_lines(self, words: Iterable[str]) -> bytes:
+        """The lines of the base's text that hold any of the words, in any letter case."""
+        return self._git.run("grep", "-hIiF", "-f", "-", self.base.tree, stdin="\n".join(words).encode(), ok=(0, 1))
+
+    def search(self, text: str, snapshot: Snapshot | None = None, under: str = "") -> Iterator[tuple[str, int, bytes]]:
+        """The path, number and bytes of each line of text that holds `text`, which is one line."""
+        tree = self._tree(snapshot)
+        with self._database.spare("found").open("w+b") as found:
+            grep = ("grep", "-znIF", "-f", "-", tree, "--", *[under] * bool(under))
+            self._git.using(GIT_LITERAL_PATHSPECS="1").run(*grep, stdin=text.encode(), stdout=found, ok=(0, 1))
+            found.seek(0)
+            for row in found:
+                if len(fields := row.removeprefix(f"{tree}:".encode()).split(b"\0", 2)) == 3:
+                    yield os.fsdecode(fields[0]), int(fields[1]), fields[2].removesuffix(b"\n")
+
+    def size(self, path: str, snapshot: Snapshot | None = None) -> int | None:
+        blob = self._blob(path, snapshot)
+        return self._git.sizes([blob])[0] if blob else None
+
+    def paths(self, snapshot: Snapshot | None = None) -> list[str]:
+        return list(self._listing(snapshot))
+
+    def diff(self, new: Snapshot, old: Snapshot | None = None, *, context: int = 3, binary: bool = False) -> bytes:
+        """A unified diff, from the base by default. No .gitattributes or NUL byte can hide text from it."""
+        return diffing.diff(self._git, self._tree(old), self._tree(new), context, binary=binary)
+
+    def mark(self, dest: Path) -> Mark:
+        """Note a checkout as it stands after `setup`. What is there by now is not the agent's work."""
+        snapshot, checked_out = self._checkouts[dest.absolute()]
+        return self._scene(dest, snapshot).mark(checked_out)
+
+    def capture(
+        self,
+        dest: Path,
+        start: Snapshot | None,
+        mark: Mark,
+        *,
+        discard: Iterable[str] = (),
+        secrets: Iterable[str] = (),
+    ) -> str:
+        """The tree that an agent left: `start`, with what changed on disk since the mark."""
+        guard = ForbiddenValues(secrets, lambda value: vocabulary.holds(self._git, self._base, value))
+        work = self._scene(dest, start).work_since(mark, discarding(discard), guard)
+        self.left_out = work.repositories
+        if not work.written and not work.edits:
+            return self._tree(start)
+        git = self._staging(start, self._converting)
+        self._edit(git, work.edits)
+        if work.written:
+            add = ("update-index", "--add", "--replace", "-z", "--stdin")
+            done = working_in(git, dest.absolute()).attempt(*add, stdin=joined(work.written))
+            # git skips a name that it forbids, such as `.GIT`, and still reports success.
+            if done.returncode or b"Ignoring path" in done.stderr:
+                raise BadEntry(f"git cannot add the entry's files: {reason_in(done.stderr)}")
+        for mode, sign in ((objects.FILE, "-"), (objects.EXECUTABLE, "+")):
+            if paths := joined(path for path in work.modes if work.modes[path] == mode):
+                working_in(git, dest.absolute()).run("update-index", f"--chmod={sign}x", "-z", "--stdin", stdin=paths)
+        return self._vetted(self._with_pointers(git, work.written), work.written)
+
+    def filtered(self, snapshot: Snapshot) -> dict[str, str]:
+        """The files that a snapshot writes under a filter that only the clone can run, each with the filter's name."""
+        if not self._clone.filters:
+            return {}
+        files, found = filters.files_in(self._edits_of(self._tree(snapshot))), dict[str, str]()
+        for rules in (None, snapshot):
+            named = filters.of_paths(self._staging(rules, self._converting), files)
+            found |= {path: name for path, name in named.items() if name in self._clone.filters}
+        return found
+
+    def apply_patch(self, patch: bytes, *, discard: Iterable[str] = ()) -> tuple[str, str]:
+        """The tree that a patch makes of the base, and how it had to be repaired, if at all."""
+        from fusion_workspace.git.patches.apply import apply
+
+        git = self._staging(None)
+        note = apply(git, self._base.listing, patch)
+        tree = git.line("write-tree")
+        edits, base = self._edits_of(tree), self._base.listing
+        droppings, discarded = ToolFiles(base), discarding(discard)
+        if unwanted := {path: base.get(path) for path in edits if droppings.cover(path) or discarded(path)}:
+            self._edit(git, unwanted)
+            tree = git.line("write-tree")
+            edits = self._edits_of(tree)
+        written = {path: leaf for path, leaf in edits.items() if leaf}
+        for path, leaf in written.items():
+            if leaf.mode == objects.GITLINK:
+                raise bounds.submodule_changed(path)
+        bounds.check_count(edits)
+        bounds.check_lengths(written)
+        bounds.check_size(dict(zip(written, git.sizes(leaf.id for leaf in written.values()), strict=True)))
+        if self._clone.lfs:
+            git = self._converting.using(GIT_INDEX_FILE=git.env["GIT_INDEX_FILE"])
+            tree = self._with_pointers(git, written)
+        return self._vetted(tree, written), note
+
+    def rebased(self, earlier: "Workspace", snapshot: Snapshot, since: Snapshot | None = None) -> tuple[str, list[str]]:
+        """The tree that a snapshot of another base makes of this one, and the paths that conflict.
+
+        With `since`, only what the snapshot changes in that one is merged.
+        """
+        from fusion_workspace.git.merging import merge
+
+        earlier.add(snapshot)
+        if since:
+            earlier.add(since)
+        self._carried |= earlier._carried
+        # All that the merge takes from the other side and the new base lacks has to stay within reach.
+        folders = [earlier._database.folder / "objects", earlier._base.objects]
+        (self._database.folder / "objects/info").mkdir(exist_ok=True)
+        (self._database.folder / "objects/info/alternates").write_bytes(b"\n".join(map(bytes, folders)))
+        return merge(self._database, self._git, (since or earlier.base).tree, self.base.tree, snapshot.tree)
+
+    def commit(self, tree: str, title: str) -> Snapshot:
+        """Commit a tree on the base and store its pack. Equal trees give equal commits, whoever made them."""
+        commit, pack = self._pack(tree, title)
+        return Snapshot(commit, tree, self._store.put_file("trees", pack))
+
+    @cached_property
+    def _base(self) -> CachedPack:
+        base = self._cached(self.base.pack, self.base.earlier)
+        if (base.commit.id, base.commit.tree) != (self.base.commit, self.base.tree):
+            raise CorruptArtifact(f"the pack {self.base.pack} does not hold the base {self.base.commit}")
+        return base
+
+    @cached_property
+    def _clone(self) -> Clone:
+        if not self.base.clone:
+            return Clone()
+        try:
+            return msgspec.json.decode(self._store.get("trees", self.base.clone), type=Clone)
+        except msgspec.DecodeError as error:
+            raise CorruptArtifact(f"the clone's settings {self.base.clone} cannot be read: {error}") from error
+
+    @cached_property
+    def _converting(self) -> Git:
+        return checkout.converting(self._database, self._clone)
+
+    @cached_property
+    def _extras_pack(self) -> CachedPack | None:
+        return self._cached(self.base.extras) if self.base.extras else None
+
+    def _cached(self, digest: str, earlier: tuple[str, ...] = ()) -> CachedPack:
+        pack = cached_pack(self._store, self._cache, digest, self._algorithm, earlier)
+        if pack.hold:
+            pack.hold.until_removed(self._scratch)
+        return pack
+
+    @property
+    def _extras(self) -> Extras:
+        return Extras(self._base.listing, self._extras_pack, self._carried)
+
+    @cached_property
+    def _database(self) -> Database:
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix="git-", dir=self._scratch))
+        return Database(folder, self._algorithm, over=[self._base.objects], shallow=self.base.commit)
+
+    @property
+    def _git(self) -> Git:
+        return self._database.git
+
+    def _tree(self, snapshot: Snapshot | None) -> str:
+        if snapshot:
+            self.add(snapshot)
+        return (snapshot or self.base).tree
+
+    def _edits_of(self, tree: str) -> Edits:
+        if tree == self.base.tree:
+            return {}
+        if tree not in self._edits:
+            output = self._git.run("diff-tree", "-r", "-z", "--no-renames", self.base.tree, tree)
+            self._edits[tree] = objects.parse_edits(output)
+        return self._edits[tree]
+
+    def _blob(self, path: str, snapshot: Snapshot | None) -> str | None:
+        edits = self._edits_of(self._tree(snapshot))
+        leaf = edits[path] if path in edits else self._base.listing.get(path)
+        return leaf.id if leaf and leaf.mode != objects.GITLINK else None
+
+    def _listing(self, snapshot: Snapshot | None) -> Listing:
+        merged = {**self._base.listing, **self._edits_of(self._tree(snapshot))}
+        return {path: leaf for path, leaf in merged.items() if leaf}
+
+    def _scene(self, dest: Path, start: Snapshot | None) -> WatchedCheckout:
+        return WatchedCheckout(self._database, dest.absolute(), self._listing(start), self._extras, self._clone)
+
+    def _staging(self, start: Snapshot | None, git: Git | None = None) -> Git:
+        """git, with a fresh index that holds this tree."""
+        index = self._database.spare("index")
+        git = (git or self._git).using(GIT_INDEX_FILE=index)
+        if start:
+            git.run("read-tree", self._tree(start))
+        else:
+            shutil.copyfile(self._base.index, index)
+        return git
+
+    def _edit(self, git: Git, edits: Edits) -> None:
+        if edits:
+            git.run("update-index", "-z", "--index-info", stdin=objects.index_info(edits, self._algorithm))
+
+    def _with_pointers(self, git: Git, written: Iterable[str]) -> str:
+        """The tree of git's index, with pointers for those of these files that the clone keeps in LFS."""
+        tree = git.line("write-tree")
+        if not self._clone.lfs:
+            return tree
+        files, named = filters.files_in(self._edits_of(tree)), filters.of_paths(git, written)
+        large = {path: leaf for path, leaf in files.items() if named.get(path) == "lfs"}
+        pointers = filters.to_pointers(self._database, {leaf.id for leaf in large.values()})
+        self._carried |= {pointer: content for content, pointer in pointers.items()}
+        self._edit(git, {path: Leaf(mode, pointers.get(blob, blob)) for path, (mode, blob) in large.items()})
+        return git.line("write-tree")
+
+    def _pack(self, tree: str, title: str) -> tuple[str, Path]:
+        body = objects.commit_body(tree, self.base.commit, self._base.commit.date, title)
+        commit = objects.write_loose(self._database.folder, "commit", body, self._algorithm)
+        pack = self._database.spare("outgoing") / "pack" / "pack-entry.pack"
+        pack.parent.mkdir(parents=True)
+        command, wanted = list(PACK_OBJECTS), f"{commit}\n^{self.base.commit}\n".encode()
+        if self._carried:
+            # Named one by one, or git would leave out content that the base has as a plain file.
+            ids = self._git.line("rev-list", "--objects", "--no-object-names", "--stdin", stdin=wanted).split()
+            ids += [self._carried[blob] for blob in ids if blob in self._carried]
+            command.remove("--revs")
+            wanted = "".join(f"{each}\n" for each in ids).encode()
+        with pack.open("wb") as file:
+            self._git.run(*command, stdin=wanted, stdout=file)
+        return commit, pack
+
+    def _fsck(self, pack: Path) -> None:
+        """Index a pack that lies alone in an object folder, where only the base can fill its gaps."""
+        self._git.using(GIT_OBJECT_DIRECTORY=pack.parent.parent).run("index-pack", "--strict", pack)
+
+    def _vetted(self, tree: str, written: Iterable[str]) -> str:
+        """The tree, unless `add` would refuse it later: that is the entry's fault. git inspects only its own files."""
+        if any("git" in path.rpartition("/")[2].lower() for path in written):
+            try:
+                self._fsck(self._pack(tree, "Entry")[1])
+            except GitFailed as error:
+                raise BadEntry(f"git refuses the entry's tree: {error.reason}") from error
+        return tree
+
+
+def _status(old: Leaf | None, new: Leaf | None) -> Literal["A", "M", "D", "T"]:
+    if not old or not new:
+        return "A" if new else "D"
+    return "M" if old.mode[:2] == new.mode[:2] else "T"

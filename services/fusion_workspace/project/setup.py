@@ -1,0 +1,152 @@
+"""Runs a project's `setup`, for the gate and for agents alike."""
+
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from fusion_contracts.artifacts.contract import Contract
+from fusion_contracts.settings.gate import GateSettings, Network
+from fusion_runtime import telemetry
+from fusion_runtime.system import caches
+from fusion_runtime.system.files import remove_tree
+from fusion_runtime.system.locks import locked
+from fusion_runtime.worker.context import JobContext
+from fusion_runtime.worker.sandbox import Command, Outcome
+from fusion_workspace.project.private import PrivateFiles
+from fusion_workspace.sandbox.host import PROXY_VARIABLES
+
+_SHORTEST_SECRET = 4  # to mask every "1" or "yes" would only garble a log
+_URL_LOGIN = re.compile(r"://([^/@\s:]*)(?::([^/@\s]*))?@")
+_CACHES = """
+    .cache .npm/_cacache .yarn/berry/cache .local/share/pnpm/store .bun/install/cache .cargo/registry .cargo/git
+    go/pkg/mod .m2/repository .gradle/caches/modules-2 .nuget/packages Library/Caches .corepack/v1
+""".split()  # noqa: SIM905
+_PROGRAMS = (".venv/bin", "node_modules/.bin")
+# Otherwise these name an environment after the checkout's path, and a copy would not find its own.
+_IN_PROJECT = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
+_KEPT = 4  # the most recently used
+
+
+def project_path(checkout: Path, dir: str = "") -> list[Path]:
+    """Where `setup` puts the project's own programs. A workspace has them above its packages."""
+    return [checkout / folder / name for folder in (Path(dir), *Path(dir).parents) for name in _PROGRAMS]
+
+
+def start_of(checkout: Path, dir: str) -> Path | None:
+    """Where commands start, unless an entry has removed that folder or made it a link."""
+    start = checkout.resolve() / dir
+    return checkout / dir if os.path.realpath(start) == str(start) and start.is_dir() else None
+
+
+def project_command(
+    gate: GateSettings, line: str, checkout: Path, home: Path, timeout: float, network: Network, env: Mapping[str, str]
+) -> Command:
+    """A shell line of the gate's settings, under the gate's limits."""
+    start = start_of(checkout, gate.dir) if gate.dir else checkout
+    return Command(
+        argv=["/bin/sh", "-c", line if start else "echo 'The folder that gate.dir names is not there.'; exit 1"],
+        cwd=start or checkout,
+        write=[checkout],
+        home=home,
+        timeout=timeout,
+        network=network,
+        env={**_IN_PROJECT, **env} if gate.setup_inputs else env,
+        path=project_path(checkout, gate.dir),
+        read=[Path(path) for path in gate.read],
+        merge_output=True,
+        memory_mb=gate.memory_mb,
+        processes=gate.processes,
+        rootless=bool(gate.services),
+    )
+
+
+def run_setup(
+    context: JobContext,
+    contract: Contract,
+    checkout: Path,
+    home: Path,
+    *,
+    on_base: bool,
+    timeout: float | None = None,
+    private: PrivateFiles | None = None,
+) -> Outcome | None:
+    """Run `setup`, if any. Its redacted log is in `stdout`. `on_base` says that no entry's code is in play."""
+    gate = contract.gate
+    if not gate.setup:
+        return None
+    downloads = Downloads(context.cache, contract, private.archive if private else "")
+    downloads.copy_to(home)
+    env = {name: context.environ[name] for name in gate.env if name in context.environ}
+    seconds = min(gate.setup_timeout, timeout or gate.setup_timeout)
+    command = project_command(gate, gate.setup, checkout, home, seconds, "host", env)
+    with telemetry.span("setup"), private.at_home(home) if private else contextlib.nullcontext():
+        outcome = context.sandbox.run(replace(command, cut_off=context.finish), context.stop)
+    if on_base and outcome.exit_code == 0:
+        downloads.seed_from(home)
+    return replace(outcome, stdout=redact(outcome.stdout, gate, context.environ))
+
+
+def redact(log: bytes, gate: GateSettings, environ: Mapping[str, str]) -> bytes:
+    """The log without the values of `gate.env`, or a password that is part of one or of a proxy's address."""
+    secrets: dict[str, str] = {}
+    for name in (*gate.env, *PROXY_VARIABLES):
+        value = environ.get(name, "")
+        logins = [password or user for user, password in _URL_LOGIN.findall(value)]
+        whole = [value, *value.splitlines()] if name in gate.env else []
+        secrets |= dict.fromkeys([*whole, *logins, *map(unquote, logins)], name)
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret.strip()) >= _SHORTEST_SECRET and secret not in ("true", "false"):
+            log = log.replace(os.fsencode(secret), f"[redacted {secrets[secret]}]".encode())
+    return log
+
+
+class Downloads:
+    """Package managers' caches. The base's `setup` fills one, and every later `setup` gets a copy of its own."""
+
+    def __init__(self, cache: Path, contract: Contract, credentials: str = "") -> None:
+        gate = contract.gate
+        key = repr((contract.base, gate.setup, gate.env, gate.read, credentials))
+        self._folder = cache / "downloads"
+        self._seed = self._folder / f"v1-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
+
+    def copy_to(self, home: Path) -> None:
+        """Give a home the caches. They are copies and not links, so that what an entry does to them stays its own."""
+        if self._seed.is_dir():
+            with locked(self._folder / "lock", shared=True), contextlib.suppress(OSError):
+                os.utime(self._seed)
+                _copy(self._seed, home)
+
+    def seed_from(self, home: Path) -> None:
+        if self._seed.exists() or not _caches_in(home):
+            return
+        # Whoever holds the lock is seeding or copying. A cache is not worth waiting for.
+        with contextlib.suppress(OSError), locked(self._folder / "lock", patience=0):
+            partial = self._folder / "partial"
+            remove_tree(partial)
+            _copy(home, partial)
+            partial.rename(self._seed)
+            for old in sorted(self._folder.glob("v*"), key=lambda seed: seed.stat().st_mtime)[:-_KEPT]:
+                remove_tree(old)
+        caches.trim(self._folder.parent)
+
+
+def _caches_in(home: Path) -> list[str]:
+    """The caches that are real folders. Through a link, `setup` could have us copy what it may not read."""
+    real = home.resolve()
+    return [name for name in _CACHES if os.path.realpath(real / name) == str(real / name) and (real / name).is_dir()]
+
+
+def _copy(source: Path, target: Path) -> None:
+    for name in _caches_in(source):
+        if not os.path.lexists(target / name):
+            try:
+                shutil.copytree(source / name, target / name, symlinks=True)
+            except OSError:
+                remove_tree(target / name)  # half a cache is worse than none
+                raise

@@ -1,0 +1,1 @@
+"""The sandboxes. `choose.open_sandbox` picks one for this machine."""

@@ -1,0 +1,42 @@
+"""The memory that a worker's commands have together. Past a pod's limit, the kernel would end all its jobs at once."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fusion_contracts.limits import MIB
+from fusion_contracts.names import Isolation
+from fusion_runtime.worker.sandbox import Command, Outcome, Sandbox
+from fusion_workspace.sandbox import launcher
+from fusion_workspace.sandbox.watch import uses_more
+
+
+class SharedMemory:
+    """A sandbox in which one command may use all of `total_mb`. When several exceed it, each has an equal share."""
+
+    def __init__(self, sandbox: Sandbox, total_mb: int) -> None:
+        self._sandbox, self._total_mb = sandbox, total_mb
+        self._running: list[None] = []  # a counter that threads can share
+
+    @property
+    def isolation(self) -> Isolation:
+        return self._sandbox.isolation
+
+    @property
+    def limitations(self) -> Sequence[str]:
+        return self._sandbox.limitations
+
+    def run(self, command: Command, stop: threading.Event) -> Outcome:
+        fitted = replace(command, memory_mb=min(command.memory_mb, self._total_mb), share_mb=self._share_mb)
+        self._running.append(None)
+        try:
+            return self._sandbox.run(fitted, stop)
+        finally:
+            self._running.pop()
+
+    def _share_mb(self) -> int | None:
+        count = len(self._running)
+        if count > 1 and uses_more(launcher.descendants(os.getpid()), self._total_mb * MIB):
+            return self._total_mb // count
+        return None

@@ -1,0 +1,134 @@
+"""Runs a command under `launcher`: for its sidecars, and in the sandboxes that have no process namespace."""
+
+import contextlib
+import marshal
+import os
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import BinaryIO
+
+from fusion_contracts.errors import Broken
+from fusion_contracts.names import Isolation
+from fusion_contracts.settings.gate import Network
+from fusion_runtime.worker.sandbox import Command, Outcome, not_started
+from fusion_workspace.sandbox import launcher
+from fusion_workspace.sandbox.host import Host
+from fusion_workspace.sandbox.temp import short_temp
+from fusion_workspace.sandbox.watch import Launch, spawn, watch
+
+Confinement = tuple[int, int, list[tuple[str, int]], bytes]
+"""Landlock's handled rights, its scopes and its rules, then a seccomp program."""
+
+_LOG_BYTES = 8_000
+_NEWS_BYTES = 1 << 16
+# Imported, so that its bytecode is used. Python would compile a script anew each time.
+_LAUNCH = "import os, sys; sys.path.append(os.path.dirname(sys.argv[2])); import launcher; os._exit(launcher.main())"
+
+
+class Supervisor:
+    """Our end of one launcher."""
+
+    def __init__(self, command: Command, files: contextlib.ExitStack) -> None:
+        self._command, self._heard = command, b""
+        self._ours, self._theirs = map(files.enter_context, socket.socketpair())
+        # What each sidecar prints, and its `ready`. Landlock lets /dev/stdout be opened only on a file of the job's.
+        self._logs = [
+            [files.enter_context(tempfile.TemporaryFile("a+b", dir=command.home)) for _ in range(2)]  # noqa: SIM115
+            for _ in command.sidecars
+        ]
+        self._begun = not command.sidecars
+        self.argv = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(self._theirs.fileno()), launcher.__file__]
+        self.descriptors = [self._theirs.fileno(), *(log.fileno() for pair in self._logs for log in pair)]
+
+    def order(self, variables: Callable[[Command], Mapping[str, str]], confinement: Confinement | None) -> None:
+        """Tell the launcher, which has been started, what to run."""
+        command = self._command
+        self._theirs.close()
+        sidecars = [
+            (one.run, one.ready, one.timeout, dict(variables(replace(command, env=one.env))), *map(_number, logs))
+            for one, logs in zip(command.sidecars, self._logs, strict=True)
+        ]
+        argv = [str(word) for word in command.argv]
+        with contextlib.suppress(OSError):  # a launcher that died is reported by `completed`
+            self._ours.sendall(marshal.dumps((argv, dict(variables(command)), confinement, command.rootless, sidecars)))
+
+    def begun(self) -> bool:
+        if not self._begun and any(self._news("ready")):
+            self._begun = True
+            self._command.on_ready()
+            with contextlib.suppress(OSError):
+                self._ours.sendall(b"+")
+        return self._begun
+
+    def end(self) -> None:
+        with contextlib.suppress(OSError):
+            self._ours.shutdown(socket.SHUT_WR)
+
+    def completed(self, outcome: Outcome) -> Outcome:
+        """The outcome, with what became of the sidecars."""
+        if (errors := list(self._news("broken"))) or not any(self._news("launched")):
+            reason = " ".join(errors[0][1:]) if errors else (outcome.stderr or outcome.stdout).decode(errors="replace")
+            raise Broken(f"The sandbox did not start: {reason.strip()[-500:]}")
+        for _, moment in self._news("stopping"):
+            outcome = replace(outcome, sidecars_stopped=int(moment))
+        for _, number, status in self._news("unstarted"):
+            sidecar, (log, answers) = self._command.sidecars[int(number)], self._logs[int(number)]
+            why = f"it exited with status {status}" if int(status) else f"it was not ready after {sidecar.timeout:g} s"
+            said = _tail(log) + (b"" if int(status) else _tail(answers))
+            outcome = replace(outcome, exit_code=None, stdout=said, unstarted=not_started(sidecar.name, why))
+        for _, number, status in self._news("died") if outcome.exit_code and self._command.merge_output else ():
+            heading = f"\n[The service `{self._command.sidecars[int(number)].name}` exited with status {status}.]\n"
+            outcome = replace(outcome, stdout=outcome.stdout + heading.encode() + _tail(self._logs[int(number)][0]))
+        return outcome
+
+    def _news(self, kind: str) -> Iterator[list[str]]:
+        with contextlib.suppress(OSError):
+            self._heard += self._ours.recv(_NEWS_BYTES - len(self._heard), socket.MSG_DONTWAIT)
+        lines = (line.split(" ") for line in self._heard.decode(errors="replace").split("\n")[:-1])
+        return (words for words in lines if words[0] == kind)
+
+
+def _number(file: BinaryIO) -> int:
+    return file.fileno()
+
+
+def _tail(log: BinaryIO) -> bytes:
+    """A log's last whole lines: half of a secret would no longer be recognised."""
+    start = max(0, os.fstat(log.fileno()).st_size - _LOG_BYTES)
+    text = os.pread(log.fileno(), _LOG_BYTES, start)
+    return text.partition(b"\n")[2] if start else text
+
+
+def run_supervised(
+    command: Command,
+    stop: threading.Event,
+    env: Mapping[str, str] | Callable[[Command], Mapping[str, str]],
+    network: Network,
+    confinement: Confinement | None,
+) -> Outcome:
+    """`env` is the command's variables, or a way to get those of the command and of its sidecars."""
+    with contextlib.ExitStack() as files:
+        supervisor = Supervisor(command, files)
+        process = spawn(supervisor.argv, command, supervisor.descriptors)
+        supervisor.order(env if callable(env) else lambda _: env, confinement)
+        launch = Launch(process, network, supervisor.end, begun=supervisor.begun)
+        return supervisor.completed(watch(launch, command, stop))
+
+
+class Degraded:
+    """No isolation: a private home, a clean environment and the limits, and nothing more."""
+
+    isolation: Isolation = "degraded"
+
+    def __init__(self, host: Host, refusals: Sequence[str] = ()) -> None:
+        self._host = host
+        self.limitations = ["Commands can read and write all that you can, and reach the whole network.", *refusals]
+
+    def run(self, command: Command, stop: threading.Event) -> Outcome:
+        with short_temp(self._host.furnish(command.home)) as temp:
+            return run_supervised(command, stop, partial(self._host.variables, temp=temp), "host", None)
