@@ -6,15 +6,13 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from fusion_cli.repository.history import History
+from fusion_cli.repository.tags import for_checkouts
 from fusion_contracts.artifacts.trees import Clone, Tag
 from fusion_workspace.git.paths import shown, split
 from fusion_workspace.git.process import Git
-
-if TYPE_CHECKING:
-    from fusion_cli.repository.repository import Repository
 
 _FIELDS = "refname objecttype objectname *objecttype *objectname symref upstream upstream:remotename"
 _FILTER = re.compile(rb"(?<=\s)filter=(\S+)")
@@ -46,28 +44,30 @@ def is_needed(name: str, config: Mapping[str, str]) -> bool:
     return is_active(name, config) or _is_on(config.get(f"filter.{name}.required")) or bool(_ENCRYPTS.search(name))
 
 
-def clone_of(repository: "Repository", history: History, tree_attributes: bytes) -> tuple[Clone, str | None]:
+def clone_of(
+    git: Git, common_dir: Path, head: str, branch: str | None, history: History, tree_attributes: bytes
+) -> tuple[Clone, str | None]:
     """The clone, and the tag that is nearest to its HEAD."""
-    git, info = repository.git, repository.common_dir / "info"
+    info = common_dir / "info"
     config, refs = config_of(git), _refs(git)
-    attributes, defaults = _rules(info / "attributes"), _personal(repository, config, "attributesfile", "attributes")
+    attributes, defaults = _rules(info / "attributes"), _personal(git.cwd, config, "attributesfile", "attributes")
     lines = b"\n".join([tree_attributes, attributes, defaults]).splitlines()
     named = {os.fsdecode(name) for line in lines if line.lstrip()[:1] != b"#" for name in _FILTER.findall(line)}
-    tags, nearest = _tags(git, repository.head, refs, history)
+    tags, nearest = _tags(git, head, refs, history)
     heads = {
         found[1]: ref.symref.removeprefix(f"refs/remotes/{found[1]}/")
         for name, ref in refs.items()
         if ref.symref and (found := re.fullmatch("refs/remotes/(.+)/HEAD", name))
     }
-    upstream = _upstream(repository.branch, refs)
+    upstream = _upstream(branch, refs)
     clone = Clone(
-        refs=_branches(repository.branch, upstream, heads, refs),
+        refs=_branches(branch, upstream, heads, refs),
         upstream=upstream,
         remote_heads=heads,
         tags=tags,
         deep=len(history.commits) > 1,
         shallow=history.shallow,
-        ignores=_personal(repository, config, "excludesfile", "ignore") + _rules(info / "exclude"),
+        ignores=_personal(git.cwd, config, "excludesfile", "ignore") + _rules(info / "exclude"),
         attributes=attributes,
         default_attributes=defaults,
         autocrlf=_autocrlf(git, config.get("core.autocrlf", "")),
@@ -118,8 +118,6 @@ def _tags(git: Git, head: str, refs: Mapping[str, _Ref], history: History) -> tu
             tags.append(Tag(name.removeprefix("refs/tags/"), commit, ref.kind == "tag"))
     if not tags or not (nearest := shown(git.line("describe", "--tags", "--abbrev=0", head, ok=(0, 128)))):
         return [], None
-    from fusion_cli.repository.tags import for_checkouts
-
     return for_checkouts(git, head, tags, nearest, history), nearest
 
 
@@ -137,9 +135,9 @@ def _is_on(value: str | None) -> bool:
     return (value or "").lower() not in ("", "false", "no", "off", "0")
 
 
-def _personal(repository: "Repository", config: Mapping[str, str], key: str, name: str) -> bytes:
+def _personal(root: Path, config: Mapping[str, str], key: str, name: str) -> bytes:
     usual = f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/git/{name}"
-    return _rules(repository.root / os.path.expanduser(config.get(f"core.{key}", usual)))  # noqa: PTH111 (never raises)
+    return _rules(root / os.path.expanduser(config.get(f"core.{key}", usual)))  # noqa: PTH111 (never raises)
 
 
 def _rules(path: Path) -> bytes:

@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from fusion_cli.repository.git import users_git
 from fusion_contracts.text import counted
@@ -14,9 +13,6 @@ from fusion_workspace.git.filters import POINTER, POINTER_BYTES
 from fusion_workspace.git.objects import GITLINK, SYMLINK, Leaf, Listing
 from fusion_workspace.git.paths import shown
 from fusion_workspace.git.process import PACK_OBJECTS, Database, Git, listed
-
-if TYPE_CHECKING:
-    from fusion_cli.repository.repository import Repository
 
 
 @dataclass
@@ -65,10 +61,9 @@ def may_have_extras(git: Git, commit: str) -> bool:
     return bool(cache.submodules(listing)) or _uses_lfs(git, listing)
 
 
-def find_extras(repository: "Repository") -> Found:
-    found = Found(objects.algorithm_of(repository.head))
-    with repository.reading() as git:
-        _gather(found, git, repository.common_dir, repository.head, "")
+def find_extras(git: Git, git_dir: Path, commit: str) -> Found:
+    found = Found(objects.algorithm_of(commit))
+    _gather(found, git, git_dir, commit, "")
     return found
 
 

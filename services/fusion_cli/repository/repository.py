@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from fusion_cli.repository.clone import clone_of
+from fusion_cli.repository.extras import find_extras, may_have_extras
 from fusion_cli.repository.git import users_git
 from fusion_cli.repository.history import History, history_of
 from fusion_contracts import limits
@@ -115,7 +116,8 @@ class Repository:
             extras = self._pack_extras(folder, files) if packed.has_extras else None
             make_once(folder / "attributes", self._gather_attributes)
             commits = self.history(history)
-            clone, tag = clone_of(self, commits, (folder / "attributes").read_bytes())
+            attributes = (folder / "attributes").read_bytes()
+            clone, tag = clone_of(self.git, self.common_dir, self.head, self.branch, commits, attributes)
         except GitFailed as error:
             raise BadInput(
                 f"{self.root}: the files of HEAD cannot be read: {error.reason}. Check the repository with `git fsck`."
@@ -169,8 +171,6 @@ class Repository:
             )
 
     def _pack(self, folder: Path) -> None:
-        from fusion_cli.repository.extras import may_have_extras
-
         folder.mkdir()
         with self.reading() as git, (folder / "base.pack").open("wb") as file:
             settings = f"{git.env['GIT_CONFIG_PARAMETERS']} 'core.bigFileThreshold={LARGE}'"
@@ -206,9 +206,8 @@ class Repository:
         return digest
 
     def _pack_extras(self, folder: Path, files: dict[str, Path]) -> str | None:
-        from fusion_cli.repository.extras import find_extras
-
-        found = find_extras(self)
+        with self.reading() as git:
+            found = find_extras(git, self.common_dir, self.head)
         self.warnings[:] = found.warnings()
         if not found.leaves and not found.large:
             return None
