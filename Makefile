@@ -6,13 +6,16 @@ SPREAD := -n $$((2 * $$(getconf _NPROCESSORS_ONLN))) --maxprocesses 8 --dist loa
 # Tests start thousands of processes, which would each compile what they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint schemas constraints bench chaos test-agents test-local-model test-projects test-pods
+.PHONY: demo test test-quick test-all lint schemas constraints bench chaos test-agents test-local-model test-projects test-pods
 
 demo: .venv/.runtime
 	$(BIN)/fusion demo
 
 test: .venv/.dev
 	$(PYTEST) $(SPREAD) -m "not opt_in and not slow"
+
+test-quick: .venv/.dev
+	$(PYTEST) $(SPREAD) -m "not opt_in and not slow" tests/unit/contracts tests/unit/lead
 
 test-all: .venv/.dev
 	$(PYTEST) $(SPREAD)

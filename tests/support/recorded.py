@@ -1,4 +1,4 @@
-"""What earlier releases left: their stored runs, and the source of release 0.1.0, which is commit 1c4e33d."""
+"""The runs that earlier releases stored."""
 
 import json
 import tarfile
@@ -18,12 +18,6 @@ def unpack(name, folder):
     """Lays a recording in a project's folder, and returns what `show` said of each run."""
     _extract(name, folder)
     return json.loads((folder / "shown.json").read_text())
-
-
-def released_source(folder):
-    """The folders that hold the release's packages."""
-    _extract("source-0.1.0", folder)
-    return [folder / "contracts", folder / "services"]
 
 
 def within(new, old):

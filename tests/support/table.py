@@ -12,7 +12,6 @@ from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.usage import Usage
 from fusion_lead.rules import criteria, tournament
 
-NEWEST = {"rules": ev.RULES} if hasattr(ev, "RULES") else {}  # release 0.1.0 plays these tables too
 DIGEST = "sha256:" + "0" * 64
 
 
@@ -30,7 +29,8 @@ def spec_for(candidates=("a", "b"), judges=3, integrators=("x",), *, seats=None,
         list(candidates), ["j"] * judges, [IntegratorSeat(name) for name in integrators], **(seats or {})
     )
     return ev.RunSpec(
-        **{"run": "r", "title": "t", "contract": DIGEST, "criteria": ["C1", "C2"], "tier": "high", **NEWEST} | settings,
+        **{"run": "r", "title": "t", "contract": DIGEST, "criteria": ["C1", "C2"], "tier": "high", "rules": ev.RULES}
+        | settings,
         base=Base(object_id("commit base"), object_id("base"), DIGEST),
         agents={name: AgentSettings("command", **(agent or {})) for name in names},
         judges={"j": JudgeSettings("command")},

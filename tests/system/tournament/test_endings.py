@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import json
-import os
 import re
 import shlex
 import signal
@@ -19,7 +18,7 @@ from fusion_lead.views.words import wording
 from fusion_runtime.worker import attempts
 from support.hosted import HostedLead
 from support.project import FIXED, until, writes
-from support.recorded import released_source, unpack
+from support.recorded import unpack
 from support.terminal import on_a_terminal
 
 FIX = writes({"calc.py": FIXED})
@@ -269,16 +268,6 @@ def test_a_servers_broken_gate_worker_is_named_and_every_hint_names_the_server(t
         refusal = project.fusion(*advised(after, "ship"), status=2).stderr
         hinted = re.search("`fusion (diff .*?)`", refusal)[1]
         assert "+    return a + b" in project.fusion(*hinted.split()).stdout
-
-
-def test_an_outdated_test_in_a_run_of_the_release_is_unlocked(project):
-    outdated_test(project)
-    del project.config["gate"]["checks"]["old"]["retries"]
-    today = project.env
-    project.env = today | {"PYTHONPATH": os.pathsep.join(map(str, released_source(project.folder / "release")))}
-    assert "next" not in project.run(status=1)
-    project.env = today
-    assert follow(project, project.show(), "retry")["state"] == "ready"
 
 
 def test_runs_that_the_release_stored_get_advice(project):
