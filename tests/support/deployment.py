@@ -1,7 +1,4 @@
-"""MinIO, one NATS or a cluster, and the services, as processes that a test stops and starts one by one.
-
-Each command of Fusion runs the code that `source` names at that moment, so a release can be replaced piece by piece.
-"""
+"""MinIO, one NATS or a cluster, and the services, as processes that a test stops and starts one by one."""
 
 import asyncio
 import json
@@ -21,9 +18,9 @@ from support.servers import minio_program, nats_program, process, status_of
 
 
 class Deployment(ExitStack):
-    def __init__(self, project, nats_nodes=1, source=None):
+    def __init__(self, project, nats_nodes=1):
         super().__init__()
-        self.project, self.source = project, source or {}  # variables, such as a PYTHONPATH
+        self.project = project
         self.running, self._credentials, s3_port = {}, Credentials.new(), free_port()
         names = [f"nats-{number}" for number in range(nats_nodes)]
         self.nodes = {name: Servers(self._folder(name), self._credentials, s3_port=s3_port) for name in names}
@@ -51,15 +48,13 @@ class Deployment(ExitStack):
     def _variables(self, user):
         urls = ",".join(node.variables(user)["FUSION_NATS_URL"] for node in self.nodes.values())
         inherited = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
-        return inherited | self.source | self._first.variables(user) | {"FUSION_NATS_URL": urls}
+        return inherited | self._first.variables(user) | {"FUSION_NATS_URL": urls}
 
     def start_nats(self, name):
         routes = [f"nats://127.0.0.1:{port}" for port in self._routes.values()]
         cluster = f"cluster {{ name: test, listen: 127.0.0.1:{self._routes[name]}, routes: {json.dumps(routes)} }}"
         argv, env = self.nodes[name].nats(nats_program(), f"\nserver_name: {name}\n" + cluster * (len(routes) > 1))
-        accounts = subprocess.check_output(
-            [*CLI, "provision", "--print", "nats"], env=os.environ | self.source, text=True
-        )
+        accounts = subprocess.check_output([*CLI, "provision", "--print", "nats"], text=True)
         settings = self._folder(name) / "nats-server.conf"
         settings.write_text(settings.read_text().replace(permissions.nats_accounts(), accounts))
         self._start(name, argv, env)
