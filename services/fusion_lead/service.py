@@ -33,7 +33,7 @@ from fusion_contracts.messages import subjects
 from fusion_contracts.names import RunState
 from fusion_contracts.settings.config import Config
 from fusion_contracts.text import clip, counted
-from fusion_lead.admission import ceilings, freeze, repeats
+from fusion_lead.admission import ceilings, freeze
 from fusion_lead.engine import metrics
 from fusion_lead.engine.drafts import drafter
 from fusion_lead.engine.loop import Engine
@@ -112,7 +112,7 @@ class Lead:
         run = new_run_id(request.project, key)
         trace, config = telemetry.new_trace(), self._config_for(request.project)
         spec = await asyncio.to_thread(freeze.freeze, run, request, config, self._store, by=by, traceparent=trace)
-        return await self._open(spec, request)
+        return await self._open(spec)
 
     async def follow_up(self, run: str, request: FollowUp, *, by: str, key: str | None = None) -> RunView:
         """Start a child of a run that has ended."""
@@ -148,7 +148,7 @@ class Lead:
                 found.append(run)
         return found
 
-    async def _open(self, spec: ev.RunSpec, request: RunRequest | None = None) -> RunView:
+    async def _open(self, spec: ev.RunSpec) -> RunView:
         async with self._doors[spec.project]:
             # A submission that is repeated gets its run, whatever that has used up.
             if self._hosted and not await asyncio.to_thread(self._catalog.summary, spec.run):
@@ -156,8 +156,7 @@ class Lead:
                 await self._require_room(spec.project)
                 await self._require_funds(spec.project)
             journal = await self.engine.open(spec)
-        first = journal.run.spec
-        if first.request != spec.request and not (request and repeats.repeats_released(request, first)):
+        if journal.run.spec.request != spec.request:
             raise Conflict(f"this idempotency key already started run {spec.run} with another request; use a new key")
         return await self._view(journal)
 
@@ -260,7 +259,7 @@ class Lead:
     async def selected_pack(self, run: str) -> bytes:
         return await asyncio.to_thread(reading.selected_pack, await self.load(run), self.archive)
 
-    async def trees(self, run: str, entry: str | None = None) -> EntryTrees:
+    async def trees(self, run: str, entry: str | None) -> EntryTrees:
         return reading.trees(await self.load(run), entry)
 
     async def pack(self, run: str, digest: str) -> bytes:

@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from benchmarks.corpus import print_table
 from fusion_contracts.log import events as ev
 from fusion_contracts.names import ROLES
-from fusion_lead.rules.state import replay
+from fusion_lead.rules.fold import replay
 from fusion_lead.storage.seal import open_log
 from support.project import FIXED, Project, until, writes
 from support.servers import Cluster

@@ -8,7 +8,7 @@ import pytest
 
 from fusion_contracts.log import events as ev
 from fusion_lead.rules import budget, closing, v1
-from fusion_lead.rules.state import replay
+from fusion_lead.rules.fold import replay
 from support.lottery import Lottery
 from support.recorded import RECORDED, within
 

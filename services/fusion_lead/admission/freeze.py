@@ -7,6 +7,7 @@ from itertools import filterfalse
 from pathlib import PurePosixPath
 from typing import TypeVar
 
+import msgspec
 from msgspec import structs
 
 from fusion_contracts import limits
@@ -16,11 +17,11 @@ from fusion_contracts.artifacts.trees import Private
 from fusion_contracts.errors import BadInput, Forbidden
 from fusion_contracts.log.events import RULES, RunSpec
 from fusion_contracts.messages.subjects import Bucket
+from fusion_contracts.names import digest_of
 from fusion_contracts.settings.config import Budget, Config, Tournament
 from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.settings.server import Ceiling
 from fusion_lead.admission import ceilings
-from fusion_lead.admission.repeats import request_digest
 from fusion_lead.rules import budget
 from fusion_runtime.store import Store
 from fusion_workspace.git.stamps import discarding
@@ -89,14 +90,30 @@ def spec_of(
         project=request.project,
         submitter=by,
         origin=request.origin,
-        request=request_digest(request),
+        request=_request_digest(request),
         traceparent=traceparent,
         rules=RULES,
         cost_lines=budget.COST_LINES,
         drafted_by=request.task.drafted_by,
         most_grafts=limits.GRAFTS,
-        left_to_lead=["gate"] * (request.gate == GateSettings()) + ["tournament"] * (request.tournament is None),
+        left_to_lead=_left_to_lead(request),
     )
+
+
+def _request_digest(request: RunRequest) -> str:
+    """What tells whether a request that reuses an idempotency key is the one that started the run."""
+    origin = structs.replace(request.origin, task=None, patches=[], refs=[])  # it is their content that counts
+    base = structs.replace(request.base, pack="", earlier=())  # the same commit may come as another difference
+    return digest_of(msgspec.json.encode(structs.replace(request, origin=origin, base=base)))
+
+
+def _left_to_lead(request: RunRequest) -> list[str]:
+    tables = []
+    if request.gate == GateSettings():
+        tables.append("gate")
+    if request.tournament is None:
+        tables.append("tournament")
+    return tables
 
 
 def _chosen(kind: str, names: Iterable[str], known: Mapping[str, T]) -> dict[str, T]:

@@ -73,7 +73,7 @@ def create_app(
     return app
 
 
-def local_app(lead: Lead, token: str, user: str, start: review.Starter | None = None) -> FastAPI:
+def local_app(lead: Lead, token: str, user: str, start: review.Starter | None) -> FastAPI:
     """The review page alone, for one person on this machine. `start` begins a follow-up, and has it served."""
     app = FastAPI(openapi_url=None, exception_handlers={HTTPException: review.answer_stray})
     # A site that points its own name at this machine sends that name as the host.

@@ -112,17 +112,19 @@ class BlindReader:
         """What a test printed, blinded."""
         return self.blinder.code(without_timings(text, self.blinder.counts))
 
-    def exhibits(self, outcomes: Mapping[str, GateOutcome], room: int) -> tuple[dict[str, BlindEntry], Sequence[Fit]]:
+    def blind_entries(
+        self, outcomes: Mapping[str, GateOutcome], room: int
+    ) -> tuple[dict[str, BlindEntry], Sequence[Fit]]:
         """These entries, each with the fits that stand a chance in that many bytes, and the fits that all can take."""
-        exhibits = {entry: self._exhibit(entry, outcome, room) for entry, outcome in outcomes.items()}
-        return exhibits, [fit for fit in FITS if all(fit in exhibit.fits for exhibit in exhibits.values())]
+        blinded = {entry: self._blind_entry(entry, outcome, room) for entry, outcome in outcomes.items()}
+        return blinded, [fit for fit in FITS if all(fit in blind.fits for blind in blinded.values())]
 
     def files(self, entry: str) -> list[FileDiff]:
         changes = diffs.parse(diffs.decode(self._stored(entry)))
         return self.blinder.files(changes, self.blinder.stripper(), self._in_base)
 
     def changes(self, entry: str, room: int) -> tuple[list[FileDiff], Sequence[Fit]]:
-        """An entry's files and fits as `exhibits` gives them, for one that is not itself judged."""
+        """An entry's files and fits as `blind_entries` gives them, for one that is not itself judged."""
         changes, fits = self._changes(entry, room)
         files = self.blinder.files(changes, self.blinder.stripper(), self._in_base)
         return sorted(files, key=lambda file: file.path), fits
@@ -159,7 +161,7 @@ class BlindReader:
             flaky=evidence.flaky,
         )
 
-    def _exhibit(self, entry: str, outcome: GateOutcome, room: int) -> BlindEntry:
+    def _blind_entry(self, entry: str, outcome: GateOutcome, room: int) -> BlindEntry:
         changes, fits = self._changes(entry, room)
         stripper = self.blinder.stripper()
         files = self.blinder.files(changes, stripper, self._in_base)

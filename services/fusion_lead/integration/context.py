@@ -236,7 +236,7 @@ class BriefContext:
     @cached_property
     def _exhibits(self) -> tuple[dict[str, BlindEntry], Sequence[Fit]]:
         room = max(self._run.spec.judges[judge].packet_bytes for judge in self._first.judges)
-        return self._reader.exhibits({entry: self._first.gates[entry] for entry in self._letter}, room)
+        return self._reader.blind_entries({entry: self._first.gates[entry] for entry in self._letter}, room)
 
     def _marks(self, round_: Round) -> Iterator[tuple[str, str, bool, str]]:
         """Entry, criterion, whether it is satisfied, and why. Only the filed verdicts hold the reasons."""

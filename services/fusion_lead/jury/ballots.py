@@ -191,7 +191,8 @@ class _Resolver:
 
     def _put_aside(self, kind: str, label: str, cited: Finding | Strength, why: str) -> None:
         path = mentions.to_mentions(clip(one_line(cited.path[:1000]), _SET_ASIDE_CHARS), {})
-        line = "" if cited.line is None else f":{clip(str(cited.line), 20)}" + " (old side)" * (cited.side == "old")
+        side = " (old side)" if cited.side == "old" else ""
+        line = "" if cited.line is None else f":{clip(str(cited.line), 20)}{side}"
         self.set_aside.append(f"{kind} on {mentions.mention(self._labels[label])} at {path}{line}: {why}")
 
     def _read_files(self, label: str) -> dict[str, list[FileDiff]]:

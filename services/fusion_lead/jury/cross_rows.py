@@ -28,8 +28,9 @@ def rows(
             if (labels := [label for label in failed if commits[label] in failure.commits])
         ]
         failures.sort(key=lambda failure: (failure.labels, failure.case or ""))  # the gate's order is the seats'
-        names = [blind(name) for name in list(group.lines)[:_NAMES] if blind]
-        names += [f"and {len(group.lines) - _NAMES} more"] * (len(group.lines) > _NAMES)
+        names = [blind(name) for name in list(group.lines)[:_NAMES]] if blind else []
+        if len(group.lines) > _NAMES:
+            names.append(f"and {len(group.lines) - _NAMES} more")
         yield PacketCross(
             "", passed, failed, untried=untried, cases=names, on_base=group.on_base, failures=failures[:_FAILURES]
         )

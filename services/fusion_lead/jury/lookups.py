@@ -119,4 +119,4 @@ class Lookups:
 def _around(line: str, text: str) -> str:
     line = line.strip()
     start = max(0, line.find(text) - _MATCH_CHARS // 2) if len(line) > _MATCH_CHARS else 0
-    return clip("…" * bool(start) + line[start:], _MATCH_CHARS)
+    return clip(f"…{line[start:]}" if start else line, _MATCH_CHARS)

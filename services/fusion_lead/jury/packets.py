@@ -58,9 +58,9 @@ def blinded_diff(run: Run, entry: str, archive: Archive) -> str:
         return reader.blinder.scan.text(diffs.render(files), is_diff=True)
 
 
-def fitted(exhibit: BlindEntry, fit: Fit, scan: Scan) -> PacketEntry:
+def fitted(blind: BlindEntry, fit: Fit, scan: Scan) -> PacketEntry:
     """An entry as it is shown, but for its letter."""
-    entry = scan.sweep(PacketEntry("", fit.diff(exhibit.files), fit.gate(exhibit.gate)))
+    entry = scan.sweep(PacketEntry("", fit.diff(blind.files), fit.gate(blind.gate)))
     if hidden := entry.diff.count(MASK):
         # Otherwise a name would be a way to keep a line from the jury.
         note = f"Blinding masked {counted(hidden, 'added line')} of this entry, which no judge can read."
@@ -71,7 +71,7 @@ def fitted(exhibit: BlindEntry, fit: Fit, scan: Scan) -> PacketEntry:
 def crossed(
     run: Run,
     round_: Round,
-    exhibits: Mapping[str, BlindEntry],
+    blinded: Mapping[str, BlindEntry],
     letter: Mapping[str, str],
     blind: Callable[[str], str] | None = None,
 ) -> list[PacketCross]:
@@ -83,7 +83,7 @@ def crossed(
             continue
         told = partial(cross_rows.rows, test, run.commit(writer), commits, blind)
         if round_.stage == "pass1" and writer in letter:
-            path = exhibits[writer].shown.get(test.path, test.path)
+            path = blinded[writer].shown.get(test.path, test.path)
             rows += [structs.replace(row, path=path, label=letter[writer]) for row in told(None)]
         for graft in run.grafts if round_.stage == "pass2" else ():
             if (graft.entry, graft.path) == (writer, test.path):
@@ -91,14 +91,14 @@ def crossed(
     return sorted(rows, key=lambda row: (_in_order(row.label or row.graft or ""), row.path))
 
 
-def shown_size(exhibit: BlindEntry, fit: Fit, scan: Scan) -> int:
+def shown_size(blind: BlindEntry, fit: Fit, scan: Scan) -> int:
     """The most bytes that an entry takes at that fit, with its letter and the words about what is cut."""
-    cuts = cuts_of(exhibit, fit, scan)
-    return len(msgspec.json.encode([fitted(exhibit, fit, scan), cuts])) + _LABEL_BYTES * len(cuts)
+    cuts = cuts_of(blind, fit, scan)
+    return len(msgspec.json.encode([fitted(blind, fit, scan), cuts])) + _LABEL_BYTES * len(cuts)
 
 
-def cuts_of(exhibit: BlindEntry, fit: Fit, scan: Scan) -> list[str]:
-    return [scan.text(cut) for cut in fit.cuts(exhibit.files, [exhibit.gate])]
+def cuts_of(blind: BlindEntry, fit: Fit, scan: Scan) -> list[str]:
+    return [scan.text(cut) for cut in fit.cuts(blind.files, [blind.gate])]
 
 
 class _RoundPackets:
@@ -110,26 +110,26 @@ class _RoundPackets:
         self._blind, self._cross_room = cache(reader.output), min(budgets) // 8
         self._scan = reader.blinder.scan
         self._contract = reader.contract_text
-        self._exhibits, _ = reader.exhibits({entry: round_.gates[entry] for entry in round_.seated or ()}, room)
+        self._blinded, _ = reader.blind_entries({entry: round_.gates[entry] for entry in round_.seated or ()}, room)
         # Of an entry that was not read whole, it is not known what change it makes.
-        known = {entry: exhibit for entry, exhibit in self._exhibits.items() if FITS[-1] in exhibit.fits}
+        known = {entry: blind for entry, blind in self._blinded.items() if FITS[-1] in blind.fits}
         self._agreement = same_change.agreeing(
-            {entry: exhibit.files for entry, exhibit in known.items()},
-            {entry: set(exhibit.gate.changed_tests) for entry, exhibit in known.items()},
+            {entry: blind.files for entry, blind in known.items()},
+            {entry: set(blind.gate.changed_tests) for entry, blind in known.items()},
         )
-        changed = [file.source or file.path for exhibit in self._exhibits.values() for file in exhibit.files]
+        changed = [file.source or file.path for blind in self._blinded.values() for file in blind.files]
         offered = all(rounds_left(run, round_, seat) for seat in range(len(round_.judges)))
         paths = [f"{reader.contract.gate.dir}/", *changed]
         self._house_rules = house_rules.read(reader, paths, min(budgets) // 8, offered=offered)
         self._reader, self._room = reader, room
         # Later, a count would set the control apart.
-        self._seats = {entry: len(run.entries[entry].seats) for entry in self._exhibits if round_.stage == "pass1"}
+        self._seats = {entry: len(run.entries[entry].seats) for entry in self._blinded if round_.stage == "pass1"}
         self._criteria = questions.worded(run, round_.criteria, reader.contract, reader.blinder.words, round_, archive)
         if (base := run.base_gate) and base.evidence:
-            self._exhibits[_BASE] = BlindEntry([], reader.gate(base, reader.blinder.stripper(), {}), {})
-        self._fitted = cache(lambda entry, fit: fitted(self._exhibits[entry], fit, self._scan))
+            self._blinded[_BASE] = BlindEntry([], reader.gate(base, reader.blinder.stripper(), {}), {})
+        self._fitted = cache(lambda entry, fit: fitted(self._blinded[entry], fit, self._scan))
         self._settled: tuple[int, dict[str, Fit]] = 0, {}  # the budget that settled who is judged, and their fits
-        self._size = cache(lambda entry, fit: shown_size(self._exhibits[entry], fit, self._scan))
+        self._size = cache(lambda entry, fit: shown_size(self._blinded[entry], fit, self._scan))
 
     def set_aside(self, budget: int) -> dict[str, str]:
         """The entries that there is no room for in that many bytes, each with the reason."""
@@ -146,7 +146,7 @@ class _RoundPackets:
 
     def packet(self, labels: Mapping[str, str], budget: int, *, prompted: bool) -> Packet | None:
         """The packet of these entries, if there is room for them all. Only a prompt has a use for starting trees."""
-        needed = {*labels.values(), *self._exhibits.keys() & {_BASE}}
+        needed = {*labels.values(), *self._blinded.keys() & {_BASE}}
         fits = self._allot(labels, budget)
         # Larger shares can leave less for an entry that is over its own.
         if not fits.keys() >= needed and budget >= self._settled[0]:
@@ -156,8 +156,8 @@ class _RoundPackets:
         if not labels or not fits.keys() >= needed:
             return None
         in_order = sorted(labels.items(), key=lambda item: _in_order(item[0]))
-        cuts = {f"Entry {label}": cuts_of(self._exhibits[entry], fits[entry], self._scan) for label, entry in in_order}
-        on_base = cuts_of(self._exhibits[_BASE], fits[_BASE], self._scan) if _BASE in fits else []
+        cuts = {f"Entry {label}": cuts_of(self._blinded[entry], fits[entry], self._scan) for label, entry in in_order}
+        on_base = cuts_of(self._blinded[_BASE], fits[_BASE], self._scan) if _BASE in fits else []
         packet = structs.replace(
             self._frame(labels),
             entries=[structs.replace(self._fitted(entry, fits[entry]), label=label) for label, entry in in_order],
@@ -187,7 +187,7 @@ class _RoundPackets:
     def _allot(self, labels: Mapping[str, str], budget: int, shareless: Collection[str] = (_BASE,)) -> dict[str, Fit]:
         present = {*labels.values(), _BASE}
         return shares.allot(
-            {entry: exhibit.fits for entry, exhibit in self._exhibits.items() if entry in present},
+            {entry: blind.fits for entry, blind in self._blinded.items() if entry in present},
             self._size,
             budget - len(msgspec.json.encode(self._frame(labels))),
             kept=[_BASE, self._round_.control or _BASE],
@@ -197,11 +197,11 @@ class _RoundPackets:
 
     def _crossed(self, letter: Mapping[str, str]) -> list[PacketCross]:
         """With assertions if there is room, and failing that by case, and failing that by file."""
-        rows = crossed(self._run, self._round_, self._exhibits, letter, self._blind)
+        rows = crossed(self._run, self._round_, self._blinded, letter, self._blind)
         if len(msgspec.json.encode(rows)) > self._cross_room:
             rows = [structs.replace(row, failures=[]) for row in rows]
         if len(msgspec.json.encode(rows)) > self._cross_room:
-            rows = crossed(self._run, self._round_, self._exhibits, letter)
+            rows = crossed(self._run, self._round_, self._blinded, letter)
         return [self._scan.sweep(row) for row in rows]
 
     def _frame(self, labels: Mapping[str, str]) -> Packet:

@@ -8,7 +8,7 @@ from fusion_contracts.names import digest_of
 from fusion_lead.receipt import signing
 from fusion_lead.receipt.statement import LOG, PARENT, PUBLIC_KEY, RECEIPT, SELECTED_DIFF, artifacts, statement
 from fusion_lead.review.page import standalone
-from fusion_lead.rules.state import replay
+from fusion_lead.rules.fold import replay
 from fusion_lead.storage import seal
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views import reading

@@ -17,7 +17,8 @@ from fusion_lead.receipt.citations import cites_as_filed, probes_as_filed
 from fusion_lead.receipt.statement import path_of
 from fusion_lead.rules import closing, draws, excuses, grafts, jobs, screening
 from fusion_lead.rules.entrants import contestants
-from fusion_lead.rules.state import Round, Run, apply
+from fusion_lead.rules.fold import apply
+from fusion_lead.rules.state import Round, Run
 
 
 class Unproven(FusionError):

@@ -2,7 +2,7 @@
 
 A run is a list of events. A *fact* is something that happened, such as a worker's result or a person's approval. A
 *decision* is what the rules made of it. `tournament.step` takes one fact, and decides until nothing more follows.
-`state.apply` folds either kind into a `Run` and decides nothing, so reading an old log needs none of today's choices.
+`fold.apply` folds either kind into a `Run` and decides nothing, so reading an old log needs none of today's choices.
 
 A run is a sequence of rounds, and each round is produce, gate, judge. Its *purpose* says who produces: candidates,
 integrators, integrators again to repair, or nobody, at QA.

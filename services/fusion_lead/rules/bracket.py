@@ -1,5 +1,7 @@
 """Between rounds: integrate, repair, try QA, or end."""
 
+from collections.abc import Iterator
+
 from msgspec import structs
 
 from fusion_contracts.log import events as ev
@@ -38,9 +40,7 @@ def after(run: Run, round_: Round) -> ev.Decision:
         case "pass1":
             return _after_lone(run, round_) if run.lone else _after_pass1(run, round_)
         case "pass2":
-            survivors = [entry for entry in round_.tally.eligible if entry != round_.control] if round_.tally else []
-            repairing = not survivors and not _had_nothing_to_do(run, round_) and _may_repair(run)
-            return _integrate(run) if repairing else _try_qa(run)
+            return _after_pass2(run, round_)
         case "qa":
             return _after_qa(run, round_)
 
@@ -59,6 +59,13 @@ def _after_pass1(run: Run, round_: Round) -> ev.Decision:
     return _integrate(run) if run.integration.runs else _try_qa(run)
 
 
+def _after_pass2(run: Run, round_: Round) -> ev.Decision:
+    eligible = round_.tally.eligible if round_.tally else []
+    if any(entry != round_.control for entry in eligible) or _had_nothing_to_do(run, round_):
+        return _try_qa(run)
+    return _integrate(run) if _may_repair(run) else _try_qa(run)
+
+
 def _after_lone(run: Run, round_: Round) -> ev.Decision:
     """A picked or rebased entry goes from the gate to QA, unless it is accepted. A rebase may call an integrator."""
     assert run.lone
@@ -75,20 +82,17 @@ def _after_lone(run: Run, round_: Round) -> ev.Decision:
 
 
 def _after_qa(run: Run, round_: Round) -> ev.Decision:
-    assert round_.carried
+    entry = round_.carried
+    assert entry
     if round_.tally and round_.tally.winner:
-        return ev.RunEnded("ready", _why_selected(run, round_.carried), round_.carried)
-    if not _barred(run, round_.carried):
-        if run.policy.jurors_stand_in_for_qa and round_.ballots and _qa_judges(run, round_.carried):
-            return _qa(run, round_.carried)
-        reasons = [ballot.abstention or "" for ballot in round_.ballots.values()] or round_.gates[
-            round_.carried
-        ].problems
+        return ev.RunEnded("ready", _why_selected(run, entry), entry)
+    if not _barred(run, entry):
+        if run.policy.jurors_stand_in_for_qa and round_.ballots and _qa_judges(run, entry):
+            return _qa(run, entry)
+        reasons = [ballot.abstention or "" for ballot in round_.ballots.values()] or round_.gates[entry].problems
         return ev.RunEnded("inconclusive", f"QA could not give a verdict: {'; '.join(reasons)}")
-    if round_.carried == run.lone:
-        return _nothing_selected(
-            run, f"the entry fell, because {run.barred[run.entries[round_.carried].snapshot.tree]}"
-        )
+    if entry == run.lone:
+        return _nothing_selected(run, f"the entry fell, because {run.barred[run.entries[entry].snapshot.tree]}")
     if run.overrun:
         return _nothing_selected(run, "the first choice failed QA, and the budget allowed no second try")
     return _try_qa(run)
@@ -135,7 +139,8 @@ def _integrate(run: Run) -> ev.RoundOpened:
         for seat, integrator in enumerate(tournament.integrators)
     ]
     winner = first.tally.winner if first.tally else None
-    opened = ev.RoundOpened("pass2", seats, tournament.jury, winner if winner and not _barred(run, winner) else None)
+    control = winner if winner and not _barred(run, winner) else None
+    opened = ev.RoundOpened("pass2", seats, tournament.jury, control)
     return with_terms(run, "repair" if run.finals or _has_tried_qa(run) else "integration", opened)
 
 
@@ -148,8 +153,7 @@ def _own_final(run: Run, seat: int) -> str | None:
 
 
 def _try_qa(run: Run) -> ev.Decision:
-    tallies = [round_.tally for round_ in (*run.finals[-1:], run.first_jury) if round_.tally]
-    for entry in (*_ungated_control(run), *(entry for tally in tallies for entry in tally.eligible)):
+    for entry in _in_line_for_qa(run):
         if not _barred(run, entry):
             return _qa(run, entry)
     if _may_repair(run):
@@ -161,12 +165,22 @@ def _try_qa(run: Run) -> ev.Decision:
     return _nothing_selected(run, "no entry met the contract")
 
 
-def _ungated_control(run: Run) -> list[str]:
+def _in_line_for_qa(run: Run) -> Iterator[str]:
+    """The best first: those of the last final, then those of pass 1."""
+    if control := _ungated_control(run):
+        yield control
+    for round_ in (*run.finals[-1:], run.first_jury):
+        if round_.tally:
+            yield from round_.tally.eligible
+
+
+def _ungated_control(run: Run) -> str | None:
     """The pass-1 winner, if the gate broke on it in pass 2. No final has beaten it then."""
     if not run.finals or not run.policy.finals_must_beat_control:
-        return []
+        return None
     last = run.finals[-1]
-    return [entry for entry, gate in last.gates.items() if entry == last.control and gate.status == "error"]
+    gate = last.gates.get(last.control or "")
+    return last.control if gate and gate.status == "error" else None
 
 
 def _qa(run: Run, entry: str) -> ev.RoundOpened:
@@ -175,14 +189,12 @@ def _qa(run: Run, entry: str) -> ev.RoundOpened:
 
 def _qa_judges(run: Run, entry: str) -> list[str]:
     """Who has not yet been asked about the entry: QA's own judge, then the jurors. Those that were down come last."""
-    tournament, rounds = (
-        run.spec.tournament,
-        [round_ for round_ in run.rounds if round_.purpose == "qa" and round_.ballots],
-    )
+    tournament = run.spec.tournament
+    rounds = [round_ for round_ in run.rounds if round_.purpose == "qa" and round_.ballots]
     asked = {round_.judges[0] for round_ in rounds if round_.carried == entry}
     down = {round_.judges[0] for round_ in rounds if not round_.votes}
     names = dict.fromkeys([tournament.qa or tournament.jury[0], *tournament.jury])
-    return sorted((name for name in names if name not in asked), key=down.__contains__)
+    return sorted((name for name in names if name not in asked), key=lambda name: name in down)
 
 
 def _nothing_selected(run: Run, reason: str) -> ev.RunEnded:
@@ -200,18 +212,19 @@ def _no_quorum(round_: Round) -> str:
 
 
 def _why_selected(run: Run, entry: str) -> str:
-    if (parent := run.spec.parent) and run.lone:
+    parent = run.spec.parent
+    if parent and run.lone:
         if parent.accepted:
-            return (
-                f"{parent.by} accepted it with {counted(len(parent.defects), 'known defect')}, and it passed the gate"
-            )
+            defects = counted(len(parent.defects), "known defect")
+            return f"{parent.by} accepted it with {defects}, and it passed the gate"
         if parent.kind == "pick":
             waived = f", with {', '.join(sorted(run.waived))} waived" if run.waived else ""
-            return f"{parent.by} picked it{' over the judges' * parent.overruled}, and it passed QA{waived}"
+            overruled = " over the judges" if parent.overruled else ""
+            return f"{parent.by} picked it{overruled}, and it passed QA{waived}"
         if entry == run.lone:
             return "it merged with the new base, and passed the gate and QA there"
         return "an integrator fitted it to the new base, and it passed the gate, the jury and QA there"
-    if entry in _ungated_control(run):
+    if entry == _ungated_control(run):
         return "the pass-1 winner could not be gated in pass 2, so no final beat it, and it passed QA"
     tally = run.finals[-1].tally if run.finals else None
     if tally and tally.winner == entry:

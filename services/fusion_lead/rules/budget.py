@@ -50,6 +50,10 @@ def known_usd(run: Run) -> float:
     return round(sum((usage.usd or 0.0 for _, usage in charges(run)), 0.0), 6)
 
 
+def _tokens(run: Run) -> int:
+    return sum(usage.tokens for _, usage in charges(run))
+
+
 def is_estimated(run: Run) -> bool:
     return any(usage.estimated for _, usage in charges(run))
 
@@ -64,7 +68,7 @@ def exhausted(run: Run) -> str | None:
     budget = run.spec.budget
     if budget.usd is not None and known_usd(run) >= budget.usd:
         return _spent_of(run, budget.usd)
-    if budget.tokens is not None and (tokens := sum(usage.tokens for _, usage in charges(run))) >= budget.tokens:
+    if budget.tokens is not None and (tokens := _tokens(run)) >= budget.tokens:
         return f"{tokens:,} of a budget of {budget.tokens:,} tokens were spent"
     seconds = run.elapsed - (run.queued if run.policy.queued_time_is_free else 0)
     if budget.minutes is not None and seconds >= 60 * budget.minutes:
@@ -88,19 +92,19 @@ def left_to_judges(run: Run) -> str | None:
         return None
     if not any(map(run.starts_agent, orders)):
         return None
-    seen, rest = (
-        [round_.usage_of(seat) for round_ in run.rounds for seat in round_.ballots],
-        "and the rest is kept for the jury and QA",
-    )
+    seen = [round_.usage_of(seat) for round_ in run.rounds for seat in round_.ballots]
+    rest = "and the rest is kept for the jury and QA"
     seats = len(run.spec.tournament.jury) + 1
 
     def agents_part(whole: float, verdicts: list[float], guess: float) -> float:
-        return whole - max(whole / 20, min(seats * max(verdicts, default=guess), whole / (2 if verdicts else 4)))
+        needed = seats * max(verdicts, default=guess)
+        least, most = whole / 20, whole / (2 if verdicts else 4)
+        return whole - max(least, min(needed, most))
 
     usd, priced = known_usd(run), [usage.usd for usage in seen if usage.usd is not None]
     if budget.usd is not None and usd >= agents_part(budget.usd, priced, _VERDICT.usd or 0):
         return f"{_spent_of(run, budget.usd)}, {rest}"
-    tokens = sum(usage.tokens for _, usage in charges(run))
+    tokens = _tokens(run)
     if budget.tokens is not None and tokens >= agents_part(budget.tokens, [it.tokens for it in seen], _VERDICT.tokens):
         return f"{tokens:,} of a budget of {budget.tokens:,} tokens were spent, {rest}"
     return None

@@ -33,14 +33,15 @@ def has_shown_high(run: Run, round_: Round, entry: str) -> bool:
 
 
 def close(run: Run, round_: Round) -> RoundClosed:
-    barred = {
-        entry: why for entry in sorted(round_.gates) if round_.stage != "pass1" and (why := _fault(run, round_, entry))
-    }
-    refuted = {
-        seat: why
-        for seat, submission in sorted(round_.submissions.items())
-        if round_.stage == "pass2" and (why := _refutation(run, round_, submission, barred))
-    }
+    barred, refuted = {}, {}
+    if round_.stage != "pass1":
+        for entry in sorted(round_.gates):
+            if why := _fault(run, round_, entry):
+                barred[entry] = why
+    if round_.stage == "pass2":
+        for seat, submission in sorted(round_.submissions.items()):
+            if why := _refutation(run, round_, submission, barred):
+                refuted[seat] = why
     if not round_.seated:
         return RoundClosed(None, refuted, barred, [])
     unrefuted = {submission.entry for seat, submission in round_.submissions.items() if seat not in refuted}

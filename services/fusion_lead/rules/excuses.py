@@ -12,9 +12,9 @@ from fusion_lead.rules.state import Run
 def decide(run: Run) -> FailuresExcused:
     """The ruling, once every candidate is gated."""
     gated = {entry: gate for entry, gate in sorted(run.first_jury.gates.items()) if gate.status in ("passed", "failed")}
-    required = {case for gate in gated.values() for case in gate.fixed}.union(
-        run.base_gate.owed if run.base_gate else ()
-    )
+    required = {case for gate in gated.values() for case in gate.fixed}
+    if run.base_gate:
+        required.update(run.base_gate.owed)
     excused = [entry for entry, gate in gated.items() if gate.if_excused and required.isdisjoint(gate.shared)]
     return FailuresExcused(sorted(required), excused, criteria.on_excuses(run, sorted(required)))
 

@@ -55,8 +55,14 @@ def decide_integration(run: Run) -> IntegrationDecided:
     first, grafts = run.first_jury, of_run(run)
     assert first.tally
     runs, reason = _verdict_on_integration(run, len(grafts), salvage=not first.tally.winner)
-    views = [seat.view for seat in run.spec.tournament.integrators if runs]
-    return IntegrationDecided(runs, reason, grafts, [LONE] * (len(views) == 1) + [MIXED] * (len(set(views)) > 1))
+    return IntegrationDecided(runs, reason, grafts, _notes_on_integrators(run) if runs else [])
+
+
+def _notes_on_integrators(run: Run) -> list[str]:
+    views = [seat.view for seat in run.spec.tournament.integrators]
+    if len(views) == 1:
+        return [LONE]
+    return [MIXED] if len(set(views)) > 1 else []
 
 
 def decide_for_lone(run: Run, gate: GateOutcome | None) -> IntegrationDecided:
@@ -68,13 +74,14 @@ def decide_for_lone(run: Run, gate: GateOutcome | None) -> IntegrationDecided:
     fault = f"the change conflicts with the new base in {counted(len(run.conflicts), 'file')}"
     if gate:
         problems = clip("; ".join(gate.problems)).rstrip(".")
-        fault = f"the entry fails the gate{' on the new base' if rebased else ', which cannot be waived'}: {problems}"
+        where = " on the new base" if rebased else ", which cannot be waived"
+        fault = f"the entry fails the gate{where}: {problems}"
     if not rebased or (gate and (gate.status == "tampered" or gate.unlock)):
         return IntegrationDecided(False, fault, [], [])
     if tournament.integrate == "never" or not tournament.integrators:
-        why = (
-            '`integrate` is "never"' if tournament.integrators else "none is listed in `integrators` under [tournament]"
-        )
+        why = '`integrate` is "never"'
+        if not tournament.integrators:
+            why = "none is listed in `integrators` under [tournament]"
         return IntegrationDecided(False, f"{fault}. An integrator could mend that, but {why}", [], [])
     # Said while the run is sealed, so it quotes nothing of the entry.
     return IntegrationDecided(True, "the entry fails the gate on the new base" if gate else fault, [], [])

@@ -20,7 +20,8 @@ def cited_probes(run: Run, round_: Round) -> list[str]:
     urgent = {finding.probe for cause in causes(run, round_) for finding in cause.findings}
     judges: dict[str, set[tuple[int, int]]] = defaultdict(set)
     for past in reversed(run.rounds[: round_.number]):
-        for seat, finding in ((seat, finding) for seat, vote in past.votes.items() for finding in vote.findings):
-            if finding.probe:
-                judges[finding.probe].add((past.number, seat))
+        for seat, vote in past.votes.items():
+            for finding in vote.findings:
+                if finding.probe:
+                    judges[finding.probe].add((past.number, seat))
     return sorted(judges, key=lambda probe: (probe not in urgent, -len(judges[probe])))[: limits.CITED_PROBES]

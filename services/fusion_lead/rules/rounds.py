@@ -42,7 +42,7 @@ def decisions(run: Run, round_: Round) -> Iterator[ev.Decision]:
     if round_.seated:
         yield from _issue(run, round_, "packets")
         for seat in range(len(round_.packets or ())):
-            yield from _hear(run, round_, seat)
+            yield from _next_for_seat(run, round_, seat)
     if not run.pending:
         yield closing.close(run, round_)
 
@@ -54,7 +54,7 @@ def _issue(run: Run, round_: Round, kind: Any, **details: Any) -> Iterator[ev.Jo
         yield ev.JobIssued(structs.replace(order, job=draws.derive(run.secret, "job", *key)[:24]))
 
 
-def _hear(run: Run, round_: Round, seat: int) -> Iterator[ev.JobIssued]:
+def _next_for_seat(run: Run, round_: Round, seat: int) -> Iterator[ev.JobIssued]:
     """A seat's next job. While its inquiry is being answered, no judge has one for it."""
     made = round_.inquiries.get(seat, [])
     which = {"seat": seat, "asking": len(made)}
@@ -68,7 +68,9 @@ def _hear(run: Run, round_: Round, seat: int) -> Iterator[ev.JobIssued]:
 
 
 def _probe(run: Run, round_: Round, entries: list[str], probes: list[str], **which: int) -> Iterator[ev.JobIssued]:
-    for entry in (None, *entries) if probes else ():
+    if not probes:
+        return
+    for entry in (None, *entries):  # None is the base
         yield from _issue(run, round_, "probe", entry=entry, probes=probes, **which)
 
 

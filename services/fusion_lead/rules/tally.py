@@ -72,13 +72,14 @@ def count(
 
     firsts = {entry: places[entry].count(0) for entry in eligible}
     rest = sorted((firsts[entry] for entry in others if firsts[entry]), reverse=True) or [0]
+    agreement: Literal["unanimous", "split"] = "unanimous" if firsts[winner] == seats else "split"
     return Tally(
         seats=seats,
         valid=len(votes),
         quorum=True,
         eligible=[winner, *others],
         count="-".join(map(str, [firsts[winner], *rest])),
-        agreement="tie-break" if decided_by != "majorities" else "unanimous" if firsts[winner] == seats else "split",
+        agreement=agreement if decided_by == "majorities" else "tie-break",
         decided_by=decided_by,
         draw=list(draw),
         dissent=sorted(seat for seat, place in zip(votes, places[winner], strict=True) if place),

@@ -8,7 +8,8 @@ from fusion_contracts.log.ballots import Ballot
 from fusion_contracts.usage import FREE
 from fusion_lead.rules import bracket, budget, jobs, rounds
 from fusion_lead.rules.entrants import admitted
-from fusion_lead.rules.state import TICK, Run, apply
+from fusion_lead.rules.fold import apply
+from fusion_lead.rules.state import TICK, Run
 
 _SHIPPING = 300  # seconds for which a delivery that has begun holds off a rejection
 
@@ -38,19 +39,8 @@ def _is_news(run: Run, fact: ev.Fact, at: float) -> bool:
             return False
         case ev.Ticked() | ev.Resumed():
             return run.state == "running"
-        case ev.JobMetered(job, reading):
-            known = run.meters.get((job, reading.meter))
-            stale = known and (
-                known.final or reading.requests < known.requests or reading.usage.tokens < known.usage.tokens
-            )
-            same = known and (reading.requests, reading.usage, reading.final) == (
-                known.requests,
-                known.usage,
-                known.final,
-            )
-            # With the same figures, it is news only that a long reply is still coming in.
-            streaming = known and run.elapsed_at(at) - reading.quiet - known.active > TICK / 2
-            return job in run.pending and not stale and (not same or bool(streaming))
+        case ev.JobMetered():
+            return fact.job in run.pending and _is_new_reading(run, fact, at)
         case ev.BudgetSpent():
             return run.state == "running" and not run.overrun
         case ev.Cancelled():
@@ -90,6 +80,19 @@ def _is_news(run: Run, fact: ev.Fact, at: float) -> bool:
             return any(pending.order.kind in ("produce", "gate") for pending in run.pending.values())
     # The first result for a job counts. Ending a run empties `pending`, so no verdict is taken once it is unsealed.
     return fact.job in run.pending
+
+
+def _is_new_reading(run: Run, fact: ev.JobMetered, at: float) -> bool:
+    reading = fact.reading
+    known = run.meters.get((fact.job, reading.meter))
+    if known is None:
+        return True
+    if known.final or reading.requests < known.requests or reading.usage.tokens < known.usage.tokens:
+        return False
+    if reading.final or reading.requests != known.requests or reading.usage != known.usage:
+        return True
+    # With the same figures, it is news only that a long reply is still coming in.
+    return run.elapsed_at(at) - reading.quiet - known.active > TICK / 2
 
 
 def _require(run: Run, act: str, *states: str) -> None:

@@ -8,7 +8,8 @@ from fusion_contracts.errors import CorruptArtifact, NotFound
 from fusion_contracts.log.events import Fact, RunSpec, Step
 from fusion_contracts.messages import subjects
 from fusion_lead.rules import tournament
-from fusion_lead.rules.state import Run, apply_step, replay
+from fusion_lead.rules.fold import apply_step, replay
+from fusion_lead.rules.state import Run
 from fusion_lead.storage import seal
 from fusion_runtime.bus import Bus
 

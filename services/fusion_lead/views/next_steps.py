@@ -105,9 +105,10 @@ class _Adviser:
         return "run it again, " + next((fix for fix, seen in causes.items() if seen), "with a task that says more")
 
     def _why_retry(self) -> str | None:
-        """What kept the entries from a fair hearing, which they can have without being made again."""
+        """What kept the entries from a fair judgment, which they can have without being made again."""
         run = self.run
         rounds = [run.first_jury, *run.finals[-1:], run.rounds[-1]]
+        finals = run.finals[-1].submissions.values() if run.finals else ()
         causes = {
             "once the gate's `setup` and checks work on the base": bracket.broken_base(run),
             "from where it was cancelled": run.state == "cancelled",
@@ -117,9 +118,7 @@ class _Adviser:
             "once the judges can answer": any(round_.tally and not round_.tally.quorum for round_ in rounds),
             "once the gate can run": any(gate.status == "error" for round_ in rounds for gate in round_.gates.values()),
             "with a fresh budget": run.overrun and run.spec.tournament.integrators,
-            "once the integrators can work": any(
-                one.status == "error" for round_ in run.finals[-1:] for one in round_.submissions.values()
-            ),
+            "once the integrators can work": any(one.status == "error" for one in finals),
         }
         return next((f"go on with these entries, {fix}" for fix, seen in causes.items() if seen), None)
 

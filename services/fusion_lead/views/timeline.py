@@ -34,7 +34,7 @@ def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None
             if (parent := run.spec.parent) and round_.purpose == "candidates":
                 trees = len({one.submission.snapshot for one in run.inherited_entries})
                 taken = f"{counted(trees, 'entry', 'entries')} taken from run {parent.run} for a {parent.kind}"
-                doing = [taken, *doing * bool(working)]
+                doing = [taken, *doing] if working else [taken]
             return f"{stage}: {'; '.join(doing)}"
         case ev.EntrySubmitted() if (finished := done - (len(round_.seats) - working)) > 0:
             return f"{stage}: {finished} of {counted(working, producer)} done"

@@ -164,9 +164,8 @@ def test_a_session_expires_and_the_next_one_clears_its_note(lead, monkeypatch):
     assert sessions.find(ticket).token == "a-token"
     [note, *_] = lead.store.note_keys("records", "sessions/v1/")
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 62)
-    for refused in (ticket, "the token in a cookie of release 0.1.0/é"):
-        with pytest.raises(Unauthenticated):
-            sessions.find(refused)
+    with pytest.raises(Unauthenticated):
+        sessions.find(ticket)
     sessions.add(Credential("another"), 60)
     assert lead.store.read_note("records", note) is None
 

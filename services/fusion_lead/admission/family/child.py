@@ -49,12 +49,13 @@ class Child:
         spec = freeze.spec_of(run, request, terms.seats(asked.kind, seating), contract, config, store, self.by, trace)
 
         entry, conflicts = inherited.chosen(parent, asked, self.archive), list[str]()
-        notes = ["the gate's settings are not those of the parent run"] * (
-            contract.gate != earlier.gate.with_defaults()
-        )
+        notes = []
+        if contract.gate != earlier.gate.with_defaults():
+            notes.append("the gate's settings are not those of the parent run")
         if entry is None:
             entries, freed = inherited.all_of(parent, self.archive)
-            notes += [f"`fusion gc` had freed {counted(freed, 'entry', 'entries')} of the parent run"] * bool(freed)
+            if freed:
+                notes.append(f"`fusion gc` had freed {counted(freed, 'entry', 'entries')} of the parent run")
         elif asked.base:
             entries, conflicts = inherited.rebased(parent, entry, asked.base, self.archive, self.ancestors)
             if taken := inherited.overwritten(entries[0], conflicts, self.archive):

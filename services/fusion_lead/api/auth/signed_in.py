@@ -57,8 +57,7 @@ def _now() -> str:
 
 def _key(ticket: str) -> str:
     expiry = ticket.partition("-")[0]
-    known = len(expiry) == 12 and expiry.isascii() and expiry.isdigit()  # a cookie of release 0.1.0 holds a token
-    return f"{_ROOT}{expiry if known else 0:0>12}-{hashlib.sha256(ticket.encode()).hexdigest()}"
+    return f"{_ROOT}{expiry}-{hashlib.sha256(ticket.encode()).hexdigest()}"
 
 
 def _fernet(ticket: str) -> Fernet:

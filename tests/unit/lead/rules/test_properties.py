@@ -9,7 +9,7 @@ import pytest
 
 from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
-from fusion_lead.rules.state import replay
+from fusion_lead.rules.fold import replay
 from support.lottery import Lottery
 
 SEEDS = 600

@@ -9,8 +9,8 @@ from fusion_contracts.artifacts.inquiries import ProbeEvidence, ProbeRun
 from fusion_contracts.log import events as ev
 from fusion_lead.rules import screening
 from fusion_lead.rules.causes import causes
+from fusion_lead.rules.fold import replay
 from fusion_lead.rules.policy import POLICIES
-from fusion_lead.rules.state import replay
 from support.table import DIGEST, Table, cite, spec_for
 
 
