@@ -86,7 +86,7 @@ class HostedLead:
         self.app = create_app(self.desk, authenticator, self.config.server, ready=ready)
         shared = {"bus": bus, "store": self.store, "cache": state / "cache", "work": state / "work"}
         shared |= {"sandbox": open_sandbox(os.environ, hidden=[state]), "pools": ["default"], "slots": 2, "environ": {}}
-        self._services = [asyncio.create_task(self.desk.engine.serve())]
+        self._services = [asyncio.create_task(self.desk.serve())]
         for role in ROLES:
             handle = import_module(f"fusion_{role.replace('-', '_')}.service").handle
             self._services.append(asyncio.create_task(Worker(role, handle, **shared).run()))

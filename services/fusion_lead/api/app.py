@@ -13,10 +13,12 @@ from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import Forbidden, Unavailable
 from fusion_contracts.settings.server import ServerSettings
 from fusion_lead.api import bodies, drafts, follow_ups, runs, uploads
-from fusion_lead.api import pages as review
 from fusion_lead.api.auth.authenticator import Authenticator
 from fusion_lead.api.bodies import document, operation
 from fusion_lead.api.callers import Caller, Reader
+from fusion_lead.api.pages import routes as pages
+from fusion_lead.api.pages.answers import answer_stray
+from fusion_lead.api.pages.runs import Starter
 from fusion_lead.api.problems import answer_errors
 from fusion_lead.service import Lead
 from fusion_runtime.telemetry import SCRAPE_TYPE
@@ -36,7 +38,7 @@ def create_app(
     )
     app.state.lead, app.state.authenticator, app.state.settings = lead, authenticator, settings
     answer_errors(app)
-    app.add_exception_handler(HTTPException, review.answer_stray)
+    app.add_exception_handler(HTTPException, answer_stray)
     described = cache(lambda: document(app))
 
     @app.get("/healthz", response_class=Response, **operation(Health, guarded=False))
@@ -69,16 +71,16 @@ def create_app(
     async def start(run: str, request: FollowUp, by: str, key: str) -> RunView:
         return await lead.follow_up(run, request, by=by, key=key)
 
-    app.include_router(review.router(lead, authenticator, start=start), include_in_schema=False)
+    app.include_router(pages.router(lead, authenticator, start=start), include_in_schema=False)
     return app
 
 
-def local_app(lead: Lead, token: str, user: str, start: review.Starter | None) -> FastAPI:
+def local_app(lead: Lead, token: str, user: str, start: Starter | None) -> FastAPI:
     """The review page alone, for one person on this machine. `start` begins a follow-up, and has it served."""
-    app = FastAPI(openapi_url=None, exception_handlers={HTTPException: review.answer_stray})
+    app = FastAPI(openapi_url=None, exception_handlers={HTTPException: answer_stray})
     # A site that points its own name at this machine sends that name as the host.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"], www_redirect=False)
     app.include_router(
-        review.router(lead, Authenticator(ServerSettings(), {"FUSION_TOKEN": token}), local_user=user, start=start)
+        pages.router(lead, Authenticator(ServerSettings(), {"FUSION_TOKEN": token}), local_user=user, start=start)
     )
     return app

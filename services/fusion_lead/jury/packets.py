@@ -6,13 +6,10 @@ from functools import cache, cached_property, partial
 import msgspec
 from msgspec import structs
 
-from fusion_contracts.artifacts.contract import Contract, Criterion
 from fusion_contracts.artifacts.judging import Packet, PacketCross, PacketEntry
 from fusion_contracts.log.events import Blinding, SeatPacket
-from fusion_contracts.names import Stage
 from fusion_contracts.text import counted
 from fusion_lead.blinding import shares
-from fusion_lead.blinding.blinder import Blinder
 from fusion_lead.blinding.entries import BlindEntry, BlindReader, blind_reader
 from fusion_lead.blinding.fitting import FITS, Fit
 from fusion_lead.blinding.scan import MASK, Scan
@@ -43,12 +40,6 @@ def build_packets(run: Run, round_: Round, archive: Archive) -> tuple[list[SeatP
             else:
                 packets.append(SeatPacket(None, _too_large(judge, budget)))
         return packets, structs.replace(reader.record, set_aside=set_aside)
-
-
-def criteria_of(run: Run, stage: Stage, contract: Contract) -> list[Criterion]:
-    """What a jury at that stage is asked. The base is not consulted, so only the task's words spare a name."""
-    words = Blinder(run, contract, lambda names: set()).words if stage == "pass2" else str
-    return questions.asked(run, stage, contract, words)
 
 
 def blinded_diff(run: Run, entry: str, archive: Archive) -> str:

@@ -77,7 +77,7 @@ class ProbeResults:
         return ProbeAnswer(name, probe.run, probe.files, _output(run_on(None), []), outputs)
 
 
-def shortened(answer: ProbeAnswer, chars: int = limits.PROBE_OUTPUT_CHARS) -> ProbeAnswer:
+def shortened(answer: ProbeAnswer, chars: int) -> ProbeAnswer:
     """The answer with at most that much of each output. The lines on which the outputs differ are the last to go."""
 
     def cut(one: ProbeOutput) -> ProbeOutput:

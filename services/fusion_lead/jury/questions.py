@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import structs
 
-from fusion_contracts.artifacts.contract import Contract, Criterion
+from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.judging import PacketCriterion
 from fusion_contracts.artifacts.verdicts import filed_verdict
 from fusion_contracts.log.ballots import Citation, Graft, majority
-from fusion_contracts.names import Stage
 from fusion_contracts.text import one_line
 from fusion_lead.jury import mentions
 from fusion_lead.jury.ballots import quoted
-from fusion_lead.rules import criteria, likeness
+from fusion_lead.rules import likeness
 from fusion_lead.rules.causes import Cause, causes
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
@@ -21,34 +20,23 @@ _FINDINGS_BYTES = 16_000
 _GRAFT_BYTES = 4_000
 
 
-def asked(run: Run, stage: Stage, contract: Contract, blind: Callable[[str], str]) -> list[Criterion]:
-    """What a new round at that stage would be asked."""
-    return [Criterion(each.id, each.text) for each in worded(run, criteria.for_stage(run, stage), contract, blind)]
-
-
 def worded(
     run: Run,
     recorded: list[PacketCriterion],
     contract: Contract,
     blind: Callable[[str], str],
-    round_: Round | None = None,
+    round_: Round,
     archive: Archive | None = None,
 ) -> list[PacketCriterion]:
-    """The criteria of a round, by default the latest, with the texts that come from the contract and earlier verdicts.
+    """The criteria of a round, with the texts that come from the contract and earlier verdicts.
 
     Only the `archive` has the reasons for which criteria were failed.
     """
     texts = {criterion.id: criterion.text for criterion in contract.criteria}
     if any(not each.text and each.id not in texts for each in recorded):
-        texts["findings"] = _findings(run, round_ or run.finals[-1], blind, archive)
+        texts["findings"] = _findings(run, round_, blind, archive)
         texts |= {graft.id: _graft(graft, blind) for graft in run.grafts}
     return [structs.replace(each, text=each.text or texts[each.id]) for each in recorded]
-
-
-def findings_first_on(run: Run, entry: str | None) -> list[Citation]:
-    """Pass 1's findings, those on that entry before the others."""
-    found = [finding for _, vote in sorted(run.first_jury.votes.items()) for finding in vote.findings]
-    return sorted(found, key=lambda finding: finding.entry != entry)
 
 
 def _findings(run: Run, round_: Round, blind: Callable[[str], str], archive: Archive | None) -> str:

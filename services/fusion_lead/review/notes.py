@@ -67,7 +67,7 @@ def _finding(entry: str, found: Finding | QaFinding, judges: tuple[str, ...]) ->
     return Note("finding", *place, found.text, judges, severity=found.severity, basis=found.basis)
 
 
-def ballot_notes(jury: JuryView, seat: int, view: RunView | None = None) -> Iterator[Note]:
+def ballot_notes(jury: JuryView, seat: int, view: RunView) -> Iterator[Note]:
     """A judge's notes; none while they are sealed. With the run's view, a finding has the probe that it cites."""
     verdict = jury.ballots[seat].translated
     if verdict is None:

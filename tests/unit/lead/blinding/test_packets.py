@@ -204,10 +204,6 @@ def test_pass_2_quotes_findings_and_grafts_without_letters_or_names(crossed):
         ":\n- pay.py: an earlier attempt is cramped, as Redacted's code is. (5 judges)"
     )
     assert criteria["G1"].text.endswith("test_redacted.py:\n- an earlier attempt tests it, unlike an earlier attempt.")
-    contract = crossed.archive.contract(crossed.run.spec.contract)
-    assert [each.text for each in packets.criteria_of(crossed.run, "pass2", contract)] == [
-        each.text for each in criteria.values()
-    ]
 
 
 def test_a_cited_test_is_reported_on_the_finals_and_nothing_marks_the_control(crossed):

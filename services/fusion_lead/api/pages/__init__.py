@@ -1,0 +1,1 @@
+"""The review page, as it is served."""

@@ -1,0 +1,42 @@
+"""The review page's routes."""
+
+from fastapi import APIRouter
+
+from fusion_lead.api.auth.authenticator import Authenticator
+from fusion_lead.api.pages.answers import guarded
+from fusion_lead.api.pages.runs import RunPages, Starter
+from fusion_lead.api.pages.sign_in import SignIn
+from fusion_lead.review import markup
+from fusion_lead.service import Lead
+
+
+def router(
+    lead: Lead, authenticator: Authenticator, *, local_user: str | None = None, start: Starter | None
+) -> APIRouter:
+    """The routes. In `fusion ui`, the one token stands for `local_user` and may come in a link.
+
+    Without `start`, the page offers no follow-up.
+    """
+    markup.compile_templates()
+    sign_in = SignIn(lead, authenticator, local_user)
+    pages = RunPages(lead, sign_in, start)
+    routes = APIRouter(include_in_schema=False)
+    for method, path, handler in (
+        ("GET", "/", pages.runs),
+        ("GET", "/sign-in", sign_in.sign_in_page),
+        ("POST", "/sign-in", sign_in.sign_in),
+        ("GET", "/sign-in/oidc", sign_in.begin_login),
+        ("GET", "/sign-in/callback", sign_in.finish_login),
+        ("POST", "/sign-out", sign_in.sign_out),
+        ("GET", "/runs/{run}", pages.run),
+        ("GET", "/runs/{run}/entries/{entry}", pages.entry),
+        ("GET", "/runs/{run}/entries/{entry}/diff", pages.plain_diff),
+        ("POST", "/runs/{run}/approve", pages.approve),
+        ("POST", "/runs/{run}/reject", pages.reject),
+        ("POST", "/runs/{run}/cancel", pages.cancel),
+        ("POST", "/runs/{run}/retry", pages.retry),
+        ("POST", "/runs/{run}/revise", pages.revise),
+        ("POST", "/runs/{run}/pick", pages.pick),
+    ):
+        routes.add_api_route(path, guarded(handler), methods=[method])
+    return routes

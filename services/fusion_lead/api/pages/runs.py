@@ -1,0 +1,174 @@
+"""The pages of runs and entries, and the forms that act on them."""
+
+import asyncio
+import hashlib
+import re
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from msgspec import structs
+
+from fusion_contracts.api.family import FollowUpKind
+from fusion_contracts.api.requests import NO_REASON, FollowUp
+from fusion_contracts.api.views import RunView
+from fusion_contracts.errors import BadInput, MissingArtifact, NotFound
+from fusion_contracts.settings.server import ApiRole
+from fusion_contracts.text import clip
+from fusion_lead.api import forms
+from fusion_lead.api.auth.authenticator import Principal
+from fusion_lead.api.auth.session import read_form
+from fusion_lead.api.pages.answers import NAME, root_of
+from fusion_lead.api.pages.sign_in import SignIn
+from fusion_lead.review import markup, page
+from fusion_lead.review.page import Reader
+from fusion_lead.rules.state import Run
+from fusion_lead.service import Lead
+from fusion_lead.views.run import view_of
+from fusion_lead.views.words import wording
+
+Starter = Callable[[str, FollowUp, str, str], Awaitable[RunView]]
+"""Starts a child run, from its parent, the request, who asks and an idempotency key."""
+
+_LISTED = 50
+_WAITING = 200
+
+
+class RunPages:
+    def __init__(self, lead: Lead, sign_in: SignIn, start: Starter | None) -> None:
+        self._lead, self._sign_in, self._start = lead, sign_in, start
+
+    async def runs(self, request: Request) -> Response:
+        caller = await self._sign_in.caller(request, "read")
+        after = request.query_params.get("after", "")
+        listed = await self._lead.runs(projects=caller.projects, after=after, limit=_LISTED)
+        # However old, a run that waits for a person belongs on the first page.
+        ready = [] if after else (await self._lead.runs(projects=caller.projects, state="ready", limit=_WAITING)).runs
+        ready = [run for run in ready if not run.replaced_by]
+        reader = self._reader(request, caller, listed, ready)
+        if _unchanged(request, reader):
+            return Response(status_code=304)
+        rest = [run for run in listed.runs if run not in ready]
+        children = Counter(run.parent for run in (*ready, *rest))
+        values = {"ready": ready, "rest": rest, "children": children, "older": listed.next, "now": time.time()}
+        return HTMLResponse(markup.render("runs.html", reader=reader, **values))
+
+    async def run(self, request: Request) -> Response:
+        caller = await self._sign_in.caller(request, "read")
+        run = await self._run(request, caller)
+        if run.spec.run != request.path_params["run"]:  # `last` must not turn into another run under the reader's eyes
+            return RedirectResponse(f"{root_of(request)}/runs/{run.spec.run}", 303)
+        children = await self._lead.children(run.spec.run) if run.unsealed else []
+        stopped = self._lead.stopped(run)
+        later = await self._lead.replacement(run.spec.run) if children else None
+        reader = self._reader(request, caller, len(run.history), children, stopped, later)
+        if _unchanged(request, reader):
+            return Response(status_code=304)
+        archive = self._lead.archive
+        view = await asyncio.to_thread(view_of, run, archive, stopped=stopped, replaced_by=later)
+        view = structs.replace(view, children=children)
+        return HTMLResponse(await asyncio.to_thread(page.run_page, run, view, archive, reader))
+
+    async def entry(self, request: Request) -> Response:
+        caller = await self._sign_in.caller(request, "read")
+        run, archive = await self._run(request, caller), self._lead.archive
+        view = await asyncio.to_thread(view_of, run, archive)
+        view = structs.replace(view, children=await self._lead.children(view.run))
+        entry = wording.entry_of(view, request.path_params["entry"])
+        if entry is None:
+            raise NotFound(f"Run {view.run} shows no such entry.")
+        against, start = request.query_params.get("against") or None, request.query_params.get("start", "0")
+        if not re.fullmatch(r"[0-9]{1,12}", start):
+            raise BadInput("`start` is a position in the diff: a whole number, from 0.")
+        reader = self._reader(request, caller)
+        draw = partial(page.entry_page, run, view, archive, reader, entry, against=against, start=int(start))
+        return HTMLResponse(await asyncio.to_thread(draw))
+
+    async def plain_diff(self, request: Request) -> Response:
+        run = await self._run(request, await self._sign_in.caller(request, "read"))
+        entry, against = request.path_params["entry"], request.query_params.get("against") or None
+        try:
+            return Response(await self._lead.diff(run.spec.run, entry, against=against), media_type="text/plain")
+        except MissingArtifact as error:
+            raise NotFound(str(error)) from error
+
+    async def approve(self, request: Request) -> Response:
+        caller, run, form = await self._decision(request)
+        await self._lead.approve(run, form.get("commit", ""), by=caller.name)
+        return RedirectResponse(f"{root_of(request)}/runs/{run}", 303)
+
+    async def reject(self, request: Request) -> Response:
+        caller, run, form = await self._decision(request)
+        reason = clip(form.get("reason", "").strip()) or NO_REASON
+        await self._lead.reject(run, reason, by=caller.name, commit=form.get("commit"))
+        return RedirectResponse(f"{root_of(request)}/runs/{run}", 303)
+
+    async def cancel(self, request: Request) -> Response:
+        caller, _ = await self._act(request, "submit")
+        run = (await self._run(request, caller)).spec.run
+        await self._lead.cancel(run, by=caller.name)
+        return RedirectResponse(f"{root_of(request)}/runs/{run}", 303)
+
+    async def retry(self, request: Request) -> Response:
+        return await self._follow_up(request, "retry", "submit")
+
+    async def revise(self, request: Request) -> Response:
+        return await self._follow_up(request, "revise", "submit")
+
+    async def pick(self, request: Request) -> Response:
+        return await self._follow_up(request, "pick", "submit", "approve")
+
+    async def _follow_up(self, request: Request, kind: FollowUpKind, *roles: ApiRole) -> Response:
+        caller, form = await self._act(request, *roles)
+        run, asked = (await self._run(request, caller)).spec.run, forms.follow_up(kind, form)
+        if self._start is None:
+            raise NotFound(f"This page starts no runs. Use `fusion {kind} {run}`.")
+        # A form that is sent twice has one key. Once the page shows that child, the same words start another.
+        key = hashlib.sha256(msgspec.json.encode([run, caller.name, form.get("follow-ups"), asked])).hexdigest()
+        child = await self._start(run, asked, caller.name, key)
+        return RedirectResponse(f"{root_of(request)}/runs/{child.run}", 303)
+
+    async def _act(self, request: Request, *roles: ApiRole) -> tuple[Principal, dict[str, str]]:
+        form = await read_form(request)
+        request.state.typed = forms.typed(form)
+        caller = await self._sign_in.caller(request, "read", *roles)
+        self._sign_in.sessions.check_proof(request, form)
+        return caller, form
+
+    async def _decision(self, request: Request) -> tuple[Principal, str, dict[str, str]]:
+        caller, form = await self._act(request, "approve")
+        run = await self._run(request, caller)
+        if run.selected and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", form.get("commit", "")):
+            raise BadInput("The form does not name the commit that you reviewed. Reload the page and try again.")
+        return caller, run.spec.run, form
+
+    async def _run(self, request: Request, caller: Principal) -> Run:
+        name = request.path_params["run"]
+        with suppress(NotFound):
+            if re.fullmatch(NAME, name):
+                run = await self._lead.load(await self._lead.resolve(name, projects=caller.projects))
+                if caller.sees(run.spec.project):
+                    for role in request.state.roles:
+                        caller.require(role, run.spec.project)
+                    request.state.project = run.spec.project
+                    return run
+        # One answer for both, so that nobody learns which runs another project has.
+        raise NotFound("There is no such run in your projects.")
+
+    def _reader(self, request: Request, caller: Principal, *shown: object) -> Reader:
+        """The page's reader. With `shown` it is live, and its version moves each minute, as ages do."""
+        proof = self._sign_in.sessions.proof(request)
+        version = hashlib.sha256(msgspec.json.encode([shown, proof, time.time() // 60])).hexdigest()[:20]
+        hosted = self._sign_in.local_user is None
+        project = getattr(request.state, "project", None)
+        may_decide, may_submit = caller.may("approve", project), caller.may("submit", project) and bool(self._start)
+        return Reader(caller.name, may_decide, proof, root_of(request), hosted, version if shown else "", may_submit)
+
+
+def _unchanged(request: Request, reader: Reader) -> bool:
+    return request.headers.get("if-none-match") == f'"{reader.version}"'

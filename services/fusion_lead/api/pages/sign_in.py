@@ -1,0 +1,111 @@
+"""Signing in to the review page and out of it, and who is signed in."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from fusion_contracts.api.http import Unauthenticated
+from fusion_contracts.errors import NotFound
+from fusion_contracts.settings.server import ApiRole
+from fusion_lead.api.auth.authenticator import Authenticator, Principal
+from fusion_lead.api.auth.session import SESSION_SECONDS, Sessions, from_elsewhere, read_form
+from fusion_lead.api.auth.signed_in import Credential, SignedIn
+from fusion_lead.api.pages.answers import our_page, root_of
+from fusion_lead.review import markup
+from fusion_lead.service import Lead
+
+if TYPE_CHECKING:
+    from fusion_lead.api.auth.login import Login
+
+
+class SignIn:
+    def __init__(self, lead: Lead, authenticator: Authenticator, local_user: str | None) -> None:
+        self._authenticator, self.local_user = authenticator, local_user
+        self.sessions = Sessions(*lead.keys.seals)
+        self._signed_in = SignedIn(lead.archive.store)
+
+    async def sign_in_page(self, request: Request) -> Response:
+        query = request.query_params
+        if self.local_user and "token" in query and not from_elsewhere(request):
+            return await self._admit(request, query["token"], query.get("next", "/"))
+        return self._sign_in_form(request, query.get("next", "/"), "")
+
+    async def sign_in(self, request: Request) -> Response:
+        form = await read_form(request)
+        return await self._admit(request, form.get("token", "").strip(), form.get("next", "/"))
+
+    async def begin_login(self, request: Request) -> Response:
+        login = self._login()
+        address, attempt = await login.begin(our_page(request.query_params.get("next", "/")))
+        response = RedirectResponse(address, 303)
+        self.sessions.carry(request, response, attempt, secure=login.url.startswith("https:"))
+        return response
+
+    async def finish_login(self, request: Request) -> Response:
+        login = self._login()
+        try:
+            claims, destination = await login.finish(self.sessions.carried(request), request.query_params)
+        except Unauthenticated as refusal:
+            return self._sign_in_form(request, "/", str(refusal))
+        # After a redirect the browser would still count the issuer's site as the sender, and withhold the cookie.
+        address = root_of(request) + destination
+        response = HTMLResponse(markup.render("signed_in.html", address=address), headers={"Refresh": f"0;{address}"})
+        await self._end_session(request)
+        ticket = await asyncio.to_thread(self._signed_in.add, Credential(claims=claims), login.settings.hours * 3600)
+        self.sessions.start(request, response, ticket, secure=login.url.startswith("https:"))
+        self.sessions.drop_carried(request, response)
+        return response
+
+    async def sign_out(self, request: Request) -> Response:
+        await read_form(request)
+        await self._end_session(request)
+        response = RedirectResponse(f"{root_of(request)}/sign-in", 303)
+        self.sessions.end(request, response)
+        return response
+
+    async def caller(self, request: Request, *roles: ApiRole) -> Principal:
+        credential = await asyncio.to_thread(self._signed_in.find, self.sessions.token(request))
+        if credential.claims and self._authenticator.login:
+            caller = self._authenticator.login.principal(credential.claims)
+        else:
+            caller = await self._authenticator.identify(credential.token)
+        for role in roles:
+            caller.require(role)
+        request.state.roles = roles  # they are asked for again, in the run's project
+        return replace(caller.holding("read"), name=self.local_user or caller.name)
+
+    async def _admit(self, request: Request, token: str, destination: str) -> Response:
+        try:
+            await self._authenticator.identify(token)
+        except Unauthenticated:
+            return self._sign_in_form(request, destination, "That token is not accepted here. It may have expired.")
+        response = RedirectResponse(root_of(request) + our_page(destination), 303)
+        await self._end_session(request)
+        ticket = await asyncio.to_thread(self._signed_in.add, Credential(token), SESSION_SECONDS)
+        self.sessions.start(request, response, ticket)
+        return response
+
+    async def _end_session(self, request: Request) -> None:
+        with suppress(Unauthenticated):
+            await asyncio.to_thread(self._signed_in.remove, self.sessions.token(request))
+
+    def _login(self) -> "Login":
+        if self._authenticator.login is None:
+            raise NotFound("This lead has no issuer to log in at. Sign in with a token.")
+        return self._authenticator.login
+
+    def _sign_in_form(self, request: Request, destination: str, refusal: str) -> Response:
+        html = markup.render(
+            "sign_in.html",
+            root=root_of(request),
+            next=our_page(destination),
+            refusal=refusal,
+            hosted=self.local_user is None,
+            login=self._authenticator.login.url if self._authenticator.login else "",
+            linked=from_elsewhere(request),
+        )
+        return HTMLResponse(html, 403 if refusal else 200)

@@ -1,0 +1,193 @@
+"""What people read of runs. `Lead` adds starting them and acting on them."""
+
+import asyncio
+import re
+import sys
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing
+from typing import Any, cast
+
+from msgspec import structs
+
+from fusion_contracts.api.http import EntryTrees
+from fusion_contracts.api.reports import Stats
+from fusion_contracts.api.views import RunPage, RunSummary, RunView
+from fusion_contracts.errors import (
+    AbandonedRun,
+    BadInput,
+    Conflict,
+    CorruptArtifact,
+    ForeignLog,
+    NotFound,
+    UnreadableRun,
+)
+from fusion_contracts.messages import subjects
+from fusion_contracts.names import RunState
+from fusion_contracts.text import clip
+from fusion_lead.engine.driver import Engine
+from fusion_lead.rules.state import Run
+from fusion_lead.storage.archive import Archive
+from fusion_lead.storage.catalog import Catalog
+from fusion_lead.storage.journal import Journal
+from fusion_lead.storage.seal import Keys
+from fusion_lead.views import reading
+from fusion_lead.views.run import view_of
+from fusion_runtime.bus import Bus
+
+_RUN_ID = re.compile(r"[0-9a-f]{1,12}")
+
+
+class Queries:
+    def __init__(
+        self,
+        bus: Bus,
+        engine: Engine,
+        archive: Archive,
+        catalog: Catalog,
+        keys: Keys,
+        stopped: Callable[[str, float], bool],
+    ) -> None:
+        self.bus, self.engine, self.archive, self.keys = bus, engine, archive, keys
+        self._catalog = catalog
+        self._stopped = stopped  # whether no process drives an open run
+
+    async def resolve(self, name: str, *, projects: Sequence[str] | None = None) -> str:
+        if name == "last":
+            found = [summary.run for summary in (await self.runs(projects=projects, limit=1)).runs]
+        else:
+            found = await asyncio.to_thread(self._catalog.named, name, projects) if _RUN_ID.fullmatch(name) else []
+        if not found:
+            raise NotFound(f'there is no run "{clip(name, 80)}"; `fusion list` shows the runs')
+        if len(found) > 1:
+            raise BadInput(f'"{name}" begins more than one run ({", ".join(found)}); type more of the id')
+        return found[0]
+
+    async def runs(
+        self, *, projects: Sequence[str] | None = None, state: RunState | None = None, after: str = "", limit: int = 50
+    ) -> RunPage:
+        if after and not re.fullmatch(r"[0-9]{16}-[0-9a-f]{12}", after):
+            raise BadInput("`after` must be the `next` of an earlier page")
+        page = await asyncio.to_thread(self._catalog.page, projects, state, after, max(1, limit))
+        return RunPage(await self._marked(page.runs), page.next)
+
+    async def load(self, run: str) -> Run:
+        return (await self._journal(run)).copy()
+
+    async def children(self, run: str) -> list[RunSummary]:
+        return await self._marked(await asyncio.to_thread(self._catalog.children, run))
+
+    async def replacement(self, run: str) -> str | None:
+        """The descendant that has shipped in this run's place."""
+        return await asyncio.to_thread(self._catalog.replacement, run)
+
+    def stopped(self, run: Run) -> bool:
+        return run.state == "running" and self._stopped(run.spec.run, run.created)
+
+    async def view(self, run: str) -> RunView:
+        return await self._view(await self._journal(run))
+
+    async def follow(self, run: str) -> AsyncIterator[RunView]:
+        journal, shown = await self._journal(run), 0
+        async with aclosing(cast(Any, self.bus.changes(subjects.run_log(run)))) as changes:
+            async for _ in changes:
+                await journal.refresh()
+                if len(journal.steps) == shown:
+                    continue
+                shown, ended = len(journal.steps), journal.run.unsealed
+                if ended:
+                    await self.engine.settle(journal)  # whoever sees the end finds it in the list too
+                view = await self._view(journal)
+                if ended or view.state == "running":
+                    yield view
+                if ended:
+                    return
+
+    async def diff(self, run: str, entry: str | None = None, *, against: str | None = None) -> bytes:
+        return await asyncio.to_thread(reading.diff, await self.load(run), entry, against, self.archive)
+
+    async def transcript(self, run: str, entry: str) -> str:
+        return await asyncio.to_thread(reading.transcript, await self.load(run), entry, self.archive)
+
+    async def selected_pack(self, run: str) -> bytes:
+        return await asyncio.to_thread(reading.selected_pack, await self.load(run), self.archive)
+
+    async def trees(self, run: str, entry: str | None) -> EntryTrees:
+        return reading.trees(await self.load(run), entry)
+
+    async def pack(self, run: str, digest: str) -> bytes:
+        return await asyncio.to_thread(reading.pack, await self.load(run), digest, self.archive)
+
+    async def verdict_log(self, run: str) -> str:
+        from fusion_lead.views.verdict_log import verdict_log
+
+        return verdict_log(await self.view(run))
+
+    async def export(self, run: str) -> dict[str, bytes]:
+        from fusion_lead.receipt.export import export
+
+        state = await self.load(run)
+        if not state.unsealed:
+            raise Conflict(f"run {run} is still sealed; it can be exported once it has ended")
+        records = [item.data for item in await self.bus.read(subjects.run_log(run))]
+        return await asyncio.to_thread(export, run, records, self.archive, self.keys)
+
+    async def stats(
+        self, *, projects: Sequence[str] | None = None, since: float | None = None, until: float | None = None
+    ) -> Stats:
+        """Counts over the runs that began from `since` and before `until`, both in seconds since 1970."""
+        from fusion_lead.views.stats import Totals
+
+        totals = Totals(since, until)
+        unreadable: dict[str, str] = {}
+        async for run in self._all(projects, unreadable, began=totals.covers):
+            totals.add(run)
+        return structs.replace(totals.stats(), unreadable=list(unreadable))
+
+    async def summary(self, run: str) -> RunSummary | None:
+        """What the catalogue says of a run. It reads no log."""
+        return await asyncio.to_thread(self._catalog.summary, run)
+
+    async def _journal(self, run: str) -> Journal:
+        if not _RUN_ID.fullmatch(run):
+            raise NotFound(f'there is no run "{clip(run, 80)}"; `fusion list` shows the runs')
+        try:
+            return await self.engine.journal(run)
+        except (ForeignLog, CorruptArtifact, NotFound) as cause:
+            lost = isinstance(cause, NotFound)
+            if lost and not await self.summary(run):
+                raise
+            said = f"the log of run {run} is gone" if lost else cause
+            raise UnreadableRun(f"{said}. To give the run up: `fusion abandon {run}`") from cause
+
+    async def _view(self, journal: Journal) -> RunView:
+        run = journal.copy()
+        later = await self.replacement(run.spec.run) if run.unsealed else None
+        view = await asyncio.to_thread(view_of, run, self.archive, stopped=self.stopped(run), replaced_by=later)
+        return structs.replace(view, children=await self.children(view.run) if view.unsealed else [])
+
+    async def _marked(self, runs: list[RunSummary]) -> list[RunSummary]:
+        """The summaries with what the catalogue does not store."""
+
+        def marked(run: RunSummary) -> RunSummary:
+            if run.state == "running":
+                return structs.replace(run, stopped=self._stopped(run.run, run.created))
+            return structs.replace(run, replaced_by=self._catalog.replacement(run.run))
+
+        return await asyncio.to_thread(lambda: [marked(run) for run in runs])
+
+    async def _all(
+        self,
+        projects: Sequence[str] | None,
+        unreadable: dict[str, str],
+        state: RunState | None = None,
+        began: Callable[[float], bool] = lambda at: True,
+    ) -> AsyncIterator[Run]:
+        """The runs that can be read. Any other goes into `unreadable` with its project, unless it is abandoned."""
+        for summary in (await self.runs(projects=projects, state=state, limit=sys.maxsize - 1)).runs:
+            try:
+                if began(summary.created):
+                    yield await self.load(summary.run)
+            except AbandonedRun:
+                continue
+            except UnreadableRun:
+                unreadable[summary.run] = summary.project
