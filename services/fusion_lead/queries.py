@@ -111,7 +111,7 @@ class Queries:
     async def selected_pack(self, run: str) -> bytes:
         return await asyncio.to_thread(reading.selected_pack, await self.load(run), self.archive)
 
-    async def trees(self, run: str, entry: str | None) -> EntryTrees:
+    async def trees(self, run: str, entry: str | None = None) -> EntryTrees:
         return reading.trees(await self.load(run), entry)
 
     async def pack(self, run: str, digest: str) -> bytes:

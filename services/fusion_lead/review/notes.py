@@ -68,12 +68,12 @@ def _finding(entry: str, found: Finding | QaFinding, judges: tuple[str, ...]) ->
 
 
 def ballot_notes(jury: JuryView, seat: int, view: RunView) -> Iterator[Note]:
-    """A judge's notes; none while they are sealed. With the run's view, a finding has the probe that it cites."""
+    """A judge's notes; none while they are sealed. A finding has the probe that it cites."""
     verdict = jury.ballots[seat].translated
     if verdict is None:
         return
     judges = (wording.judge_name(jury, seat) + (" (QA)" if jury.stage == "qa" else ""),)
-    trials = findings.trials(view, jury, jury.ballots[seat]) if view else {}
+    trials = findings.trials(view, jury, jury.ballots[seat])
     for assessment in verdict.assessments:
         for found in assessment.findings:
             yield replace(_finding(assessment.label, found, judges), trial=trials.get(found.probe or ""))

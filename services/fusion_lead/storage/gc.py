@@ -14,7 +14,7 @@ Artifact = tuple[Bucket, str]
 class Sweep:
     """One collection. Runs share artifacts by content, so every run is added before anything is freed."""
 
-    def __init__(self, projects: Sequence[str] | None, retention_days: float | None = None) -> None:
+    def __init__(self, projects: Sequence[str] | None, retention_days: float | None) -> None:
         self.expired: list[str] = []  # the runs that are past their retention
         self._before = time.time() - retention_days * 86400 if retention_days else 0.0
         self._projects = projects

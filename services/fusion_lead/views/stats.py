@@ -67,7 +67,7 @@ def _known(costs: list[float | None]) -> tuple[float | None, int]:
 
 
 class Totals:
-    def __init__(self, since: float | None = None, until: float | None = None) -> None:
+    def __init__(self, since: float | None, until: float | None) -> None:
         if since is not None and until is not None and since > until:
             raise BadInput("`since` is later than `until`, so no run can be in that range")
         self._since, self._until = since, until
