@@ -41,7 +41,8 @@ x-environment: &environment
 services:
   lead:
     <<: *service
-    command: [serve, lead, --config, /etc/fusion/fusion.toml, --host, 0.0.0.0, --port, "8080"]
+    entrypoint: [tini, --, /opt/fusion/bin/python, -P, -m, fusion_lead]
+    command: [--config, /etc/fusion/fusion.toml, --host, 0.0.0.0, --port, "8080"]
     ports: ["127.0.0.1:${FUSION_PORT:-8080}:8080"]
     volumes: [*config]
     env_file:
@@ -56,7 +57,8 @@ services:
 
   candidate-runner:
     <<: *agents
-    command: [serve, candidate-runner, --host, 0.0.0.0, --port, "8080"]
+    entrypoint: [tini, --, /opt/fusion/bin/python, -P, -m, fusion_candidate_runner]
+    command: [--host, 0.0.0.0, --port, "8080"]
     environment:
       <<: *environment
       FUSION_NATS_PASSWORD: &nats-runner ${FUSION_NATS_PASSWORD_CANDIDATE_RUNNER:?run deploy/make-env.sh}
@@ -64,7 +66,9 @@ services:
 
   gate:
     <<: *worker
-    command: [serve, gate, --host, 0.0.0.0, --port, "8080"]
+    build: { <<: *build, target: gate }
+    entrypoint: [tini, --, /opt/fusion/bin/python, -P, -m, fusion_gate]
+    command: [--host, 0.0.0.0, --port, "8080"]
     env_file: [*setup]
     environment:
       <<: *environment
@@ -73,7 +77,8 @@ services:
 
   judge:
     <<: *worker
-    command: [serve, judge, --host, 0.0.0.0, --port, "8080"]
+    entrypoint: [tini, --, /opt/fusion/bin/python, -P, -m, fusion_judge]
+    command: [--host, 0.0.0.0, --port, "8080"]
     env_file:
       - { path: .env.judges, required: false } # the judges' keys
     environment:
@@ -83,7 +88,8 @@ services:
 
   integrator:
     <<: *agents
-    command: [serve, integrator, --host, 0.0.0.0, --port, "8080"]
+    entrypoint: [tini, --, /opt/fusion/bin/python, -P, -m, fusion_integrator]
+    command: [--host, 0.0.0.0, --port, "8080"]
     environment:
       <<: *environment
       FUSION_NATS_PASSWORD: &nats-integrator ${FUSION_NATS_PASSWORD_INTEGRATOR:?run deploy/make-env.sh}

@@ -1,15 +1,24 @@
 # From the repository's root:
-#   docker build -f deploy/Dockerfile -t fusion:0.1.0 .
-#   docker build -f deploy/Dockerfile -t fusion-agents:0.1.0 --target agents .
+#   docker build -f deploy/Dockerfile -t fusion:VERSION .
+#   docker build -f deploy/Dockerfile -t fusion-agents:VERSION --target agents .
+#   docker build -f deploy/Dockerfile -t fusion-gate:VERSION --target gate .
 ARG PYTHON_IMAGE=python:3.11-slim-trixie
 
-FROM ${PYTHON_IMAGE} AS build
+FROM ${PYTHON_IMAGE} AS source
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY contracts contracts
 COPY services services
 # An environment of its own, so that no check passes on a library that only Fusion installed.
-RUN python -m venv /opt/fusion && /opt/fusion/bin/pip install --no-cache-dir -c constraints.txt .
+RUN python -m venv /opt/fusion
+
+FROM source AS build
+RUN /opt/fusion/bin/pip install --no-cache-dir -c constraints.txt .
+
+FROM source AS build-gate
+RUN /opt/fusion/bin/pip install --no-cache-dir "pip>=25.1" \
+    && /opt/fusion/bin/pip install --no-cache-dir -c constraints.txt --group gate \
+    && /opt/fusion/bin/pip install --no-cache-dir --no-deps .
 
 FROM ${PYTHON_IMAGE} AS base
 RUN apt-get update \
@@ -33,6 +42,12 @@ RUN apt-get update \
 # Last, so that a new Fusion does not install the agents again.
 COPY --from=build /opt/fusion /opt/fusion
 USER 10001:10001
+
+# For gates, which run entries' code: it has no model SDK and no web framework.
+FROM base AS gate
+COPY --from=build-gate /opt/fusion /opt/fusion
+USER 10001:10001
+ENTRYPOINT ["tini", "--", "/opt/fusion/bin/python", "-P", "-m", "fusion_gate"]
 
 FROM base AS services
 COPY --from=build /opt/fusion /opt/fusion

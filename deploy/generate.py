@@ -1,5 +1,7 @@
-"""Writes the files that the chart and Compose take from the permissions: `python deploy/generate.py`."""
+"""Writes what the chart and Compose take from the permissions and the version: `python deploy/generate.py`."""
 
+import re
+import tomllib
 from pathlib import Path
 
 import yaml
@@ -7,7 +9,8 @@ import yaml
 from fusion_contracts.names import ROLES
 from fusion_runtime.cluster import permissions, streams
 
-FILES = Path(__file__).parent / "helm" / "files"
+ROOT = Path(__file__).parents[1]
+CHART = ROOT / "deploy" / "helm"
 NOTICE = "# Written by deploy/generate.py from fusion_runtime/cluster/permissions.py. Change that, not this.\n"
 
 
@@ -26,9 +29,18 @@ def generated() -> dict[str, str]:
         "}",
         permissions.nats_accounts(),
     ]
-    return {"access.yaml": NOTICE + yaml.safe_dump(names), "nats.conf": NOTICE + "\n".join(server)}
+    return {
+        "Chart.yaml": _with_version((CHART / "Chart.yaml").read_text()),
+        "files/access.yaml": NOTICE + yaml.safe_dump(names),
+        "files/nats.conf": NOTICE + "\n".join(server),
+    }
+
+
+def _with_version(chart: str) -> str:
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    return re.sub(r"(?m)^(version|appVersion): .*", rf"\1: {version}", chart)
 
 
 if __name__ == "__main__":
     for name, text in generated().items():
-        (FILES / name).write_text(text)
+        (CHART / name).write_text(text)

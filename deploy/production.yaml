@@ -1,6 +1,6 @@
 # Values for production, to copy and edit:
 #   helm upgrade --install fusion deploy/helm -f production.yaml --set-file config=fusion.toml --wait
-image: registry.example.com/fusion:0.1.0
+image: registry.example.com/fusion:VERSION
 
 env:
   OTEL_EXPORTER_OTLP_ENDPOINT: http://collector.observability:4318
@@ -41,13 +41,13 @@ poolDefaults:
 
 pools:
   candidate-runner:
-    default: { image: "registry.example.com/fusion-agents:0.1.0", secrets: [agent-keys] }
+    default: { image: "registry.example.com/fusion-agents:VERSION", secrets: [agent-keys] }
   integrator:
-    default: { image: "registry.example.com/fusion-agents:0.1.0", secrets: [agent-keys], replicas: 0 }
+    default: { image: "registry.example.com/fusion-agents:VERSION", secrets: [agent-keys], replicas: 0 }
   judge:
     default: { secrets: [judge-keys], maxReplicas: 30 }
   gate:
-    java: { image: "registry.example.com/fusion-java:0.1.0", replicas: 0 }
+    java: { image: "registry.example.com/fusion-java:VERSION", replicas: 0 }
 
 networkPolicy:
   leadFrom:

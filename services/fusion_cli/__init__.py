@@ -1,1 +1,1 @@
-"""The `fusion` command, and the one place that wires the services together."""
+"""The `fusion` command, and the five services in one process."""

@@ -23,8 +23,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import msgspec
 
 from benchmarks.corpus import Corpus, print_table
-from fusion_cli.inputs.config import read_config
 from fusion_contracts.errors import BadInput
+from fusion_lead.config import read_config
 from fusion_runtime.store.folder import FolderStore
 from support.project import CLI, PYTHON, toml
 

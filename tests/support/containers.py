@@ -5,6 +5,7 @@ Only what a container runtime would provide is replaced: the image's program, mo
 
 import os
 import re
+import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,6 +25,19 @@ class Container:
     env: dict[str, str]
     mounts: dict[str, dict[str, str]] = field(default_factory=dict)  # by folder, its files
     pod: dict | None = None  # the spec that it came from
+    entrypoint: list[str] | None = None  # in place of the image's
+
+    @property
+    def package(self):
+        """The package that it starts, if it is one of the five services."""
+        return self.entrypoint and self.entrypoint[-1]
+
+
+def command_of(container):
+    if not container.entrypoint:
+        return program_of(container.image)
+    assert container.entrypoint[:3] == ["tini", "--", "/opt/fusion/bin/python"]
+    return [sys.executable, *container.entrypoint[3:]]
 
 
 def program_of(image):
@@ -68,7 +82,7 @@ def started(containers, folder, in_pod=None):
                     # Debian's NATS is older than the image's, and lacks this one setting.
                     Path(local(mount, each), name).write_text(text.replace("sync_interval: always", ""))
             env = {"HOME": "/var/lib/fusion", "FUSION_HOME": "/var/lib/fusion", **each.env}
-            argv = [*program_of(each.image), *(local(word, each) for word in each.args)]
+            argv = [*command_of(each), *(local(word, each) for word in each.args)]
             env = {"PATH": os.environ["PATH"]} | {name: local(value, each) for name, value in env.items()}
             running[each.host] = stack.enter_context(process(folder / each.host, argv, env))
 
@@ -79,16 +93,16 @@ def started(containers, folder, in_pod=None):
             assert not any(one.poll() for one in running.values()), logs()
             return status_of(f"http://127.0.0.1:{port(host, '8080')}/readyz") == 200
 
-        services = [each for each in containers if each.args[0] == "serve"]
+        services = [each for each in containers if each.package]
         until(lambda: all(ready(each.host) for each in services))
         assert [running[each.host].wait(60) for each in containers if each.args[0] == "provision"] == [0], logs()
-        [lead] = [each for each in services if each.args[1] == "lead"]
+        [lead] = [each for each in services if each.package == "fusion_lead"]
         yield {"FUSION_SERVER": f"http://127.0.0.1:{port(lead.host, '8080')}", "FUSION_TOKEN": lead.env["FUSION_TOKEN"]}
 
 
 def check_who_holds_what(containers):
-    services = [each for each in containers if each.args[0] == "serve"]
+    services = [each for each in containers if each.package]
     for key in ("FUSION_SEAL_KEY", "FUSION_SIGNING_KEY", "FUSION_TOKEN"):
-        assert [each.args[1] for each in containers if key in each.env] == ["lead"]
+        assert [each.package for each in containers if key in each.env] == ["fusion_lead"]
     for key in ("FUSION_NATS_PASSWORD", "FUSION_S3_SECRET_KEY"):
-        assert len({each.env[key] for each in services}) == len({each.args[1] for each in services}) == 5
+        assert len({each.env[key] for each in services}) == len({each.package for each in services}) == 5

@@ -12,7 +12,6 @@ import httpx2
 import uvicorn
 
 from fusion_cli.client.remote import remote_lead
-from fusion_cli.inputs.config import read_config
 from fusion_cli.inputs.task import read_task
 from fusion_cli.local.servers import free_port
 from fusion_cli.repository.repository import Repository
@@ -20,6 +19,7 @@ from fusion_cli.submit import request
 from fusion_contracts.names import ROLES, digest_of
 from fusion_lead.api.app import create_app
 from fusion_lead.api.auth.authenticator import Authenticator
+from fusion_lead.config import read_config
 from fusion_lead.service import Lead
 from fusion_lead.storage.seal import Keys
 from fusion_runtime.bus.local import LocalBus

@@ -53,7 +53,8 @@ class Kubernetes:
                 source = volumes.get(mount["name"], {}).get("configMap")
                 mounts[mount["mountPath"]] = maps[source["name"]]["data"] if source else {}
             host = next((host for host, one in services.items() if one["spec"]["selector"].items() <= labels), name)
-            yield Container(host, container["image"], container["args"], env, mounts, template["spec"])
+            entrypoint = container.get("command")
+            yield Container(host, container["image"], container["args"], env, mounts, template["spec"], entrypoint)
 
 
 @contextmanager

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 import msgspec
 from msgspec.structs import replace
 
-from fusion_cli.inputs.config import read_config
 from fusion_cli.inputs.task import read_task
 from fusion_cli.repository.repository import Repository
 from fusion_cli.submit.request import prepare
 from fusion_contracts.messages import jobs, subjects
 from fusion_contracts.settings.config import Tournament
+from fusion_lead.config import read_config
 from fusion_lead.service import Lead
 from fusion_lead.storage.seal import Keys
 from fusion_runtime.store.folder import FolderStore

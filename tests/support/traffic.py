@@ -8,10 +8,10 @@ from unittest.mock import patch
 from msgspec import structs
 
 from fusion_cli.client.remote import remote_lead
-from fusion_cli.inputs.config import read_config
 from fusion_cli.inputs.task import read_task
 from fusion_cli.repository.repository import Repository
 from fusion_cli.submit.request import prepare
+from fusion_lead.config import read_config
 
 
 def submit(cluster, count, numbered_from=0):

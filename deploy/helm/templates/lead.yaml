@@ -33,7 +33,8 @@ spec:
       containers:
         - name: lead
           image: {{ $own.image | default (include "fusion.image" .) | quote }}
-          args: [serve, lead, --config, /etc/fusion/fusion.toml, --host, 0.0.0.0, --port, "8080"{{ if .Values.monitoring.enabled }}, --metrics-port, "9090"{{ end }}]
+          command: [tini, --, /opt/fusion/bin/python, -P, -m, fusion_lead]
+          args: [--config, /etc/fusion/fusion.toml, --host, 0.0.0.0, --port, "8080"{{ if .Values.monitoring.enabled }}, --metrics-port, "9090"{{ end }}]
           {{- include "fusion.container" $own | nindent 10 }}
           {{- include "fusion.probes" . | nindent 10 }}
           # Requests keep coming until every node has heard that the pod is going.

@@ -27,7 +27,8 @@ spec:
       containers:
         - name: {{ $pool.role }}
           image: {{ $pool.image | default (include "fusion.image" $) | quote }}
-          args: [serve, {{ $pool.role }}, --pool, {{ quote $pool.name }}, --slots, {{ quote $pool.slots }}, --host, 0.0.0.0, --port, "8080"]
+          command: [tini, --, /opt/fusion/bin/python, -P, -m, fusion_{{ replace "-" "_" $pool.role }}]
+          args: [--pool, {{ quote $pool.name }}, --slots, {{ quote $pool.slots }}, --host, 0.0.0.0, --port, "8080"]
           {{- include "fusion.container" $pool | nindent 10 }}
           {{- include "fusion.probes" $ | nindent 10 }}
           env:

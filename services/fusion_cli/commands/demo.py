@@ -5,11 +5,11 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from fusion_cli import client, outcome
 from fusion_cli.demo.project import lay_out
-from fusion_cli.inputs.config import read_config
 from fusion_cli.inputs.task import read_task
 from fusion_cli.local import embedded
 from fusion_cli.repository.repository import Repository
 from fusion_cli.submit import request
+from fusion_lead.config import read_config
 from fusion_runtime.system.files import fusion_home
 
 EXAMPLE = "fusion demo && fusion ui"

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 from fusion_cli import client, outcome
 from fusion_cli.drafting.drafter import draft
 from fusion_cli.inputs.words import read_words
-from fusion_cli.local import flags
 from fusion_cli.runs import workplace
 from fusion_contracts.errors import BadInput, Broken
+from fusion_runtime.process import flags
 
 EXAMPLE = """\
 fusion draft "Refunds should accept partial amounts" --output task.md

@@ -4,12 +4,12 @@ import os
 import sys
 from pathlib import Path
 
-from fusion_cli.local import flags
 from fusion_contracts.names import ROLES
 from fusion_contracts.settings.config import Config
 from fusion_runtime.bus import LEASE
 from fusion_runtime.cluster import permissions
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint, bucket_prefix, required
+from fusion_runtime.process import flags
 
 EXAMPLE = """\
 fusion provision --print nats > accounts.conf
@@ -38,7 +38,7 @@ async def run(args: argparse.Namespace) -> int:
         print(json.dumps(permissions.s3_policy(args.print, bucket_prefix(os.environ)), indent=2))
         return 0
 
-    from fusion_cli.inputs.config import read_config
+    from fusion_lead.config import read_config
     from fusion_runtime.process.provision import pools_of, provision
 
     pools = pools_of(read_config(args.config) if args.config else Config())

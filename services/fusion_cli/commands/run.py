@@ -3,12 +3,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fusion_cli import client, outcome
-from fusion_cli.local import flags
 from fusion_cli.runs import outlook, playing
 from fusion_cli.runs.plan import Planned, plan
 from fusion_cli.runs.shares import Shares
 from fusion_contracts.api.views import RunView
 from fusion_contracts.settings.config import Config
+from fusion_runtime.process import flags
 
 EXAMPLE = """\
 fusion run task.md

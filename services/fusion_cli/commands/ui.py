@@ -6,8 +6,8 @@ import socket
 import sys
 
 from fusion_cli.client import add_server, connect, local_user
-from fusion_cli.local import flags
 from fusion_contracts.errors import BadInput
+from fusion_runtime.process import flags
 
 EXAMPLE = """\
 fusion ui

@@ -2,11 +2,11 @@ import argparse
 import os
 from pathlib import Path
 
-from fusion_cli.local import flags
 from fusion_contracts.errors import BadInput
 from fusion_contracts.names import ROLES
 from fusion_runtime.bus import LEASE
 from fusion_runtime.cluster.permissions import SERVICES
+from fusion_runtime.process import flags
 
 EXAMPLE = "fusion up --port 8080 --scale judge=3"
 
@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
-    from fusion_cli.inputs.config import read_config
     from fusion_cli.local.up import Plan, up
+    from fusion_lead.config import read_config
 
     scale = dict(args.scale)
     if scale.get("lead") == 0:

@@ -13,13 +13,13 @@ from fusion_cli.doctor import diagnoses
 from fusion_cli.doctor.causes import Causes
 from fusion_cli.doctor.diagnoses import Diagnosis
 from fusion_cli.doctor.probes import Probes
-from fusion_cli.inputs.config import default_config, read_config
 from fusion_cli.local.embedded import sandbox_for
 from fusion_cli.repository.private import pack_private, settings_warnings
 from fusion_cli.repository.repository import Repository
 from fusion_contracts.api.requests import Origin
 from fusion_contracts.errors import FusionError
 from fusion_contracts.settings.config import Config
+from fusion_lead.config import default_config, read_config
 from fusion_runtime.store.folder import FolderStore
 from fusion_runtime.system.files import fusion_home
 from fusion_runtime.worker.context import Scratch

@@ -8,8 +8,8 @@ from itertools import takewhile, zip_longest
 
 from fusion_cli.inputs.gherkin import SCENARIO, with_scenarios
 from fusion_cli.inputs.markdown import BOLD, Line
-from fusion_cli.inputs.shape import did_you_mean
 from fusion_contracts.text import clip
+from fusion_runtime.system.shape import did_you_mean
 
 HEADINGS = ("Definition of Good", "Definition of Done", "Acceptance criteria")
 

@@ -12,13 +12,13 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from fusion_cli.inputs.criteria import Unclear, is_criteria_heading, read_criteria
-from fusion_cli.inputs.files import expand_home, read_text
 from fusion_cli.inputs.markdown import Line, scan
-from fusion_cli.inputs.shape import Misfit, convert
 from fusion_contracts import limits
 from fusion_contracts.artifacts.contract import Task, Tier
 from fusion_contracts.errors import BadInput
 from fusion_contracts.text import clip, one_line
+from fusion_runtime.system.shape import Misfit, convert
+from fusion_runtime.system.text_files import expand_home, read_text
 
 
 class FrontMatter(Struct, frozen=True):

@@ -6,12 +6,12 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fusion_cli.inputs.files import text_of
 from fusion_cli.inputs.task import FrontMatter, hidden_folder, placed, split_front_matter, task_text
 from fusion_contracts import limits
 from fusion_contracts.api.drafts import WORDS_BYTES
 from fusion_contracts.errors import BadInput
 from fusion_contracts.text import clip, one_line, plain_newlines, printable
+from fusion_runtime.system.text_files import text_of
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ import sys
 import time
 from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fusion_contracts.api.requests import Origin
 from fusion_contracts.api.views import RunView
@@ -20,10 +21,14 @@ from fusion_lead.service import Lead
 from fusion_lead.storage.seal import Keys
 from fusion_runtime import telemetry
 from fusion_runtime.bus.local import LocalBus
+from fusion_runtime.process.start import package_of
 from fusion_runtime.store.folder import FolderStore
 from fusion_runtime.system.files import fusion_home
 from fusion_runtime.system.locks import lock
 from fusion_runtime.worker.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from fusion_runtime.worker.context import Handler
 
 DEFAULT_JOBS = 8
 _IDLE_SECONDS = 10  # time for a detached run's process to start
@@ -132,7 +137,7 @@ def is_stopped(run: str, created: float) -> bool:
 
 
 async def _work(role: Role, lead: Lead, spec: RunSpec, sandbox: Sandbox) -> None:
-    from fusion_cli.local.roles import worker_for
+    from fusion_runtime.process.roles import worker_for
 
     pools = {"gate": {spec.gate_pool}, "judge": {judge.pool for judge in spec.judges.values()}}.get(role) or {
         "default",
@@ -140,7 +145,12 @@ async def _work(role: Role, lead: Lead, spec: RunSpec, sandbox: Sandbox) -> None
     }
     # The lead issues no more agents at once than `--jobs`. The other slots are for patches, which need not wait.
     slots = DEFAULT_JOBS + (0 if role in ("gate", "judge") else spec.jobs or 0)
-    await worker_for(role, lead.bus, lead.archive.store, sandbox, pools, slots, os.environ).run()
+    await worker_for(role, _handler(role), lead.bus, lead.archive.store, sandbox, pools, slots, os.environ).run()
+
+
+def _handler(role: Role) -> "Handler":
+    """The role's handler, whose code is imported for its first job."""
+    return lambda job, context: import_module(f"{package_of(role)}.service").handle(job, context)
 
 
 async def while_driven(run: str, watching: Coroutine[Any, Any, RunView]) -> RunView:

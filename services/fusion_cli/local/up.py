@@ -14,18 +14,20 @@ from pathlib import Path
 
 import httpx2
 
-from fusion_cli.local.health import listener
 from fusion_cli.local.servers import LOOPBACK, Credentials, Servers, claimed, find_servers, free_port
 from fusion_cli.local.supervisor import Child, Supervisor
 from fusion_cli.local.variables import variables_for
-from fusion_cli.local.worker import sandbox_for
 from fusion_contracts.errors import Broken
 from fusion_contracts.settings.config import Config
 from fusion_lead.storage.seal import Keys
 from fusion_runtime.cluster import permissions
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint, secret
+from fusion_runtime.process.health import listener
 from fusion_runtime.process.provision import pools_of, provision
+from fusion_runtime.process.start import package_of
+from fusion_runtime.process.worker import sandbox_for
 from fusion_runtime.system.files import fusion_home, replacing
+from fusion_workspace.sandbox.choose import open_sandbox
 
 _STARTING = 120.0  # seconds
 
@@ -43,7 +45,7 @@ class Plan:
 async def up(plan: Plan, environ: Mapping[str, str]) -> None:
     """Run until a signal says to stop."""
     programs = find_servers(environ)
-    sandbox_for(environ)
+    sandbox_for(environ, open_sandbox)
     folder = fusion_home() / "up"
     with claimed(folder) as lock:
         listener(LOOPBACK, plan.port).close()
@@ -96,7 +98,7 @@ class _Cluster:
     def _service(self, service: permissions.Service, number: int) -> Child:
         plan, home = self._plan, fusion_home()
         port = self._port if (service, number) == ("lead", 1) else free_port()
-        argv = [sys.executable, "-P", "-m", "fusion_cli", "serve", service, "--port", str(port)]
+        argv = [sys.executable, "-P", "-m", package_of(service), "--port", str(port)]
         env = variables_for(service, plan.config, self._environ) | self._servers.variables(service)
         env["FUSION_HOME"] = str(home)
         if service == "lead":

@@ -10,7 +10,6 @@ import msgspec
 from msgspec import structs
 
 from fusion_cli import client, outcome
-from fusion_cli.inputs.config import default_config, read_config
 from fusion_cli.repository.private import pack_private, settings_warnings
 from fusion_cli.repository.repository import Repository
 from fusion_cli.runs import playing
@@ -20,6 +19,7 @@ from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.config import Config, Tournament
 from fusion_contracts.text import printable
+from fusion_lead.config import default_config, read_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from fusion_cli import outcome
-from fusion_cli.inputs.config import default_config, read_config
 from fusion_cli.repository.private import settings_warnings
 from fusion_cli.repository.repository import Repository
 from fusion_cli.submit import request
 from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.settings.config import Config
+from fusion_lead.config import default_config, read_config
 
 UNDRAFTED = Task("Draft", "", [])  # lets the rest of a request be checked before its draft is paid for
 

@@ -21,7 +21,8 @@ def container_of(name, service):
         mounts |= (
             {str(target.parent): {target.name: Path(volume["source"]).read_text()}} if is_file else {str(target): {}}
         )
-    return containers.Container(name, service.get("image", ""), service["command"], service["environment"], mounts)
+    image, entrypoint = service.get("image", ""), service.get("entrypoint")
+    return containers.Container(name, image, service["command"], service["environment"], mounts, entrypoint=entrypoint)
 
 
 def test_what_it_starts_runs_a_tournament_with_two_judge_replicas(tmp_path):

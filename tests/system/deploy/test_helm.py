@@ -198,4 +198,4 @@ def test_a_mistake_in_the_values_is_refused(cluster, setting, said):
 
 def test_the_permissions_in_the_chart_and_compose_are_the_current_ones():
     generated = runpy.run_path(str(DEPLOY / "generate.py"))["generated"]()
-    assert {name: (CHART / "files" / name).read_text() for name in generated} == generated, "run `make schemas`"
+    assert {name: (CHART / name).read_text() for name in generated} == generated, "run `make schemas`"

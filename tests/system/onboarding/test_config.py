@@ -2,8 +2,8 @@
 
 import pytest
 
-from fusion_cli.inputs.config import read_config
 from fusion_contracts.errors import BadInput
+from fusion_lead.config import read_config
 
 CLEAN = """\
 [agents.mine]

@@ -10,11 +10,11 @@ import msgspec
 import pytest
 from markdown_it import MarkdownIt
 
-from fusion_cli.inputs.config import read_config
 from fusion_cli.inputs.task import read_task
 from fusion_cli.main import COMMANDS, parse
 from fusion_contracts.artifacts import briefs, judging
 from fusion_contracts.settings import agents, config, gate, judges, server
+from fusion_lead.config import read_config
 from support import scenes
 from support.project import FILES, FIXED, Project
 from support.real_agents import model_for_claude

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from fusion_cli.inputs.config import read_config
 from fusion_cli.inputs.task import read_task
+from fusion_lead.config import read_config
 from support.project import Project, writes
 
 VITEST = json.dumps({"scripts": {"test": "npm run unit", "unit": "vitest run"}})

@@ -8,9 +8,9 @@ import pytest
 
 from fusion_cli.init.recipes import gate_for, notes_for, package_around
 from fusion_cli.init.survey import Survey
-from fusion_cli.inputs.config import read_config
 from fusion_cli.repository.repository import Repository
 from fusion_gate.patterns import matcher
+from fusion_lead.config import read_config
 from support.project import Project
 
 TEST = "def test_it():\n    pass\n"

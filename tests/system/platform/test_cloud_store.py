@@ -10,10 +10,10 @@ from urllib.parse import parse_qsl
 import pytest
 from minio.credentials import AssumeRoleProvider
 
-from fusion_cli.local.health import check_store
-from fusion_cli.local.worker import for_jobs
 from fusion_contracts.errors import Broken, Unavailable
 from fusion_runtime.cluster.endpoints import S3Endpoint
+from fusion_runtime.process.health import check_store
+from fusion_runtime.process.worker import for_jobs
 from fusion_runtime.store.s3 import S3Store
 from support.servers import s3_as
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec import structs
 
-from fusion_cli.inputs.config import read_config
+from fusion_lead.config import read_config
 from support.agent_bench import KEY, AgentBench
 from support.model_server import ModelServer, Reply
 from support.project import BROKEN, FIXED

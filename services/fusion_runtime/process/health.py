@@ -50,14 +50,14 @@ async def reachable(service: str, bus: JetStreamBus, queues: Sequence[str], stor
 
 
 async def serve_health(
-    where: socket.socket, ready: Callable[[], Awaitable[bool]], metrics: Callable[[], bytes] | None = None
+    where: socket.socket, ready: Callable[[], Awaitable[bool]], metrics: Callable[[], bytes]
 ) -> asyncio.Server:
     async def response(request: bytes) -> tuple[str, bytes]:
         if request.startswith(b"GET /healthz "):
             return "200 OK", b""
         if request.startswith(b"GET /readyz "):
             return "200 OK" if await ready() else "503 Service Unavailable", b""
-        if metrics and request.startswith((b"GET /metrics ", b"GET /metrics?")):
+        if request.startswith((b"GET /metrics ", b"GET /metrics?")):
             return "200 OK", metrics()
         return "404 Not Found", b""
 

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
-from fusion_cli.inputs.files import expand_home, read_text
-from fusion_cli.inputs.shape import Key, Misfit, convert, did_you_mean, dotted
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.settings.config import Config, PromptName
 from fusion_contracts.settings.judges import PROVIDER_KEYS, JudgeSettings
 from fusion_contracts.text import clip
+from fusion_runtime.system.shape import Key, Misfit, convert, did_you_mean, dotted
+from fusion_runtime.system.text_files import expand_home, read_text
 
 Settings = TypeVar("Settings", AgentSettings, JudgeSettings)
 

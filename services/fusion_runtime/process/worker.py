@@ -1,23 +1,26 @@
 """One worker role as a process."""
 
+import argparse
 import asyncio
 import logging
+import os
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from fusion_cli.local.health import listener, reachable, serve_health
-from fusion_cli.local.roles import handler_of, worker_for
 from fusion_contracts.errors import BadInput
 from fusion_contracts.messages import subjects
 from fusion_contracts.names import Role
 from fusion_runtime import telemetry
 from fusion_runtime.bus.jetstream import JetStreamBus
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint, identity_variable
+from fusion_runtime.process.flags import SLOTS
+from fusion_runtime.process.health import listener, reachable, serve_health
+from fusion_runtime.process.roles import worker_for
 from fusion_runtime.store.s3 import S3Store
 from fusion_runtime.system.files import fusion_home
+from fusion_runtime.worker.context import Handler
 from fusion_runtime.worker.sandbox import Sandbox
-from fusion_workspace.sandbox.choose import open_sandbox
 
 _OWN = ("FUSION_NATS_", "FUSION_S3_", "FUSION_SEAL_KEY", "FUSION_SIGNING_KEY", "FUSION_TOKEN")
 
@@ -28,7 +31,7 @@ def _own(environ: Mapping[str, str]) -> tuple[str, ...]:
     return (*_OWN, variable) if (variable := identity_variable(environ)) else _OWN
 
 
-def sandbox_for(environ: Mapping[str, str]) -> Sandbox:
+def sandbox_for(environ: Mapping[str, str], open_sandbox: Callable[..., Sandbox]) -> Sandbox:
     """A service's sandbox. Nobody is there to ask, so going without isolation takes the operator's word first."""
     files = [
         Path(value)
@@ -49,13 +52,14 @@ def for_jobs(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environ.items() if not name.startswith(_own(environ))}
 
 
-async def serve_worker(
-    role: Role, environ: Mapping[str, str], *, pools: Sequence[str], slots: int, host: str, port: int | None
-) -> None:
+async def serve_worker(handle: Handler, open_sandbox: Callable[..., Sandbox], args: argparse.Namespace) -> None:
+    if args.metrics_port is not None:
+        raise BadInput("--metrics-port is for the lead; a worker serves /metrics on its --port")
+    role: Role = args.role
+    environ, pools, slots = os.environ, args.pool or ["default"], args.slots or SLOTS[role]
     bus, store = JetStreamBus(NatsEndpoint.read(environ, role)), S3Store(S3Endpoint.read(environ, role))
-    sandbox = sandbox_for(environ)
-    handler_of(role)  # now, so that a broken install fails at the start and not on each job
-    worker = worker_for(role, bus, store, sandbox, pools, slots, for_jobs(environ))
+    sandbox = sandbox_for(environ, open_sandbox)
+    worker = worker_for(role, handle, bus, store, sandbox, pools, slots, for_jobs(environ))
 
     async def ready() -> bool:
         return not worker.draining and await reachable(role, bus, [subjects.work(role, pool) for pool in pools], store)
@@ -67,7 +71,7 @@ async def serve_worker(
         elif not working.cancelling():
             working.cancel()
 
-    health = None if port is None else await serve_health(listener(host, port), ready, worker.metrics)
+    health = None if args.port is None else await serve_health(listener(args.host, args.port), ready, worker.metrics)
     telemetry.keep_metrics()
     working = asyncio.create_task(worker.run())
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop, False)

@@ -1,25 +1,29 @@
 """The lead as a process: its loop and its API."""
 
+import argparse
 import asyncio
 import logging
+import os
 import signal
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import uvicorn
 
-from fusion_cli.local.health import listener, reachable, serve_health
-from fusion_cli.local.retention import with_retention
+from fusion_contracts.errors import BadInput
 from fusion_contracts.messages import subjects
 from fusion_contracts.names import ROLES
 from fusion_contracts.settings.config import Config
 from fusion_lead.api.app import create_app
 from fusion_lead.api.auth.authenticator import Authenticator
+from fusion_lead.config import read_config
 from fusion_lead.engine.webhooks import Webhooks
+from fusion_lead.process.retention import with_retention
 from fusion_lead.service import Lead
 from fusion_lead.storage.seal import Keys
 from fusion_runtime.bus.jetstream import JetStreamBus
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint, required, secret
+from fusion_runtime.process.health import listener, reachable, serve_health
 from fusion_runtime.store.s3 import S3Store
 from fusion_runtime.system import caches
 from fusion_runtime.system.files import fusion_home
@@ -36,9 +40,16 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve_lead(
-    config: Config, environ: Mapping[str, str], *, host: str, port: int, metrics_port: int | None = None
-) -> None:
+async def serve(args: argparse.Namespace) -> None:
+    if args.pool or args.slots:
+        raise BadInput("--pool and --slots are for workers; the lead takes neither")
+    if args.config is None:
+        raise BadInput("the lead needs its agents and judges: give --config FILE, or set FUSION_CONFIG")
+    port = 8080 if args.port is None else args.port
+    await _serve(read_config(args.config), os.environ, args.host, port, args.metrics_port)
+
+
+async def _serve(config: Config, environ: Mapping[str, str], host: str, port: int, metrics_port: int | None) -> None:
     config = with_retention(config, environ)
     bus, store = JetStreamBus(NatsEndpoint.read(environ, "lead")), S3Store(S3Endpoint.read(environ, "lead"))
     # A key made here would differ between replicas, and be lost with the container.

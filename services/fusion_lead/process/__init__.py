@@ -1,0 +1,1 @@
+"""The lead as a service."""
