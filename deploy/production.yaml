@@ -47,6 +47,7 @@ pools:
   judge:
     default: { secrets: [judge-keys], maxReplicas: 30 }
   gate:
+    default: { image: "registry.example.com/fusion-gate:VERSION" }
     java: { image: "registry.example.com/fusion-java:VERSION", replicas: 0 }
 
 networkPolicy:

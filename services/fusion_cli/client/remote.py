@@ -81,10 +81,7 @@ class RemoteLead:
         return response.is_success
 
     async def stored_bases(self, project: str) -> list[Base]:
-        try:
-            return (await self._get(StoredBases, "/v1/uploads/bases", project=project)).bases
-        except NotFound:  # a lead of release 0.1.0
-            return []
+        return (await self._get(StoredBases, "/v1/uploads/bases", project=project)).bases
 
     async def upload(self, bucket: UploadBucket, path: Path) -> str:
         async def chunks() -> AsyncIterator[bytes]:
@@ -208,10 +205,7 @@ class RemoteLead:
         self, *, projects: Sequence[str] | None = None, since: float | None = None, until: float | None = None
     ) -> Stats:
         first, last = (None if at is None else datetime.fromtimestamp(at, UTC).isoformat() for at in (since, until))
-        stats = await self._get(Stats, "/v1/stats", project=projects, since=first, until=last)
-        if (first or last) and stats.since is None and stats.until is None:
-            raise BadInput("this lead is too old to take a time range; upgrade it, or leave out --since and --until")
-        return stats
+        return await self._get(Stats, "/v1/stats", project=projects, since=first, until=last)
 
     async def gc(self, *, projects: Sequence[str] | None = None) -> Freed:
         response = await self._lead.call("POST", "/v1/gc", params={"project": list(projects or [])})

@@ -110,7 +110,8 @@ class Causes:
             elif place == "<home>":
                 yield f"it needs ~{path}, and has a home of its own. Add it to `gate.read`, and give its full path."
             elif place or not path.startswith(_LENT):
-                yield f"it needs {'~' * bool(place)}{path}, which is outside the sandbox. Add it to `gate.read`."
+                needed = f"~{path}" if place else path
+                yield f"it needs {needed}, which is outside the sandbox. Add it to `gate.read`."
 
     def _registry(self) -> str:
         files = [name for name in _LOGINS if os.path.exists(self._home / name) and name not in self.gate.home]  # noqa: PTH110

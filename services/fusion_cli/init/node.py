@@ -54,10 +54,10 @@ def _recipe(survey: Survey, *, tests: bool, linters: bool) -> Recipe | None:
     if not (check or lints or notes):
         return None
     packages = node_setup.members(root)
-    unreported = any(_lacks_reporter(member) for member in packages)
+    reporters = [_JEST_JUNIT] if any(map(_lacks_reporter, packages)) else []
     return Recipe(
         "node",
-        node_setup.command(root, [_JEST_JUNIT] * unreported) if check or lints else None,
+        node_setup.command(root, reporters) if check or lints else None,
         check,
         cross,
         _TESTS,

@@ -56,10 +56,6 @@ def lacking(agent: AgentSettings | JudgeSettings, environ: Mapping[str, str]) ->
     return None
 
 
-def judge_lacking(judge: JudgeSettings, environ: Mapping[str, str]) -> str | None:
-    return lacking(judge, environ)
-
-
 def find_agents(environ: Mapping[str, str]) -> dict[str, AgentSettings]:
     """The agents that are ready. With none, those that lack the least, so that there is one thing to fix."""
     keyed = [vendor for vendor in _VENDORS if _has_key(vendor, environ)]

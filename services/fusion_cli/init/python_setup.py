@@ -28,8 +28,10 @@ _BUILDS = re.compile(
 
 def command(root: Survey, members: list[Survey], tools: list[str]) -> str:
     """The command that installs a project, or a workspace with all its members, and these tools."""
-    # pyright fetches its own program when it first runs, and checks have no network.
-    return _install(root, members, tools) + " && .venv/bin/pyright --version" * ("pyright" in tools)
+    install = _install(root, members, tools)
+    if "pyright" in tools:  # it fetches its own program when it first runs, and checks have no network
+        return f"{install} && .venv/bin/pyright --version"
+    return install
 
 
 def _install(root: Survey, members: list[Survey], tools: list[str]) -> str:
@@ -53,7 +55,9 @@ def _install(root: Survey, members: list[Survey], tools: list[str]) -> str:
     wanted = shlex.join(tool if _requires(declared, tool) else pinned(root, tool) for tool in tools) or "pip"
     if "uv.lock" in root.paths or "workspace" in table(settings, "uv"):
         fetch, uv = _program(root, "uv")
-        flags = ["--frozen"] * ("uv.lock" in root.paths) + ["--all-packages"] * ("workspace" in table(settings, "uv"))
+        flags = ["--frozen"] if "uv.lock" in root.paths else []
+        if "workspace" in table(settings, "uv"):
+            flags.append("--all-packages")
         flags += (every or [f"--extra={name}" for name in extras]) + [f"--group={name}" for name in groups]
         return f"{fetch}{uv} sync {shlex.join(flags)} && {uv} pip install -q {wanted}"
     if poetry or "poetry.lock" in root.paths:

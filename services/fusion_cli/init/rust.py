@@ -42,7 +42,7 @@ def _recipe(survey: Survey, root: Survey) -> Recipe:
     if root.matching("/clippy.toml", "/.clippy.toml") or "lints.clippy" in root.text("Cargo.toml"):
         others["clippy"] = Check(f"cargo clippy {scope} --all-targets")
     if root.matching("/rustfmt.toml", "/.rustfmt.toml"):
-        others["rustfmt"] = Check("cargo fmt --check" + " --all" * (root is survey))
+        others["rustfmt"] = Check("cargo fmt --check --all" if root is survey else "cargo fmt --check")
     return Recipe(
         "rust",
         setup,

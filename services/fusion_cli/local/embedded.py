@@ -114,11 +114,11 @@ async def _end(tasks: Sequence[asyncio.Task[object]]) -> None:
 
 
 @contextmanager
-def sole_driver(run: str, patience: float = 0.5) -> Iterator[None]:
+def sole_driver(run: str) -> Iterator[None]:
     """The lock on driving a run: two processes would each run every agent. A watcher holds it for an instant only."""
     with (fusion_home() / "runs" / f"{run}.lock").open("ab") as file:
         try:
-            lock(file, patience=patience)
+            lock(file, patience=0.5)
         except BlockingIOError:
             raise Conflict(f"run {run} is under way in another process; see `fusion watch {run}`") from None
         yield

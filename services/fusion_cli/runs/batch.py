@@ -144,7 +144,7 @@ def _table(rows: list[Row]) -> str:
     cells = [("TASK", "RUN", "STATE", "COST", "NEXT")]
     for row in rows:
         if view := row.run:
-            ways = [command for command, _ in wording.next_commands(view)]
+            ways = [step.command for step in view.next]
             state = "stopped" if row.problem.startswith("stopped") else view.state
             cells.append((quoted(row.task, 60), view.run, state, wording.spend(view), row.problem or "".join(ways[:1])))
         else:

@@ -43,7 +43,9 @@ def run(repository: Repository, hooks: dict[str, Path], commit: Commit, message:
         before = _changed(git, commit)
         for name, path in hooks.items():
             # Through a shell, as git runs a script that has no `#!` line.
-            argv: list[str | Path] = ["sh", "-c", '"$0" "$@"', path, *[file] * (name == "commit-msg")]
+            argv: list[str | Path] = ["sh", "-c", '"$0" "$@"', path]
+            if name == "commit-msg":
+                argv.append(file)
             status = subprocess.run(argv, cwd=git.cwd, env=env, stdin=subprocess.DEVNULL, stdout=2).returncode
             if changed := sorted(_changed(git, commit) - before):
                 raise Conflict(

@@ -43,8 +43,9 @@ def _reasons(view: RunView, selected: str) -> Iterator[str]:
         yield f"{lineage.by} accepted it from run {lineage.run}, with {defects}. It passed the gate."
         return
     if lineage:
+        overruled = ", over the jury" if lineage.overruled else ""
         yield {
-            "pick": f"{lineage.by} picked it from run {lineage.run}{', over the jury' * lineage.overruled}.",
+            "pick": f"{lineage.by} picked it from run {lineage.run}{overruled}.",
             "rebase": f"It is the change of run {lineage.run} on a new base.",
             "revise": f"{lineage.by} had asked for changes to run {lineage.run}.",
             "retry": f"That was a retry of run {lineage.run}.",
@@ -103,7 +104,8 @@ def body(view: RunView, commit: str) -> str:
 
 def _lineage(view: RunView) -> Iterator[str]:
     if lineage := view.follow_up:
-        yield f"A {lineage.kind} of run `{lineage.run}` by {_code(lineage.by)}{', over the jury' * lineage.overruled}"
+        overruled = ", over the jury" if lineage.overruled else ""
+        yield f"A {lineage.kind} of run `{lineage.run}` by {_code(lineage.by)}{overruled}"
         if lineage.accepted:
             yield f"**Accepted with its known defects** by {_code(lineage.by)}. No judge was asked again"
         yield from (f"**{waiver.criterion} is waived** by {_code(waiver.by)}" for waiver in lineage.waived)
@@ -118,7 +120,7 @@ def _entry(view: RunView, entry: EntryView) -> str:
 
 def _juries(view: RunView) -> Iterator[str]:
     for jury in view.juries:
-        name = wording.title(jury)
+        name = jury.name
         yield f"{name}, {counted(len(jury.ballots), 'judge')}: {_code(wording.ruling(view, jury))}"
         for dissent in wording.dissents(jury):
             yield f"{name}, dissent of {_code(dissent.judge)}: {_code(dissent.reason)}"

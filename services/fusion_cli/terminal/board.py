@@ -81,7 +81,7 @@ class Board:
             yield from self._entries(view)
 
     def _stages(self, view: RunView, progress: Progress) -> Text:
-        names = {**_STAGES, progress.stage: f"[{wording.title(progress)}]"}
+        names = {**_STAGES, progress.stage: f"[{progress.name}]"}
         if view.integration and not view.integration.ran and progress.stage != "pass2":
             del names["pass2"]
         stages = (_text(name, "bold cyan" if stage == progress.stage else "dim") for stage, name in names.items())

@@ -57,7 +57,7 @@ def run_table(runs: Sequence[RunSummary]) -> str:
     now = time.time()
     projects = any(run.project != "default" for run in runs)
     family = any(run.parent for run in runs)
-    rows = [("RUN", "STATE", "STARTED", "COST", "PROJECT" if projects else "", "FOLLOWS" * family, "TASK")]
+    rows = [("RUN", "STATE", "STARTED", "COST", "PROJECT" if projects else "", "FOLLOWS" if family else "", "TASK")]
     for run in runs:
         follows = f"{run.follow_up} of {run.parent}" if run.parent else ""
         started, cost = wording.age(now - run.created), wording.listed_cost(run)
@@ -103,7 +103,7 @@ def _progress(view: RunView) -> list[str]:
     counts = ", ".join(f"{name} {done}/{total}" for name, done, total in wording.steps(progress))
     waiting = [f"waiting for a worker: {wording.waiting(progress)}"] if progress.waiting else []
     alive = [f"agents: {told}"] if (told := wording.signs_of_life(progress)) else []
-    return [f"{wording.title(progress)}: {counts}", *alive, *waiting]
+    return [f"{progress.name}: {counts}", *alive, *waiting]
 
 
 def _entries(view: RunView) -> list[str]:
@@ -124,7 +124,7 @@ def _juries(view: RunView) -> Iterator[str]:
     for jury in view.juries:
         if jury.stage == "qa" and view.qa:
             continue
-        yield f"{wording.title(jury)}: {quoted(wording.ruling(view, jury))}"
+        yield f"{jury.name}: {quoted(wording.ruling(view, jury))}"
         for dissent in wording.joint_dissents(jury):
             choice = wording.named(view, dissent.preferred) if dissent.preferred else "another entry"
             yield f"  dissent: {quoted(dissent.judge)} preferred {quoted(choice)}: {quoted(dissent.reason)}"
@@ -261,7 +261,7 @@ def _family(view: RunView) -> Iterator[str]:
 
 def _next(view: RunView) -> list[str]:
     """Each command on a line of its own, whole, so that it can be copied."""
-    steps = wording.next_commands(view)
+    steps = [(step.command, step.why) for step in view.next]
     width = max((len(command) for command, _ in steps if len(command) <= _SHORT_COMMAND), default=0)
     lines = []
     for command, why in steps:

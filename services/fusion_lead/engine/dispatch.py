@@ -31,7 +31,6 @@ WINDOW = 8  # jobs in a queue, or as many as are running if that is more: an aut
 _BATCH = 64  # messages in hand while a queue is rearranged, few enough to put back within their lease
 _PULL = 0.25  # seconds
 _STOPPING = 10.0  # seconds that a lead which is going away gets to put back the messages in its hand
-_BLIND = 300.0  # seconds before a queue that gave no length is asked again
 
 
 class _Job(NamedTuple):
@@ -65,7 +64,7 @@ class Dispatcher:
         self._started: set[str] = set()
         self._served = defaultdict[Pool, dict[str, float]](dict)
         self._unwanted = defaultdict[Pool, set[str]](set)
-        self._blind: dict[Pool, float] = {}
+        self._unreadable: set[Pool] = set()
         self._woken = asyncio.Event()
 
     def wake(self) -> None:
@@ -134,41 +133,33 @@ class Dispatcher:
             return
         depth = await self._depth(pool)
         if depth is None:
-            await self._send_blind(pool, unsent)
-        else:
-            rivals = len({project for project, _ in line.waiting}) > 1
-            known = self._sent | self._placed
-            ahead = [job for job in turns[:depth] if rivals and job.order.job not in known]
-            if depth and (ahead or unwanted):
-                places = {job.order.job: place for place, job in enumerate(turns)}
-                depth = await _to_its_end(self._rearrange(subjects.work(*pool), depth, places, ahead, unwanted))
-            room = max(WINDOW, line.running.total()) - depth
-            for job in [job for job in unsent if job.order.job not in self._sent][: max(0, room)]:
-                await self._release(job)
-            self._placed.update(job.order.job for job in unsent)
+            return
+        rivals = len({project for project, _ in line.waiting}) > 1
+        known = self._sent | self._placed
+        ahead = [job for job in turns[:depth] if rivals and job.order.job not in known]
+        if depth and (ahead or unwanted):
+            places = {job.order.job: place for place, job in enumerate(turns)}
+            depth = await _to_its_end(self._rearrange(subjects.work(*pool), depth, places, ahead, unwanted))
+        room = max(WINDOW, line.running.total()) - depth
+        for job in [job for job in unsent if job.order.job not in self._sent][: max(0, room)]:
+            await self._release(job)
+        self._placed.update(job.order.job for job in unsent)
         self._unwanted[pool] -= unwanted
         if not self._unwanted[pool]:
             del self._unwanted[pool]
 
     async def _depth(self, pool: Pool) -> int | None:
-        with suppress(Unavailable):
-            if time.monotonic() >= self._blind.get(pool, 0):
-                return await self._gauge.depth(subjects.work(*pool))
-        return None
-
-    async def _send_blind(self, pool: Pool, jobs: list[_Job]) -> None:
-        """Queue them all, if the broker takes a job and still gives no length: then the lead may not ask for it."""
-        for job in jobs:
-            await self._release(job)
-            if job is jobs[0] and await self._depth(pool) is not None:
-                return  # it was an outage, and is over
-        if jobs and time.monotonic() >= self._blind.get(pool, 0):
-            self._blind[pool] = time.monotonic() + _BLIND
-            log.warning(
-                "%s gives no length, so projects do not take turns in it. Run `fusion provision`, and compare the "
-                "server's settings with `fusion provision --print nats`",
-                subjects.work(*pool),
-            )
+        """The queue's length. While it gives none, its jobs are held back, and the log says so once."""
+        try:
+            depth = await self._gauge.depth(subjects.work(*pool))
+        except Unavailable as error:
+            if pool not in self._unreadable:
+                advice = "If it lasts, compare the server's settings with `fusion provision --print nats`"
+                log.warning("jobs for %s wait: %s. %s", subjects.work(*pool), error, advice)
+            self._unreadable.add(pool)
+            return None
+        self._unreadable.discard(pool)
+        return depth
 
     async def _release(self, job: _Job) -> None:
         await self._send(job.run, job.order)

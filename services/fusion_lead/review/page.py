@@ -183,7 +183,7 @@ def _edited_tests(entry: str, changed: list[str], change: Listing | str) -> Iter
 
 
 def _doubts(view: RunView, jury: JuryView, selected: str | None) -> Iterator[Caution]:
-    stage = wording.title(jury).lower().replace("qa", "QA")
+    stage = jury.name.lower().replace("qa", "QA")
     for dissent in wording.dissents(jury):
         choice = wording.named(view, dissent.preferred) if dissent.preferred else "another entry"
         headline = f"Dissent in {stage}: {dissent.judge} preferred {choice}"

@@ -114,7 +114,7 @@ def _gates(view: RunView, entries: list[EntryView]) -> Iterator[tuple[int, str, 
             yield entry.round, wording.name_of(view, entry.round), entry, entry.gate
         for jury in view.juries:
             if jury.round != entry.round and entry.id in jury.gates:
-                yield jury.round, wording.title(jury), entry, jury.gates[entry.id]
+                yield jury.round, jury.name, entry, jury.gates[entry.id]
 
 
 def _evidence(gate: GateView, archive: Archive) -> Evidence | None:

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from contextlib import suppress
 
 from fusion_contracts.messages.jobs import Produced, Ticket
-from fusion_contracts.usage import FREE, Usage
+from fusion_contracts.usage import Usage
 
 SPENT = "the run's budget was spent"  # how the reason of an agent that it stopped ends
 REMEMBERED = 10_000  # job ids
@@ -28,7 +28,7 @@ class CutOff:
         return job in self._jobs
 
 
-def not_started(ticket: Ticket, usage: Usage = FREE) -> Produced:
+def not_started(ticket: Ticket, usage: Usage) -> Produced:
     reason = f"the agent was not started: {SPENT}"
     return Produced(ticket, "error", reason=reason, usage=usage, cut_off=True)
 

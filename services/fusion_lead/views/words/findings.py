@@ -56,7 +56,7 @@ def trials(view: RunView, jury: JuryView, ballot: BallotView) -> dict[str, Trial
 
     def trial(probe: ProbeAnswer) -> Trial:
         again = [
-            (wording.title(later), _outcomes(view, rerun, lambda entry: entry)[1:])
+            (later.name, _outcomes(view, rerun, lambda entry: entry)[1:])
             for later in view.juries
             for rerun in later.probes
             if later.round > jury.round and (rerun.run, rerun.files) == (probe.run, probe.files)

@@ -94,11 +94,6 @@ def name_of(view: RunView, number: int) -> str:
     return view.rounds[number].name
 
 
-def title(round_: JuryView | Progress) -> str:
-    """The name of its round. A lead of release 0.1.0 sends none."""
-    return round_.name or round_name(round_.stage, round_.round)
-
-
 def steps(progress: Progress) -> list[tuple[str, int, int]]:
     """The latest round's steps: each one's name, how many are done, and of how many."""
     producers = [("candidates" if progress.stage == "pass1" else "integrators", progress.produced, progress.seats)]
@@ -203,7 +198,7 @@ def honours(view: RunView, entry: EntryView) -> list[str]:
     titles = ["selected"] if view.selected and view.selected.entry == entry.id else []
     for jury in view.juries:
         if jury.stage != "qa" and jury.winner == entry.id:
-            titles.append(f"won {title(jury).lower()}")
+            titles.append(f"won {jury.name.lower()}")
         elif jury.stage == "pass1" and jury.salvage == entry.id:
             titles.append("salvage base")
     return titles
@@ -371,11 +366,3 @@ def last_speakers(view: RunView) -> list[SubmissionView]:
     said = [[one for one in each.submissions if one.closing_words or one.cut_off] for each in entries]
     # Each entry's first, before any twin's: a reader may be shown only a few.
     return [*(each[0] for each in said if each), *(twin for each in said for twin in each[1:])]
-
-
-def next_commands(view: RunView) -> list[tuple[str, str]]:
-    """What to type now, and what each command does. A lead of release 0.1.0 names no steps."""
-    plain = {"running": ("watch", "follow it"), "ready": ("ship", "approve and ship it")}
-    kind, why = plain.get(view.state, ("reject", "close the run"))
-    fallback = [] if view.state == "shipped" else [(f"fusion {kind} {view.run}", why)]
-    return [(step.command, step.why) for step in view.next] or fallback
