@@ -107,7 +107,8 @@ class Engine:
             return
         metrics.measure(journal.run, step)
         ended = any(isinstance(event, ev.RunEnded) for event in step.events)
-        lost = [*outstanding] if ended else [event.job for event in step.events if isinstance(event, ev.JobFailed)]
+        failed = [event.job for event in step.events if isinstance(event, ev.JobFailed)]
+        lost = list(outstanding) if ended else failed
         if self.dispatcher:
             self.dispatcher.drop(
                 journal.run, (it.order for job, it in outstanding.items() if job in lost and it.queued)

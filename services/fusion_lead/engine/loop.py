@@ -14,7 +14,8 @@ from fusion_contracts.names import ROLES
 from fusion_lead.engine.dispatch import Dispatcher
 from fusion_lead.engine.driver import Engine
 from fusion_lead.engine.results import Results
-from fusion_lead.rules.jobs import busy_pools, long_queued, overdue, queue
+from fusion_lead.rules.deadlines import busy_pools, long_queued, overdue
+from fusion_lead.rules.jobs import queue
 from fusion_lead.rules.state import TICK
 from fusion_lead.storage.catalog import Catalog
 from fusion_lead.storage.journal import Journal

@@ -8,7 +8,8 @@ A run is a sequence of rounds, and each round is produce, gate, judge. Its *purp
 integrators, integrators again to repair, or nobody, at QA.
 
     bracket     which round comes next, or how the run ends    obstacles
-    rounds      which jobs a round issues now                 entrants, jobs, budget, excuses, inquiries, screening
+    rounds      which jobs a round issues now                  entrants, jobs, deadlines, budget, excuses, inquiries,
+                                                               screening
     closing     who is left when it closes                     tally, criteria, grafts, causes, draws
 
 A job is *issued* into a queue and *started* when a worker takes it. Only a started job can have cost anything.

@@ -6,7 +6,7 @@ from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
 from fusion_contracts.log.ballots import Ballot
 from fusion_contracts.usage import FREE
-from fusion_lead.rules import bracket, budget, jobs, rounds
+from fusion_lead.rules import bracket, budget, deadlines, jobs, rounds
 from fusion_lead.rules.entrants import admitted
 from fusion_lead.rules.fold import apply
 from fusion_lead.rules.state import TICK, Run
@@ -131,7 +131,7 @@ def _advance(run: Run, since: int, at: float) -> ev.Step:
         before, round_ = len(run.history), run.rounds[-1]
         if ending := bracket.broken_base(run):
             apply(run, ending, at)
-        elif late := jobs.overdue(run, run.elapsed):
+        elif late := deadlines.overdue(run, run.elapsed):
             _record(run, late, at)
         elif not run.overrun and (spent := budget.exhausted(run)):
             apply(run, ev.BudgetSpent(spent), at)

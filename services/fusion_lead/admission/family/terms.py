@@ -103,8 +103,9 @@ def seats(kind: FollowUpKind, tournament: Tournament) -> Tournament:
         if not tournament.candidates:
             raise BadInput("a revision needs an agent; list one in `candidates` under [tournament]")
         return tournament
-    mender = [IntegratorSeat(seat.agent, "citations") for seat in tournament.integrators[:1]]
-    integrators = {"retry": tournament.integrators, "pick": [], "rebase": mender}[kind]
+    integrators = tournament.integrators if kind == "retry" else []
+    if kind == "rebase" and tournament.integrators:
+        integrators = [IntegratorSeat(tournament.integrators[0].agent, "citations")]
     return structs.replace(tournament, candidates=[], integrators=integrators)
 
 

@@ -9,7 +9,7 @@ from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Budget
 from fusion_contracts.settings.judges import JudgeSettings
-from fusion_lead.rules import jobs
+from fusion_lead.rules import deadlines, jobs
 from support.table import DIGEST, Table, spec_for
 
 
@@ -167,8 +167,8 @@ def test_a_job_behind_a_busy_worker_is_not_given_up():
     for order in (table.orders("gate")[0], table.orders("produce")[0]):
         table.tell(ev.JobStarted(order.job))
     for _ in range(10):
-        waiting = jobs.long_queued(table.run, table.run.elapsed + 30)
-        busy = jobs.busy_pools([table.run])
+        waiting = deadlines.long_queued(table.run, table.run.elapsed + 30)
+        busy = deadlines.busy_pools([table.run])
         table.tell(ev.Ticked([order.job for order in waiting if jobs.queue(table.run, order) in busy]), after=30)
     assert (len(table.run.pending), table.run.failures) == (3, [])
 
