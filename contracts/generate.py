@@ -17,7 +17,7 @@ CONTRACTS: dict[str, Any] = {
     "brief": briefs.Brief,
     "candidate-brief": briefs.CandidateBrief,
     "config": config.Config,
-    "control": jobs.Withdraw,
+    "control": jobs.Control,
     "draft-proposal": drafts.Proposal,
     "evidence": evidence.Evidence,
     "job": jobs.Job,

@@ -1,5 +1,27 @@
 """Errors, divided by whose fault they are."""
 
+from typing import Literal
+
+FailureCause = Literal[
+    "refused_key",
+    "quota",
+    "rate_limit",
+    "timeout",
+    "model_error",
+    "bad_verdict",
+    "too_large",
+    "no_key",
+    "not_started",
+    "no_worker",
+    "crash",
+    "disk_full",
+    "corrupt",
+    "worker_died",
+    "budget",
+    "other",
+]
+"""One word for why a job failed or a judge abstained. Unlike a reason it quotes nobody, so metrics may show it."""
+
 
 class FusionError(Exception):
     """An error whose message is written for the person who will read it."""

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 
 OUTPUT_BYTES = 4 * limits.MIB  # of each stream
 _SETUP_LOG_CHARS = 8_000
+_LEFT_OUT = 50  # folders that a result names
 _LINGER_SECONDS = 1.0
 _NO_SERVICES = (
     "The services are not running beside you, for the reason below. Whatever answers on their ports is someone"
@@ -74,7 +75,8 @@ def run_agent(assignment: Assignment, context: JobContext) -> Produced:
         produced = _Attempt(assignment, context).run()
     except (CannotStart, BadInput) as error:
         reason = clip(f"the agent was not started: {error}")
-        produced = Produced(assignment.job.ticket, "error", reason=reason, usage=total(context.spent))
+        cause = error.cause if isinstance(error, CannotStart) else "not_started"
+        produced = Produced(assignment.job.ticket, "error", reason=reason, usage=total(context.spent), cause=cause)
     # Without the last reading, the lead would add the one before to the usage.
     return structs.replace(produced, metered=context.meter.reading())
 
@@ -145,14 +147,18 @@ class _Attempt:
                 tree = self.workspace.capture(self.checkout, self.start, mark, discard=discard, secrets=secrets)
                 end = self._with_tree(tree, outcome, error, cut, filed)
             except BadEntry as fault:
-                end = Ending("failed", f"{cut.reason}; {fault}" if cut else str(fault), cut_off=cut is not None)
+                end = Ending("failed", str(fault))
+                if cut:
+                    end = replace(cut, status="failed", reason=f"{cut.reason}; {fault}", cut_off=True)
 
         filed.dispositions = [
             Disposition(self._redact(one.graft), one.status, self._redact(one.reason)) for one in filed.dispositions
         ]
         snapshot = self.workspace.commit(tree, self.contract.title) if tree and end.status == "produced" else None
         refused = replace(reading, refused=[*map(self._redact, reading.refused)]).note()
-        reason = "; ".join(filter(None, [end.reason, filed.note(), refused, unstarted, self._left_out()]))
+        left_out = [clip(one_line(self._redact(shown(folder)))) for folder in self.workspace.left_out[:_LEFT_OUT]]
+        nested = NESTED + ", ".join(left_out) if left_out else ""
+        reason = "; ".join(filter(None, [end.reason, filed.note(), refused, unstarted, nested]))
         return Produced(
             self.job.ticket,
             end.status,
@@ -167,6 +173,8 @@ class _Attempt:
             proposal=self._proposal(filed, reading) if self.drafts else "",
             models=[self._redact(model) for model in self.context.meter.models()],
             held_key=self.held_key,
+            cause=end.cause,
+            left_out=left_out,
         )
 
     def _proxy(self) -> "AbstractContextManager[Proxy | None]":
@@ -182,10 +190,6 @@ class _Attempt:
         from fusion_agents.prices import completed
 
         return completed(usage, self.settings.model or "", self.settings.price)
-
-    def _left_out(self) -> str:
-        folders = ", ".join(map(shown, self.workspace.left_out))
-        return folders and NESTED + folders
 
     def _redact(self, text: str) -> str:
         """An agent may well read an included file, so to print one costs it nothing."""
@@ -263,10 +267,12 @@ class _Attempt:
         if changed or error or (end.status == "produced" and filed.dispositions):
             return end
         if outcome.exit_code in (126, 127):
-            return Ending("error", f"{not_installed(self.preset, self.program[0])} ({end.reason})")
+            return Ending("error", f"{not_installed(self.preset, self.program[0])} ({end.reason})", cause="not_started")
         if unset := [name for name in self.settings.env if name not in self.context.environ]:
             how = end.reason or "it changed nothing"
-            return Ending("error", f"`env` names {', '.join(unset)}, not set where the agent runs; {how}")
+            return Ending(
+                "error", f"`env` names {', '.join(unset)}, not set where the agent runs; {how}", cause="not_started"
+            )
         return end
 
     def _is_public(self, value: str) -> bool:

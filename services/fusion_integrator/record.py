@@ -1,17 +1,18 @@
 """The part of a brief that its prompt prints: what is new to this round. The brief's file keeps the rest."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import structs
 
-from fusion_contracts.artifacts.briefs import Brief, BriefGraft
+from fusion_contracts.artifacts.briefs import Brief, BriefGraft, ContextPayload, EntryRecord
 from fusion_contracts.artifacts.inquiries import Probe
 from fusion_workspace import diffs
 
 Part = dict[str, Any]
 
-_VERDICTS = ("pass2", "qa", "starting_entry_qa")  # the parts of `repair` that are each one round's evidence
+_VERDICTS: tuple[Literal["pass2", "qa", "starting_entry_qa"], ...] = ("pass2", "qa", "starting_entry_qa")
 _NOT_EVIDENCE = ("contract", "repair", "starting_entry", "graft_sources", "entries", "cuts")
 _DIFFS_CHARS = 6_000  # of all other solutions together, for an agent that can read them in its brief
 
@@ -33,7 +34,7 @@ def record_of(brief: Brief, *, can_read: bool) -> Record:
     changed = [file.path for entry in own for file in diffs.parse(entry["diff"])]
     record = Record(brief.grafts, changed=changed)
     if repair:
-        verdicts = {name: _told(repair[name]) for name in _VERDICTS if repair.get(name)}
+        verdicts: dict[str, Part] = {name: _told(repair[name]) for name in _VERDICTS if repair.get(name)}
         why = {name: rows for name, rows in repair.items() if name not in (*_VERDICTS, "from_starting_entry")}
         record = replace(record, why=why, verdicts=verdicts)
         if not repair.get("from_starting_entry"):
@@ -50,17 +51,17 @@ def record_of(brief: Brief, *, can_read: bool) -> Record:
 def probes_of(brief: Brief) -> dict[str, Probe]:
     """Those cited in pass 1, and those cited against the attempt that is being repaired."""
     repair = brief.context_payload.get("repair", {})
-    parts = [brief.context_payload, *(repair.get(name, {}) for name in _VERDICTS)]
+    parts: list[ContextPayload | EntryRecord] = [brief.context_payload, *(repair.get(name, {}) for name in _VERDICTS)]
     return {row["id"]: Probe(row["run"], row["files"]) for part in parts for row in part.get("probes", ())}
 
 
-def _still_missing(grafts: list[BriefGraft], judged: Part) -> list[BriefGraft]:
+def _still_missing(grafts: list[BriefGraft], judged: EntryRecord) -> list[BriefGraft]:
     """The grafts, with the source of only those that the jury did not find in the checkout."""
     missing = {row.get("criterion") for row in judged.get("unmet_criteria", ())}
     return [graft if graft.id in missing else structs.replace(graft, source="") for graft in grafts]
 
 
-def _about(part: Part, start: str, payload: Part) -> Part:
+def _about(part: Part, start: str, payload: ContextPayload) -> Part:
     """Pass 1's evidence on the starting entry, and what a graft must not bring over from its source."""
     sources = {start, *payload.get("graft_sources", {}).values()}
     findings = [row for row in part.get("findings", ()) if row.get("entry", start) in sources]
@@ -77,7 +78,7 @@ def _about(part: Part, start: str, payload: Part) -> Part:
     }
 
 
-def _told(part: Part) -> Part:
+def _told(part: Mapping[str, Any]) -> Part:
     """The evidence without a gate's checks that passed, whose logs say nothing to mend."""
 
     def short(gate: Part) -> Part:
@@ -89,7 +90,7 @@ def _told(part: Part) -> Part:
     }
 
 
-def _solutions(payload: Part, *, can_read: bool) -> list[Part]:
+def _solutions(payload: ContextPayload, *, can_read: bool) -> list[Part]:
     others = [entry for entry in payload.get("entries", ()) if entry["label"] != payload.get("starting_entry")]
     too_long = can_read and sum(len(entry["diff"]) for entry in others) > _DIFFS_CHARS
     return [] if too_long else [_told(entry) for entry in others]

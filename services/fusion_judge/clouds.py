@@ -6,7 +6,7 @@ credential chain or metadata service is consulted.
 
 from collections.abc import Mapping
 
-from fusion_agents.program.preset import CannotStart, Key, ModelAccess
+from fusion_agents.program.preset import CannotStart, Key, ModelAccess, NoKey
 from fusion_contracts.settings.judges import JudgeSettings
 
 _APPLICATION = ("AZURE_TENANT_ID", "AZURE_CLIENT_ID")
@@ -44,11 +44,11 @@ def sign_in_of(judge: JudgeSettings, environ: Mapping[str, str]) -> ModelAccess 
     if not named:
         for name, companions in ways.items():
             if not judge.key and values.keys() & companions:
-                raise CannotStart(f"it has no key: add {name} to its `env`, beside {' and '.join(companions)}")
+                raise NoKey(f"it has no key: add {name} to its `env`, beside {' and '.join(companions)}")
         return None
     chosen = next((name for name in named if values[name]), None)
     if chosen is None:
-        raise CannotStart(f"it has no key: set {' or '.join(named)} where the judge runs")
+        raise NoKey(f"it has no key: set {' or '.join(named)} where the judge runs")
     if missing := [name for name in ways[chosen] if not values.get(name)]:
         raise CannotStart(f"{chosen} needs {' and '.join(missing)}: list each in `env`, and set it where it runs")
     return ModelAccess(Key(chosen, values[chosen]), passed=values)

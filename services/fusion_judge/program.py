@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from fusion_agents.program.credentials import find_program
-from fusion_agents.program.ending import is_outage, turned_away
+from fusion_agents.program.ending import api_cause, crash_cause, is_outage, turned_away
 from fusion_agents.program.preset import Reading, Session
 from fusion_contracts import limits
 from fusion_contracts.text import clip, one_line
@@ -53,16 +53,19 @@ class Folders:
         return context.sandbox.run(command, context.stop)
 
 
-def crash(outcome: Outcome, request: Request) -> str | None:
-    """Why the program did not end well, with its last words."""
-    if outcome.exceeded:
-        return f"it exceeded {outcome.exceeded}"
-    if not outcome.exit_code:
-        return None
-    said = one_line(request.secrets.redact((outcome.stderr or outcome.stdout)[-8000:].decode(errors="replace")))[-400:]
+def with_crash(answer: Reply, outcome: Outcome, request: Request) -> Reply:
+    """The reply as a failure with the program's last words, if the program did not end well."""
     status = outcome.exit_code
-    ending = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-    return f"it {ending}: {said}" if said else f"it {ending}"
+    if outcome.exceeded:
+        failure = f"it exceeded {outcome.exceeded}"
+    elif status:
+        failure = f"it was ended by signal {-status}" if status < 0 else f"it exited with status {status}"
+        printed = (outcome.stderr or outcome.stdout)[-8000:].decode(errors="replace")
+        if said := one_line(request.secrets.redact(printed))[-400:]:
+            failure += f": {said}"
+    else:
+        return answer
+    return replace(answer, failure=failure, cause=crash_cause(outcome), passing=may_pass(outcome))
 
 
 def may_pass(outcome: Outcome) -> bool:
@@ -102,10 +105,11 @@ def consult(
     if reading.error is None:
         if answer.reply and not outcome.exceeded:
             return answer
-        return replace(answer, failure=crash(outcome, request), passing=may_pass(outcome))
+        return with_crash(answer, outcome, request)
     stopped_by = replace(reading.error, text=request.secrets.redact(reading.error.text))
     if any(words in stopped_by.text for words in _TOKEN_LIMIT):
         return replace(answer, flaw=CUT_OFF)
-    refusal = turned_away(stopped_by, credential(request))
-    reason = refusal.reason if refusal else f"it stopped at an API error: {clip(one_line(stopped_by.text), 500)}"
-    return replace(answer, failure=reason, passing=not refusal and is_outage(stopped_by))
+    if refusal := turned_away(stopped_by, credential(request)):
+        return replace(answer, failure=refusal.reason, cause=refusal.cause or "other")
+    reason = f"it stopped at an API error: {clip(one_line(stopped_by.text), 500)}"
+    return replace(answer, failure=reason, cause=api_cause(stopped_by), passing=is_outage(stopped_by))

@@ -9,8 +9,9 @@ import msgspec
 
 from fusion_agents.presets import PRESETS
 from fusion_agents.program.credentials import grant, key_variables
-from fusion_agents.program.preset import CannotStart, ModelAccess, Preset
+from fusion_agents.program.preset import CannotStart, ModelAccess, NoKey, Preset
 from fusion_contracts.artifacts.judging import Packet
+from fusion_contracts.errors import FailureCause
 from fusion_contracts.messages.jobs import JudgePacket
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.settings.judges import PROVIDER_KEYS, JudgeSettings
@@ -55,6 +56,7 @@ class Reply:
     flaw: str | None = None  # why the reply is no verdict whatever it holds; the judge may be asked again
     failure: str | None = None  # why no reply came that could be a verdict
     passing: bool = False  # the failure may not happen again, as with a crash
+    cause: FailureCause = "model_error"  # of the failure
 
 
 Ask = Callable[[Request, str | None], Reply]
@@ -100,7 +102,7 @@ def access_of(judge: JudgeSettings, environ: Mapping[str, str]) -> ModelAccess:
     if judge.kind == "model" and access.key and not (access.key.value.isascii() and access.key.value.isprintable()):
         raise CannotStart(f"its key cannot be sent: {access.key.variable} is not one line of ASCII")
     if is_cloud(judge) and not (access.key or judge.base_url):
-        raise CannotStart(f"it has no key: set {key_variables(*started_as(judge))[0]} where the judge runs")
+        raise NoKey(f"it has no key: set {key_variables(*started_as(judge))[0]} where the judge runs")
     return access
 
 

@@ -18,7 +18,6 @@ from fusion_contracts.usage import FREE, total
 from fusion_judge.request import ASKS, Ask, Reply, Request, access_of, for_a_judge
 from fusion_runtime import telemetry
 from fusion_runtime.system.retry import Stopped
-from fusion_runtime.telemetry.causes import cause_of
 from fusion_runtime.worker.context import JobContext
 from fusion_workspace.project.secrets import Secrets
 
@@ -52,7 +51,8 @@ def handle(job: Job, context: JobContext) -> Result:
         deadline = time.monotonic() + ASKS * job.judge.timeout
         return _hear(Request(job, context, packet, stored, access, Secrets(access.secrets), deadline))
     except (CannotStart, BadInput) as error:
-        return Judged(job.ticket, job.packet, [], clip(one_line(for_a_judge(str(error)))), FREE)
+        cause = error.cause if isinstance(error, CannotStart) else "other"
+        return Judged(job.ticket, job.packet, [], clip(one_line(for_a_judge(str(error)))), FREE, cause=cause)
 
 
 def _hear(request: Request) -> Judged:
@@ -83,7 +83,8 @@ def _hear(request: Request) -> Judged:
     abstention = reason and _with_quote(one_line(request.secrets.redact(reason)), unreadable)
     isolation = None if job.judge.kind == "model" else context.sandbox.isolation
     usage = total(answer.usage for answer in answers)
-    return Judged(job.ticket, job.packet, replies, abstention=abstention, usage=usage, isolation=isolation)
+    cause = answers[-1].cause if answers[-1].failure else "bad_verdict"
+    return Judged(job.ticket, job.packet, replies, abstention, usage, isolation, cause if abstention else None)
 
 
 def _without_schema(request: Request, failure: str) -> Request | None:
@@ -124,7 +125,7 @@ def traced(ask: Ask, request: Request, error: str | None) -> Reply:
     with telemetry.span(f"chat {model}", kind="client", attributes=described):
         answer = ask(request, error)
         if answer.failure:
-            telemetry.fail(cause_of(answer.failure))
+            telemetry.fail(answer.cause)
         usage = answer.usage
         tokens = {"gen_ai.usage.input_tokens": usage.input_tokens, "gen_ai.usage.output_tokens": usage.output_tokens}
         with telemetry.span("usage", attributes=tokens):

@@ -27,7 +27,7 @@ class PrivateArchive(Struct, frozen=True):
 
 
 EARLIER_PACKS = 50
-NESTED = "left out, as a git repository of its own: "  # the end of an entry's reason, before the folders
+NESTED = "left out, as a git repository of its own: "  # before the folders
 
 
 class Base(Struct, frozen=True):

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from fusion_contracts.artifacts.judging import Action, Severity, Side
+from fusion_contracts.errors import FailureCause
 from fusion_contracts.names import Isolation
 from fusion_contracts.usage import Usage
 
@@ -42,6 +43,7 @@ class Vote(Struct, frozen=True):
 class Ballot(Struct, frozen=True, kw_only=True):
     vote: Vote | None  # None is an abstention
     abstention: str | None = None
+    cause: FailureCause | None = None  # of the abstention
     packet: str | None = None
     replies: list[str] = []  # digests; with a vote, the last is the verdict as filed
     usage: Usage = Usage()

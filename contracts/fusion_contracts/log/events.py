@@ -14,6 +14,7 @@ from fusion_contracts.artifacts.contract import Tier
 from fusion_contracts.artifacts.evidence import CrossTest, GateStatus
 from fusion_contracts.artifacts.judging import PacketCriterion
 from fusion_contracts.artifacts.trees import Base, Snapshot
+from fusion_contracts.errors import FailureCause
 from fusion_contracts.log.ballots import Ballot, Graft, Tally
 from fusion_contracts.names import Isolation, Purpose, RunState, Stage
 from fusion_contracts.settings.agents import AgentSettings, View
@@ -109,6 +110,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     metered: Metered | None = None
     models: list[str] = []  # those that answered, from the one that wrote most
     held_key: str = ""  # why its agent had a real credential, if it had
+    left_out: list[str] = []  # folders that are git repositories of their own
 
 
 class InheritedEntry(Struct, frozen=True):
@@ -162,6 +164,7 @@ class GateOutcome(Struct, frozen=True, kw_only=True):
 class SeatPacket(Struct, frozen=True):
     packet: str | None  # None if the code alone is over this judge's size budget
     reason: str = ""
+    cause: FailureCause | None = None
 
 
 class HiddenLine(Struct, frozen=True):
@@ -196,6 +199,7 @@ class JobStarted(Struct, frozen=True, tag="job-started"):
 class JobFailed(Struct, frozen=True, tag="job-failed"):
     job: str
     reason: str
+    cause: FailureCause | None = None
 
 
 class BriefsWritten(Struct, frozen=True, tag="briefs-written"):

@@ -6,6 +6,7 @@ from msgspec import Struct
 from fusion_contracts.artifacts.briefs import Disposition, EntryStatus
 from fusion_contracts.artifacts.evidence import CrossTest
 from fusion_contracts.artifacts.trees import Base, Snapshot
+from fusion_contracts.errors import FailureCause
 from fusion_contracts.names import Digest, Isolation, Stage, Token
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.settings.config import PromptName
@@ -126,6 +127,8 @@ class Produced(Struct, frozen=True, tag="produced"):
     metered: Metered | None = None  # the last reading
     models: list[str] = []  # those that answered, by the server's word, from the one that wrote most
     held_key: str = ""  # why the agent had a real credential, if it had
+    cause: FailureCause | None = None  # of a failure or an error
+    left_out: list[str] = []  # folders that are git repositories of their own
 
 
 class Gated(Struct, frozen=True, tag="gated"):
@@ -151,6 +154,7 @@ class Judged(Struct, frozen=True, tag="judged"):
     abstention: str | None = None
     usage: Usage = Usage()
     isolation: Isolation | None = None
+    cause: FailureCause | None = None  # of the abstention
 
 
 class Failed(Struct, frozen=True, tag="failed"):
@@ -158,17 +162,29 @@ class Failed(Struct, frozen=True, tag="failed"):
 
     ticket: Ticket
     reason: str
+    cause: FailureCause | None = None
 
 
 Result = Started | Produced | Gated | CrossExamined | Probed | Judged | Failed
 
 
 class Withdraw(Struct, frozen=True, tag="withdraw"):
-    """The lead no longer wants these jobs: whoever has one ends it.
-
-    It also says so once it has counted an agent's cost, and the worker then takes its next job.
-    """
+    """The lead no longer wants these jobs, or is done with their results: whoever has one ends it, and goes on."""
 
     jobs: list[Token]
-    finish: list[Token] = []  # agents to cut off, which enter what they have; a worker skips one that it has not begun
-    counted: dict[Token, Metered] = {}  # by job, a reading that the lead has counted
+
+
+class Finish(Struct, frozen=True, tag="finish"):
+    """These jobs' agents are to be cut off, and enter what they have. A worker skips one that it has not begun."""
+
+    jobs: list[Token]
+
+
+class Counted(Struct, frozen=True, tag="counted"):
+    """The lead has counted this reading of a job's meter, so its agent may spend another step."""
+
+    job: Token
+    reading: Metered
+
+
+Control = Withdraw | Finish | Counted

@@ -11,7 +11,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fusion_agents.program.preset import ApiError, CannotStart, Key, Launch, ModelAccess, Preset, Reading, Session
+from fusion_agents.program.preset import (
+    ApiError,
+    CannotStart,
+    Key,
+    Launch,
+    ModelAccess,
+    NoKey,
+    Preset,
+    Reading,
+    Session,
+)
 from fusion_agents.program.untrusted import at, events, json_object, last_event, read_log, summed, text_at
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_runtime.worker.sandbox import Outcome
@@ -54,7 +64,7 @@ def lend(settings: AgentSettings, environ: Mapping[str, str], access: ModelAcces
     if token:
         expires = _expiry(token)
         if expires is not None and expires <= time.time():
-            raise CannotStart(f"{_LOGIN} has expired: start `codex` once to renew it, or run `codex login`")
+            raise NoKey(f"{_LOGIN} has expired: start `codex` once to renew it, or run `codex login`")
         tokens = {**stored["tokens"], "refresh_token": ""}
         lent = {"tokens": tokens, "last_refresh": stored.get("last_refresh"), "auth_mode": "chatgpt"}
         secrets = dict.fromkeys(filter(None, [token, text_at(tokens, "id_token")]), _LOGIN)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from fusion_agents.program.preset import CannotStart, Key, ModelAccess, Preset
+from fusion_agents.program.preset import CannotStart, Key, ModelAccess, NoKey, Preset
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_workspace.project.secrets import named_secrets, secrets_of
 
@@ -48,7 +48,7 @@ def grant(preset: Preset, settings: AgentSettings, environ: Mapping[str, str], s
     # A local server needs no key, and a cloud's credentials come through `env`.
     may_do_without = not settings.key and (settings.base_url or passed or settings.vars or not variables)
     if not (access.key or access.login or may_do_without):
-        raise CannotStart(f"it has no key: set {' or '.join(variables)} where the agent runs")
+        raise NoKey(f"it has no key: set {' or '.join(variables)} where the agent runs")
     return access
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from fusion_agents.program.preset import ApiError
 from fusion_contracts.artifacts.briefs import EntryStatus
+from fusion_contracts.errors import FailureCause
 from fusion_contracts.text import clip, one_line
 from fusion_runtime.worker.budget import SPENT
 from fusion_runtime.worker.sandbox import BUDGET, Outcome
@@ -38,6 +39,7 @@ _OUTAGE = re.compile(
     r"|fetch failed|(cannot|unable to) connect",
     re.IGNORECASE,
 )
+_RATE_LIMIT = re.compile(r"\b429\b|[Rr]ate.?limit")
 _STATUS = re.compile(r"(?:status|code|error|http)\W{1,4}([45]\d\d)\b", re.IGNORECASE)
 
 
@@ -46,6 +48,7 @@ class Ending:
     status: EntryStatus
     reason: str = ""
     cut_off: bool = False  # by time, the budget or its vendor: the status holds only if it has changed nothing
+    cause: FailureCause | None = None
 
 
 def _status(error: ApiError) -> int:
@@ -64,29 +67,43 @@ def is_spent(error: ApiError, *, names_a_wait: bool = False) -> bool:
     return bool(_QUOTA.search(error.text)) and not (names_a_wait or _PASSING.search(error.text))
 
 
+def api_cause(error: ApiError) -> FailureCause:
+    """The cause of an error that is neither a spent quota nor a refused key."""
+    limited = error.status == 429 if error.status else _RATE_LIMIT.search(error.text)
+    return "rate_limit" if limited else "model_error"
+
+
+def crash_cause(outcome: Outcome) -> FailureCause:
+    return "timeout" if outcome.timed_out else "crash"
+
+
 def turned_away(error: ApiError | None, credential: str) -> Ending | None:
     """The ending for a spent quota or a refused key."""
     if error and is_spent(error):
-        return Ending("error", f"the quota or credit is spent ({credential}): {_quoted(error)}", cut_off=True)
+        return Ending(
+            "error", f"the quota or credit is spent ({credential}): {_quoted(error)}", cut_off=True, cause="quota"
+        )
     if error and (_REFUSED.search(error.text) or _status(error) in (401, 403)):
         reason = f"the model's server refused the credential ({credential}): {_quoted(error)}"
-        return Ending("error", reason, cut_off=True)
+        return Ending("error", reason, cut_off=True, cause="refused_key")
     return None
 
 
 def cut_short(outcome: Outcome, error: ApiError | None) -> Ending | None:
     """The ending of an agent that a limit or a signal stopped."""
     if outcome.exceeded == BUDGET:
-        return Ending("error", SPENT, cut_off=True)
+        return Ending("error", SPENT, cut_off=True, cause="budget")
     if outcome.exceeded:
         waiting = f", after an API error: {_quoted(error)}" if error else ""
         status: EntryStatus = "error" if error and is_outage(error) else "failed"
-        return Ending(status, f"it exceeded {outcome.exceeded}{waiting}", cut_off=outcome.timed_out)
+        return Ending(
+            status, f"it exceeded {outcome.exceeded}{waiting}", cut_off=outcome.timed_out, cause=crash_cause(outcome)
+        )
     code = outcome.exit_code or 0
     # A shell or a sandbox reports a signal as 128 more; Gemini CLI exits with an HTTP status, modulo 256.
     number = -code if code < 0 else code - 128 if not error else 0
     if 0 < number < 32:
-        return Ending("failed", f"it was ended by {signal.Signals(number).name}")
+        return Ending("failed", f"it was ended by {signal.Signals(number).name}", cause="crash")
     return None
 
 
@@ -107,9 +124,9 @@ def completed(outcome: Outcome, error: ApiError | None, *, changed: bool, last_w
         return entered(Ending("failed", trouble, cut_off=error is not None))
     if error:
         ours = is_outage(error) or _status(error) == 404  # no such model
-        return Ending("error" if ours else "failed", trouble, cut_off=ours)
+        return Ending("error" if ours else "failed", trouble, cut_off=ours, cause=api_cause(error))
     said = f": {one_line(last_words[-2000:])[-400:]}" if last_words.strip() else ""
-    return Ending("failed", f"{trouble} and changed nothing{said}")
+    return Ending("failed", f"{trouble} and changed nothing{said}", cause="crash")
 
 
 def is_outage(error: ApiError) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
+from fusion_contracts.errors import FailureCause
 from fusion_contracts.settings.agents import AgentSettings, Effort
 from fusion_contracts.text import clip, counted, one_line
 from fusion_contracts.usage import Usage
@@ -97,3 +98,9 @@ class Preset:
 
 class CannotStart(Exception):
     """The error for an agent that lacks its program, its key or a setting. It says which, and what to do."""
+
+    cause: FailureCause = "not_started"
+
+
+class NoKey(CannotStart):
+    cause = "no_key"

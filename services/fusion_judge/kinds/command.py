@@ -4,7 +4,7 @@ import msgspec
 
 from fusion_agents.presets.command import variables
 from fusion_contracts.artifacts.verdicts import reported_usage
-from fusion_judge.program import Folders, crash, may_pass
+from fusion_judge.program import Folders, with_crash
 from fusion_judge.request import Reply, Request
 
 
@@ -13,6 +13,4 @@ def ask(request: Request, error: str | None) -> Reply:
     if error is not None:
         packet = msgspec.json.encode(msgspec.json.decode(packet) | {"error": error})
     outcome = Folders(request).run([], variables(request.access, request.judge.effort), packet)
-    return Reply(
-        outcome.stdout, reported_usage(outcome.stdout), failure=crash(outcome, request), passing=may_pass(outcome)
-    )
+    return with_crash(Reply(outcome.stdout, reported_usage(outcome.stdout)), outcome, request)

@@ -192,7 +192,7 @@ class Engine:
         orders = [*round_.withdrawn.values(), *(pending.order for pending in run.pending.values())]
         agents = [order.job for order in orders if run.starts_agent(order)]
         if agents and run.overrun and run.policy.stops_agents_at_budget:
-            await self._bus.announce(subjects.CONTROL, msgspec.json.encode(jobs.Withdraw([], finish=agents)))
+            await self._bus.announce(subjects.CONTROL, msgspec.json.encode(jobs.Finish(agents)))
 
     async def _prepare(self, journal: Journal, order: ev.Order) -> None:
         try:

@@ -25,7 +25,7 @@ from fusion_workspace.git.merging import MARKER
 def fact_of(run: Run, order: ev.Order, result: jobs.Result, archive: Archive) -> ev.JobEvent:
     """The fact that a result amounts to. Raises `CorruptArtifact` for one that is not what the job asked for."""
     if isinstance(result, jobs.Failed):
-        return ev.JobFailed(order.job, clip(result.reason))
+        return ev.JobFailed(order.job, clip(result.reason), result.cause)
     return job_of(run, order).fact(result, _Records(archive))
 
 

@@ -11,7 +11,7 @@ from fusion_lead.rules import budget
 from fusion_lead.rules.jobs import queue
 from fusion_lead.rules.state import Run
 from fusion_runtime import telemetry
-from fusion_runtime.telemetry.causes import CAUSES, cause_of
+from fusion_runtime.worker.outcomes import CAUSES
 
 log = logging.getLogger("fusion.lead")
 
@@ -46,7 +46,7 @@ def _pools(config: Config) -> list[Pool]:
 def measure(run: Run, step: ev.Step) -> None:
     for event in step.events:
         if isinstance(event, ev.JobFailed):
-            _lost(run, _order(run, event.job), cause_of(event.reason))
+            _lost(run, _order(run, event.job), event.cause or "other")
         elif isinstance(event, ev.BallotCast):
             _cast(run, _order(run, event.job), event)
         elif isinstance(event, ev.RunEnded):
@@ -70,7 +70,7 @@ def _cast(run: Run, order: ev.Order, cast: ev.BallotCast) -> None:
     telemetry.measure("fusion.ballots", 1, judge)
     if cast.ballot.vote is not None:
         return
-    cause = cause_of(cast.ballot.abstention or "")
+    cause = cast.ballot.cause or "other"
     telemetry.measure("fusion.abstentions", 1, {**judge, "fusion.cause": cause})
     _report(run, order, "judge abstained", judge, cause)
 

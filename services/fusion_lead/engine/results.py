@@ -107,7 +107,7 @@ class Results:
                 await self._engine.keep_to_the_day(journal.run.spec.project)
             await self._engine.cut_off(journal.run)  # an announcement can be missed
             if result.metered:  # only now, since its agent goes on when it hears this
-                counted = jobs.Withdraw([], counted={ticket.job: result.metered})
+                counted = jobs.Counted(ticket.job, result.metered)
                 await self._bus.announce(subjects.CONTROL, msgspec.json.encode(counted))
 
 

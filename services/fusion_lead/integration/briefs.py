@@ -1,11 +1,10 @@
 """Each integrator's brief: eleven fields, and a `context_payload` that holds what its view allows."""
 
 from functools import cache
-from typing import Any
 
 import msgspec
 
-from fusion_contracts.artifacts.briefs import Brief
+from fusion_contracts.artifacts.briefs import Brief, ContextPayload
 from fusion_contracts.settings.agents import View
 from fusion_lead.blinding.entries import blind_reader
 from fusion_lead.integration.context import BRIEF_BYTES, BriefContext
@@ -28,15 +27,15 @@ _SOURCES: dict[View, str] = {
 def write_briefs(run: Run, round_: Round, archive: Archive) -> list[str]:
     """One digest for each seat. In the first integration, seats with the same view get the same one."""
     with blind_reader(run, archive) as reader:
-        dossier = BriefContext(run, archive, reader)
-        room = BRIEF_BYTES + len(msgspec.json.encode(dossier.contract))
+        context = BriefContext(run, archive, reader)
+        room = BRIEF_BYTES + len(msgspec.json.encode(context.contract))
 
         @cache
         def write(view: View, repairing: int | None) -> str:
-            repair = {} if repairing is None else {"repair": dossier.repair(round_, repairing)}
-            taken = len(msgspec.json.encode(_brief(view, dossier, repair)))
-            (payload,) = dossier.payloads(view, room - taken)
-            return archive.store.put("briefs", msgspec.json.encode(_brief(view, dossier, repair | payload)))
+            repair: ContextPayload = {} if repairing is None else {"repair": context.repair(round_, repairing)}
+            taken = len(msgspec.json.encode(_brief(view, context, repair)))
+            payload = context.payload(view, room - taken)
+            return archive.store.put("briefs", msgspec.json.encode(_brief(view, context, repair | payload)))
 
         return [
             write(seat.view or "full", at if round_.purpose == "repair" else None)
@@ -44,7 +43,7 @@ def write_briefs(run: Run, round_: Round, archive: Archive) -> list[str]:
         ]
 
 
-def _brief(view: View, dossier: BriefContext, payload: dict[str, Any]) -> Brief:
+def _brief(view: View, context: BriefContext, payload: ContextPayload) -> Brief:
     return Brief(
         owner="You, the integrator.",
         scope="This checkout.",
@@ -59,6 +58,6 @@ def _brief(view: View, dossier: BriefContext, payload: dict[str, Any]) -> Brief:
         write_boundary="This checkout only.",
         conflict_boundary="No one else writes here.",
         source_restriction=_SOURCES[view],
-        grafts=dossier.grafts(view),
+        grafts=context.grafts(view),
         view=view,
     )

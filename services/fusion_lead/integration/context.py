@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
 
 import msgspec
 from msgspec import structs
 
-from fusion_contracts.artifacts.briefs import BriefGraft
+from fusion_contracts.artifacts.briefs import BriefGraft, ContextPayload, EntryRecord, Repair, Row
 from fusion_contracts.settings.agents import View
 from fusion_lead.blinding import shares
 from fusion_lead.blinding.entries import BlindEntry, BlindReader
@@ -21,7 +20,6 @@ from fusion_lead.rules import draws, likeness
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
 
-Row = dict[str, Any]
 _Namer = Callable[[str], str]  # a judge's words with their mentions put into words
 
 BRIEF_BYTES = 400_000
@@ -68,15 +66,15 @@ class BriefContext:
             listed.append(BriefGraft(graft.id, graft.shown, graft.line, text, graft.side, len(graft.quotes), source))
         return listed
 
-    def payloads(self, view: View, room: int = BRIEF_BYTES) -> Iterator[Row]:
+    def payload(self, view: View, room: int) -> ContextPayload:
         """The payload that this view allows, with its entries cut so that it takes at most that many bytes."""
-        yield self._full(room) if view == "full" else self._citations()
+        return self._full(room) if view == "full" else self._citations()
 
-    def repair(self, round_: Round, seat: int) -> Row:
+    def repair(self, round_: Round, seat: int) -> Repair:
         """Why the tree that this seat starts from did not survive. It holds nothing of any other final."""
         start = round_.seats[seat].start or self._foundation
         attempts = [past for past in self._run.finals if past.number < round_.number]
-        record: Row = self._last_attempt(attempts, round_, seat) if attempts else {"why": [_FAILED_QA]}
+        record: Repair = self._last_attempt(attempts, round_, seat) if attempts else {"why": [_FAILED_QA]}
         if start == self._foundation:
             record["from_starting_entry"] = True
         for past in self._run.rounds[self._run.entries[start].round : round_.number]:
@@ -88,7 +86,7 @@ class BriefContext:
                 record["qa"] = self._at_qa(past, _FINAL, "qa")
         return record
 
-    def _last_attempt(self, attempts: list[Round], round_: Round, seat: int) -> Row:
+    def _last_attempt(self, attempts: list[Round], round_: Round, seat: int) -> Repair:
         made = next((past for past in reversed(attempts) if _final_of(past, seat)), None)
         why = []
         if made is not attempts[-1]:
@@ -97,7 +95,7 @@ class BriefContext:
             why.append(_NO_FINAL[last.status if last else "error"])
             if self._run.conflicts and last and last.status == "failed":
                 why.append("An attempt that leaves any conflict marker fails.")
-        record: Row = {"why": why}
+        record: Repair = {"why": why}
         if made and (final := _final_of(made, seat)):
             refuted, barred = made.refuted.get(seat, ""), self._run.barred.get(self._run.entries[final].snapshot.tree)
             reasons = [reason for reason in (refuted, barred if barred and barred not in refuted else "") if reason]
@@ -108,7 +106,7 @@ class BriefContext:
                 why.append("Your checkout holds the tree that you started that attempt from.")
         return record
 
-    def _at_qa(self, round_: Round, called: str, prefix: str) -> Row:
+    def _at_qa(self, round_: Round, called: str, prefix: str) -> EntryRecord:
         """What QA found in its entry. Where a probe spared it the verdict, what it found by that probe in another."""
         assert round_.carried
         if not round_.repeats:
@@ -118,19 +116,22 @@ class BriefContext:
         same = [said for said in self._said(judged) if any(finding.probe == probe for _, finding in said)]
         return self._findings(judged, same, {judged.carried: called}, self._apart(judged.carried, called), prefix)
 
-    def _citations(self) -> Row:
+    def _citations(self) -> ContextPayload:
         if self._run.lone:
-            outcome = self._first.gates.get(self._foundation)
-            gate = (
-                {"starting_entry_gate": self._about(self._first, self._foundation, _STARTING)["gate"]}
-                if outcome
-                else {}
-            )
-            return {"contract": self.contract, "rebase": {"conflicts": self._run.conflicts}, **gate}
+            payload: ContextPayload = {"contract": self.contract, "rebase": {"conflicts": self._run.conflicts}}
+            if self._foundation in self._first.gates:
+                payload["starting_entry_gate"] = self._about(self._first, self._foundation, _STARTING)["gate"]
+            return payload
         own = self._about(self._first, self._foundation, _STARTING)
-        return {"contract": self.contract, "starting_entry_gate": own.pop("gate"), **own}
+        return {
+            "contract": self.contract,
+            "starting_entry_gate": own["gate"],
+            "unmet_criteria": own["unmet_criteria"],
+            "findings": own["findings"],
+            "probes": own["probes"],
+        }
 
-    def _about(self, round_: Round, entry: str, called: str, prefix: str = "") -> Row:
+    def _about(self, round_: Round, entry: str, called: str, prefix: str = "") -> EntryRecord:
         """One round's evidence on one entry."""
         blinder = self._reader.blinder
         words = self._apart(entry, called)
@@ -163,17 +164,19 @@ class BriefContext:
         prefix: str = "",
         *,
         lettered: bool = False,
-    ) -> Row:
+    ) -> EntryRecord:
         """Those findings that are on the entries in `called`, and their probes. The first entry's come first."""
         found = Findings([each for each in said if each[0][1].entry in called], next(iter(called)))
         results = ProbeResults(round_, self._reader.blinder, self._archive)
         cited = found.take_probes(results, prefix or round_.stage, called)
         return {"findings": _bounded(found.rows(words, called if lettered else None)), "probes": cited}
 
-    def _full(self, room: int) -> Row:
+    def _full(self, room: int) -> ContextPayload:
         first, letter, words = self._first, self._letter, self._words("full")
         exhibits, _ = self._exhibits
-        jury: Row = {
+        found = self._findings(first, self._said(first), letter, words, lettered=True)
+        payload: ContextPayload = {
+            "contract": self.contract,
             "starting_entry": letter[self._foundation],
             "graft_sources": {graft.id: letter[graft.entry] for graft in self._run.asked_grafts},
             "recommendations": _bounded(
@@ -182,12 +185,12 @@ class BriefContext:
                 for _, vote in sorted(first.votes.items())
             ),
             "marks": _bounded(self._unmet(words)),
-            **self._findings(first, self._said(first), letter, words, lettered=True),
+            "findings": found["findings"],
+            "probes": found["probes"],
             "cross_examination": _bounded(
                 map(msgspec.to_builtins, packets.crossed(self._run, first, exhibits, letter))
             ),
         }
-        payload = {"contract": self.contract, **jury}
         entries, cuts = self._entries(room - len(msgspec.json.encode(payload)))
         return payload | {"entries": entries, "cuts": cuts}
 

@@ -38,7 +38,7 @@ def build_packets(run: Run, round_: Round, archive: Archive) -> tuple[list[SeatP
                 packet = structs.replace(packet, inquiries=rounds_left(run, round_, seat))
                 packets.append(SeatPacket(archive.store.put("packets", msgspec.json.encode(packet))))
             else:
-                packets.append(SeatPacket(None, _too_large(judge, budget)))
+                packets.append(SeatPacket(None, _too_large(judge, budget), "too_large"))
         return packets, structs.replace(reader.record, set_aside=set_aside)
 
 

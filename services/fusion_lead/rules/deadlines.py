@@ -27,7 +27,8 @@ def overdue(run: Run, elapsed: float) -> ev.JobFailed | None:
             continue
         who = f'{served[0]} in pool "{served[1]}"'
         if not pending.started:
-            return ev.JobFailed(name, f"no {who} took the job within {run.spec.queue_timeout:g} s; is one running?")
+            reason = f"no {who} took the job within {run.spec.queue_timeout:g} s; is one running?"
+            return ev.JobFailed(name, reason, "no_worker")
         if waited > run.spec.queue_timeout + job.seconds():
-            return ev.JobFailed(name, f"a {who} took the job and never answered")
+            return ev.JobFailed(name, f"a {who} took the job and never answered", "worker_died")
     return None

@@ -81,9 +81,9 @@ class Job:
         """What came of it. The lead takes nothing on trust that it can check against the job."""
         raise CorruptArtifact(f"a {self.order.kind} job was answered with a result of the kind {type(result).__name__}")
 
-    def stand_in(self, reason: str, usage: Usage) -> ev.JobEvent | ev.RunEnded:
+    def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent | ev.RunEnded:
         """What counts as its result when it is lost. That is our failure, and never an entry's."""
-        return ev.RunEnded("inconclusive", f"the lead could not prepare the {self.order.kind}: {reason}")
+        return ev.RunEnded("inconclusive", f"the lead could not prepare the {self.order.kind}: {lost.reason}")
 
 
 class WriteBriefs(Job):
@@ -100,8 +100,8 @@ class BuildAnswers(Job):
     def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
         return ev.AnswersBuilt(self.order.job, ev.SeatPacket(records.answers(self.run, self.round_, self.order.seat)))
 
-    def stand_in(self, reason: str, usage: Usage) -> ev.JobEvent:
-        return ev.AnswersBuilt(self.order.job, ev.SeatPacket(None, f"its inquiry could not be answered: {reason}"))
+    def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent:
+        return ev.AnswersBuilt(self.order.job, ev.SeatPacket(None, f"its inquiry could not be answered: {lost.reason}"))
 
 
 class Produce(Job):
@@ -148,6 +148,7 @@ class Produce(Job):
             metered=result.metered,
             models=[clip(one_line(model), 200) for model in result.models[:_LISTED]],
             held_key=clip(result.held_key),
+            left_out=[clip(folder) for folder in result.left_out[:_LISTED]],
         )
         if result.snapshot and result.snapshot.tree != self.run.spec.base.tree:
             diff, changed_lines = records.diff(self.run, result.snapshot)
@@ -157,8 +158,8 @@ class Produce(Job):
                 submission = structs.replace(submission, status="failed", snapshot=None, diff=None, reason=reason)
         return ev.EntrySubmitted(self.order.job, submission)
 
-    def stand_in(self, reason: str, usage: Usage) -> ev.JobEvent:
-        return ev.EntrySubmitted(self.order.job, ev.Submission(status="error", reason=reason, usage=usage))
+    def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent:
+        return ev.EntrySubmitted(self.order.job, ev.Submission(status="error", reason=lost.reason, usage=usage))
 
 
 class Gate(Job):
@@ -205,9 +206,9 @@ class Gate(Job):
             owed=excuses.owed(evidence, records.evidence(earlier), inheritance) if inheritance and earlier else [],
         )
 
-    def stand_in(self, reason: str, usage: Usage) -> ev.JobEvent:
+    def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent:
         commit = self.run.commit(self.order.entry)
-        return ev.EntryGated(self.order.job, ev.GateOutcome(status="error", commit=commit, problems=[reason]))
+        return ev.EntryGated(self.order.job, ev.GateOutcome(status="error", commit=commit, problems=[lost.reason]))
 
 
 def _listed(texts: list[str]) -> list[str]:
@@ -238,7 +239,7 @@ class Cross(Job):
         }
         return ev.TestsCrossed(self.order.job, [test for test in result.tests if test.path in self.order.paths], others)
 
-    def stand_in(self, reason: str, usage: Usage) -> ev.JobEvent:
+    def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent:
         others = {entry: _untried(paths) for entry, paths in self.order.others.items()}
         own = _untried(self.order.paths) if self.run.policy.crosses_writers_together else []
         return ev.TestsCrossed(self.order.job, own, others)
@@ -280,7 +281,7 @@ class Probe(Job):
         asked = self.order.job, self.run.spec.contract, self.run.commit(self.order.entry), set(self.order.probes)
         return (evidence.job, evidence.contract, evidence.commit, set(evidence.runs)) == asked
 
-    def stand_in(self, reason: str, usage: Usage) -> ev.JobEvent:
+    def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent:
         return ev.ProbesRun(self.order.job, None)
 
 
@@ -322,11 +323,12 @@ class Judge(Job):
             vote = records.vote(self.run, self.round_, self.order.seat, result.packet, replies[-1])
             ballot = structs.replace(ballot, vote=vote)
         except BadVerdict as error:
-            ballot = structs.replace(ballot, abstention=clip(str(error)))
+            cause = "bad_verdict" if result.abstention is None else result.cause
+            ballot = structs.replace(ballot, abstention=clip(str(error)), cause=cause)
         return ev.BallotCast(self.order.job, ballot)
 
-    def stand_in(self, reason: str, usage: Usage) -> ev.JobEvent:
-        return ev.BallotCast(self.order.job, Ballot(vote=None, abstention=reason, usage=usage))
+    def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent:
+        return ev.BallotCast(self.order.job, Ballot(vote=None, abstention=lost.reason, cause=lost.cause, usage=usage))
 
 
 _KINDS = {
@@ -353,5 +355,5 @@ def job_for(run: Run, order: ev.Order) -> wire.Job:
     return job_of(run, order).message()
 
 
-def stand_in(run: Run, pending: Pending, reason: str) -> ev.JobEvent | ev.RunEnded:
-    return job_of(run, pending.order).stand_in(reason, Usage() if pending.started else FREE)
+def stand_in(run: Run, pending: Pending, lost: ev.JobFailed) -> ev.JobEvent | ev.RunEnded:
+    return job_of(run, pending.order).stand_in(lost, Usage() if pending.started else FREE)

@@ -112,12 +112,16 @@ def _record(run: Run, event: ev.Event, at: float) -> None:
         event = structs.replace(event, submission=admitted(run, run.pending[event.job].order, event.submission))
     apply(run, event, at)
     match event:
-        case ev.JobFailed(job, reason):
-            _record(run, jobs.stand_in(run, run.pending[job], reason), at)
+        case ev.JobFailed(job):
+            _record(run, jobs.stand_in(run, run.pending[job], event), at)
         case ev.JobIssued(ev.Order(job, "judge", number, seat)):
             packet = (run.rounds[number].packets or [])[seat]
             if packet.packet is None:
-                apply(run, ev.BallotCast(job, Ballot(vote=None, abstention=packet.reason, usage=FREE)), at)
+                apply(
+                    run,
+                    ev.BallotCast(job, Ballot(vote=None, abstention=packet.reason, cause=packet.cause, usage=FREE)),
+                    at,
+                )
         case ev.JobIssued(ev.Order(job, "produce", number, seat)):
             if (inherited := run.rounds[number].seats[seat].inherited) is not None:
                 _record(run, ev.EntrySubmitted(job, run.inherited_entries[inherited].submission), at)

@@ -66,7 +66,8 @@ def _of_seats(run: Run) -> Iterator[tuple[str, str]]:
         stopped = defaultdict(list)
         for seat, submission in sorted(round_.submissions.items()) if run.unsealed else ():
             author = round_.seats[seat].author
-            if folders := submission.reason.partition(NESTED)[2]:
+            # Logs before format 3 name them only at the end of the reason.
+            if folders := ", ".join(submission.left_out) or submission.reason.partition(NESTED)[2]:
                 yield "entry", f"{author}: {NESTED}{folders}"
             if submission.cut_off:
                 stopped[submission.reason].append(author)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
-from fusion_contracts.errors import Broken, CorruptArtifact, FusionError, Unavailable
+from fusion_contracts.errors import Broken, CorruptArtifact, FailureCause, FusionError, Unavailable
 from fusion_contracts.messages.jobs import Failed, Job, Result, Ticket
 from fusion_contracts.names import Role
 from fusion_contracts.text import clip, one_line
@@ -83,12 +83,19 @@ def with_retries(job: Job, attempt: Callable[[], Result], stop: threading.Event)
     except Stopped:
         raise
     except Exception as error:
-        return Failed(job.ticket, explain(error))
+        return Failed(job.ticket, explain(error), _cause(error))
+
+
+def _cause(error: BaseException) -> FailureCause:
+    # A program such as git can only say it in words.
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in str(error):
+        return "disk_full"
+    return "corrupt" if isinstance(error, CorruptArtifact) else "other"
 
 
 def explain(error: BaseException) -> str:
     text = one_line(str(error))
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in text:
+    if _cause(error) == "disk_full":
         text = f"the worker's disk is full ({text})"
     elif isinstance(error, CorruptArtifact) and "corrupt" not in text:
         text = f"an artifact is corrupt: {text}"

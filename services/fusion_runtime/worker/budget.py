@@ -7,7 +7,7 @@ from contextlib import suppress
 from fusion_contracts.messages.jobs import Produced, Ticket
 from fusion_contracts.usage import Usage
 
-SPENT = "the run's budget was spent"  # how the reason of an agent that it stopped ends
+SPENT = "the run's budget was spent"
 REMEMBERED = 10_000  # job ids
 COUNTING = 5.0  # seconds that the lead gets to count a cost; one that is away must not idle the worker
 
@@ -30,7 +30,7 @@ class CutOff:
 
 def not_started(ticket: Ticket, usage: Usage) -> Produced:
     reason = f"the agent was not started: {SPENT}"
-    return Produced(ticket, "error", reason=reason, usage=usage, cut_off=True)
+    return Produced(ticket, "error", reason=reason, usage=usage, cut_off=True, cause="budget")
 
 
 async def until_counted(result: Produced, counted: asyncio.Event) -> None:

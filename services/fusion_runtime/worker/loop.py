@@ -17,7 +17,10 @@ import msgspec
 from fusion_contracts.errors import Broken, Unavailable
 from fusion_contracts.messages import subjects
 from fusion_contracts.messages.jobs import (
+    Control,
+    Counted,
     Failed,
+    Finish,
     Job,
     Judged,
     Produced,
@@ -112,19 +115,27 @@ class Worker:
 
     def _hear(self, data: bytes) -> None:
         with suppress(*_UNREADABLE):  # a later release may broadcast more
-            word = msgspec.json.decode(data, type=Withdraw)
-            for job in word.finish:
-                self._cut_off.add(job)
-                if (running := self._running.get(job)) and isinstance(running.job, RunCandidate | RunIntegrator):
-                    running.finish.set()
-            for job, reading in word.counted.items():
-                if running := self._running.get(job):
-                    running.meter.counted(reading)
-            for job in word.jobs:
-                if running := self._running.get(job):
-                    running.stop.set()
-                if released := self._released.get(job):
-                    released.set()
+            match msgspec.json.decode(data, type=Control):
+                case Finish(jobs):
+                    for job in jobs:
+                        self._finish(job)
+                case Withdraw(jobs):
+                    for job in jobs:
+                        self._withdraw(job)
+                case Counted(job, reading) if job in self._running:
+                    self._running[job].meter.counted(reading)
+
+    def _finish(self, job: str) -> None:
+        self._cut_off.add(job)
+        running = self._running.get(job)
+        if running and isinstance(running.job, RunCandidate | RunIntegrator):
+            running.finish.set()
+
+    def _withdraw(self, job: str) -> None:
+        if running := self._running.get(job):
+            running.stop.set()
+        if released := self._released.get(job):
+            released.set()
 
     async def _fetch_all(self, jobs: asyncio.TaskGroup) -> None:
         await patiently(lambda: self.bus.listen(subjects.CONTROL, self._hear))
@@ -211,7 +222,7 @@ class Worker:
                 return Outcome("recalled")
             if running.deliveries[0].attempt > MAX_DELIVERIES:
                 reason = f"{MAX_DELIVERIES} {self.role} workers died on this job; see if they ran out of memory"
-                await self._file(Failed(ticket, reason))
+                await self._file(Failed(ticket, reason, "worker_died"))
                 return Outcome("failed", "worker_died")
             if isinstance(running.job, RunCandidate | RunIntegrator):
                 for reading in await in_thread(lambda: recall_spending(self.store, self.role, ticket)):
@@ -227,7 +238,7 @@ class Worker:
         except Stopped:
             return Outcome("withdrawn")
         except Broken as error:  # the result is more than the broker takes
-            await self._file(Failed(ticket, explain(error)))
+            await self._file(Failed(ticket, explain(error), "too_large"))
             return Outcome("failed", "too_large")
         return outcome_of(result)
 

@@ -2,28 +2,29 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+from fusion_contracts.errors import FailureCause
 from fusion_contracts.messages.jobs import Failed, Judged, Produced, Result
 from fusion_runtime import telemetry
-from fusion_runtime.telemetry.causes import CAUSES, cause_of
-from fusion_runtime.worker.budget import SPENT
+
+CAUSES = tuple(cause for cause in get_args(FailureCause) if cause != "budget")  # that job is withdrawn
 
 log = logging.getLogger("fusion.worker")
 
 
 class Outcome(NamedTuple):
     word: Literal["done", "failed", "abstained", "recalled", "withdrawn"]
-    cause: str | None = None
+    cause: FailureCause | None = None
 
 
 def outcome_of(result: Result) -> Outcome:
     """A gate that fails an entry has done its job. Counting that would tell whose entry it was, by its time."""
     if isinstance(result, Judged) and result.abstention is not None:
-        return Outcome("abstained", cause_of(result.abstention))
+        return Outcome("abstained", result.cause or "other")
     if isinstance(result, Produced) and result.status in ("error", "failed"):
-        return Outcome("withdrawn") if result.reason.endswith(SPENT) else Outcome("failed", cause_of(result.reason))
-    return Outcome("failed", cause_of(result.reason)) if isinstance(result, Failed) else Outcome("done")
+        return Outcome("withdrawn") if result.cause == "budget" else Outcome("failed", result.cause or "other")
+    return Outcome("failed", result.cause or "other") if isinstance(result, Failed) else Outcome("done")
 
 
 def start_counts(about: Mapping[str, str]) -> None:

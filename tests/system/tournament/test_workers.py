@@ -11,7 +11,7 @@ import pytest
 
 from fusion_candidate_runner.service import handle
 from fusion_contracts.messages import subjects
-from fusion_contracts.messages.jobs import Failed, Result, RunCandidate, Started, Ticket, Withdraw
+from fusion_contracts.messages.jobs import Failed, Finish, Result, RunCandidate, Started, Ticket, Withdraw
 from fusion_runtime.bus.local import LocalBus
 from fusion_runtime.worker import attempts, budget
 from fusion_runtime.worker.loop import Worker
@@ -69,7 +69,7 @@ def test_finish_cuts_off_the_running_agent_and_answers_the_queued_one_without_st
         await lead.send("running", f"{FIX}; touch ~/waiting; sleep 300")
         await lead.send("queued", FIX)
         await lead.found("*/*/home/waiting")
-        await lead.say(Withdraw([], finish=["running", "queued"]))
+        await lead.say(Finish(["running", "queued"]))
         cut, skipped = await lead.result(), await lead.hear()
         assert (cut.status, cut.cut_off, lead.bench.read(cut, "calc.py")) == ("produced", True, FIXED)
         assert (skipped.status, skipped.cut_off, skipped.usage.usd) == ("error", True, 0)

@@ -10,7 +10,6 @@ from fusion_agents.program.providers import NO_KEY
 from fusion_cli.local.servers import free_port
 from fusion_judge.kinds.model import retries
 from fusion_runtime.system.retry import Stopped
-from fusion_runtime.telemetry.causes import cause_of
 from support.judging import VALID, verdict
 from support.model_server import ModelServer, Reply
 
@@ -207,15 +206,15 @@ def test_a_withdrawn_job_stops_waiting(court, waiting_for):
     ],
 )
 def test_an_abstention_has_a_cause_that_the_models_words_do_not_choose(court, reply, cause):
-    assert cause_of(hear(court, "chat", reply)[0].abstention) == cause
+    assert hear(court, "chat", reply)[0].cause == cause
 
 
 def test_a_missing_key_and_a_time_out_are_causes_too(court):
-    assert cause_of(court.hear(kind="model", model="openai:gpt-5").abstention) == "no_key"
+    assert court.hear(kind="model", model="openai:gpt-5").cause == "no_key"
     over = threading.Event()
     judged, _ = hear(court, "chat", lambda: (over.wait(3), VALID)[1], timeout=0.3)
     over.set()
-    assert cause_of(judged.abstention) == "timeout"
+    assert judged.cause == "timeout"
 
 
 def test_claude_is_not_streamed_if_the_judge_says_so(court):

@@ -78,8 +78,8 @@ async def _with_retries(http: httpx2.AsyncClient, request: Request, fault: str |
         response = await retry_async(ask_once, policy)
         answer = _answer(response, exchanges[-1].cost(request.judge))
     except exceptions.ModelAPIError as error:
-        reason = retries.lasting_reason(error, request) or retries.given_up(len(errors), error, request)
-        answer = Reply(usage=FREE, failure=reason)  # a request that is refused costs nothing
+        cause, reason = retries.lasting_reason(error, request) or retries.given_up(len(errors), error, request)
+        answer = Reply(usage=FREE, failure=reason, cause=cause)  # a request that is refused costs nothing
     except exceptions.UserError as error:  # it was not sent
         answer = Reply(usage=FREE, failure=f"the request failed: {error}")
     except exceptions.UnexpectedModelBehavior as error:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from pydantic_ai import exceptions
 
-from fusion_agents.program.ending import GATEWAY_TIMEOUTS, is_spent, turned_away
+from fusion_agents.program.ending import GATEWAY_TIMEOUTS, api_cause, is_spent, turned_away
 from fusion_agents.program.preset import ApiError
+from fusion_contracts.errors import FailureCause
 from fusion_contracts.text import clip, counted, one_line
 from fusion_judge.request import Request, credential
 
@@ -26,31 +27,33 @@ _PASSING = (
 )
 
 
-def lasting_reason(error: exceptions.ModelAPIError, request: Request) -> str | None:
+def lasting_reason(error: exceptions.ModelAPIError, request: Request) -> tuple[FailureCause, str] | None:
     """Why the judge abstains at once, or None if it is worth waiting."""
     status = getattr(error, "status_code", 0)
     said = describe(error, request)
     if status in (413, 429) and "request too large" in said.lower():
-        return f"one request is more than the account's limit; lower the judge's `packet_bytes` or `max_tokens`: {said}"
+        fix = "lower the judge's `packet_bytes` or `max_tokens`"
+        return "other", f"one request is more than the account's limit; {fix}: {said}"
     # Google words a limit per minute as a spent quota, and tells them apart by naming a time to wait.
     waits = status == 429 and error.retry_after is not None
     whole = ApiError(str(getattr(error, "body", error)), status)
     if isinstance(error, exceptions.ModelQuotaExceededError) or (status < 500 and is_spent(whole, names_a_wait=waits)):
-        return f"the quota or credit is spent ({credential(request)}): {said}"
+        return "quota", f"the quota or credit is spent ({credential(request)}): {said}"
     refused = 401 if isinstance(error, exceptions.ModelAuthenticationError) else 0  # as by a token service
     if status == 429:
         return None
     if status < 500 and (refusal := turned_away(ApiError(said, status or refused), credential(request))):
-        return refusal.reason
+        return refusal.cause or "other", refusal.reason
     if isinstance(error, _PASSING) or status in (408, 429) or status >= 500:
         return None
     if isinstance(error, exceptions.ModelContextWindowExceededError):
-        return f"the packet does not fit the model's context; lower the judge's `packet_bytes`: {said}"
+        return "too_large", f"the packet does not fit the model's context; lower the judge's `packet_bytes`: {said}"
     if status == 404:
-        return f"the server knows no such model or route; check the judge's `model` and `base_url`: {said}"
+        fix = "check the judge's `model` and `base_url`"
+        return "model_error", f"the server knows no such model or route; {fix}: {said}"
     if "schema" in said.lower() or "response_format" in said:
-        return f'the server refused the schema; set `schema = "none"` for this judge: {said}'
-    return f"the request failed: {said}"
+        return "model_error", f'the server refused the schema; set `schema = "none"` for this judge: {said}'
+    return "model_error", f"the request failed: {said}"
 
 
 def refuses_limit(error: exceptions.ModelAPIError) -> bool:
@@ -88,10 +91,14 @@ def next_pause(errors: Sequence[exceptions.ModelAPIError], request: Request) -> 
     return min(pause_before(len(errors) - 1, last), spare)
 
 
-def given_up(tries: int, last: exceptions.ModelAPIError, request: Request) -> str:
+def given_up(tries: int, last: exceptions.ModelAPIError, request: Request) -> tuple[FailureCause, str]:
     """Why the judge abstains once its time is used up."""
     waiting = f", and it asks for a wait of {last.retry_after:g} s" if last.retry_after else ""
-    return f"the model's server gave no answer in {counted(tries, 'try', 'tries')}{waiting}: {describe(last, request)}"
+    said = describe(last, request)
+    cause = api_cause(ApiError(said, getattr(last, "status_code", 0)))
+    if isinstance(last, exceptions.ModelTimeoutError):
+        cause = "timeout"
+    return cause, f"the model's server gave no answer in {counted(tries, 'try', 'tries')}{waiting}: {said}"
 
 
 def describe(error: exceptions.ModelAPIError, request: Request) -> str:
