@@ -41,7 +41,7 @@ def priced(model: str, input_tokens: int, output_tokens: int, price: Price | Non
     return Usage(input_tokens, output_tokens, priced(model, input_tokens, output_tokens, guess(model)).usd, True)
 
 
-def from_bytes(model: str, sent: int, received: int, price: Price | None = None) -> Usage:
+def from_bytes(model: str, sent: int, received: int, price: Price | None) -> Usage:
     """An estimate for an exchange that stated no usage."""
     usage = priced(model, math.ceil(sent / BYTES_A_TOKEN), math.ceil(received / BYTES_A_TOKEN), price)
     return Usage(usage.input_tokens, usage.output_tokens, usage.usd, estimated=True)

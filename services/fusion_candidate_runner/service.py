@@ -12,7 +12,7 @@ from fusion_contracts.text import clip
 from fusion_contracts.usage import FREE
 from fusion_runtime.worker.context import JobContext
 from fusion_workspace.git.errors import BadEntry
-from fusion_workspace.git.workspace import Workspace
+from fusion_workspace.git.writing import WritingWorkspace
 
 
 def handle(job: Job, context: JobContext) -> Produced:
@@ -47,7 +47,7 @@ def _draft(job: DraftTask, context: JobContext) -> Produced:
 
 def _apply_patch(job: ApplyPatch, context: JobContext) -> Produced:
     contract = context.contract(job.ticket)
-    workspace = Workspace(context.store, context.cache, job.base, context.scratch)
+    workspace = WritingWorkspace(context.store, context.cache, job.base, context.scratch)
     try:
         tree, repair = workspace.apply_patch(context.store.get("trees", job.patch), discard=contract.gate.discard)
     except BadEntry as fault:

@@ -35,7 +35,7 @@ def reply_schema(request: Request, error: str | None, *, exact: bool = False) ->
     return _object(**{name: _or_null(field) for name, field in fields.items()})
 
 
-def verdict_schema(packet: Packet, *, exact: bool = False) -> Schema:
+def verdict_schema(packet: Packet, *, exact: bool) -> Schema:
     """The schema, in the part of JSON Schema that vendors accept.
 
     A model can still repeat a letter or run on for ever. `exact` rules that out, where the server compiles a grammar.

@@ -6,7 +6,7 @@ from itertools import count
 
 from fusion_cli.repository.repository import Repository
 from fusion_runtime.store.folder import FolderStore
-from fusion_workspace.git.workspace import Workspace
+from fusion_workspace.git.writing import WritingWorkspace
 
 IDENTITY = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
@@ -38,7 +38,7 @@ class Clone:
         return self
 
     def workspace(self):
-        return Workspace(self.store, self.folder / "cache", self.base, self.folder / "scratch")
+        return WritingWorkspace(self.store, self.folder / "cache", self.base, self.folder / "scratch")
 
     def checkout(self, snapshot=None, workspace=None):
         dest = self.folder / f"checkout-{next(self._serial)}"

@@ -24,7 +24,7 @@ from fusion_lead.engine import intake
 from fusion_lead.rules import tournament
 from fusion_lead.storage.archive import Archive
 from fusion_runtime.store.folder import FolderStore
-from fusion_workspace.git.workspace import Workspace
+from fusion_workspace.git.writing import WritingWorkspace
 
 
 def numbered(count, **changed):
@@ -143,7 +143,7 @@ class Contest:
         if isinstance(files, str):
             return jobs.Produced(ticket, files, reason="The agent's own prose.")
         scratch = Path(mkdtemp(dir=self.folder))
-        workspace = Workspace(self.store, self.folder / "cache", self.base, scratch)
+        workspace = WritingWorkspace(self.store, self.folder / "cache", self.base, scratch)
         start = self.run.entries[seat.start].snapshot if seat.start else None
         workspace.checkout(scratch / "checkout", start)
         mark = workspace.mark(scratch / "checkout")

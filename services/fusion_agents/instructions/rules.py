@@ -14,7 +14,7 @@ _NAMED = 40
 _HEADING = "# The repository's rules\n\nFollow these, except where your orders above say otherwise."
 
 
-def with_rules(prompt: str, workspace: Workspace, start: str, *, shell: bool = False) -> str:
+def with_rules(prompt: str, workspace: Workspace, start: str, *, shell: bool) -> str:
     """The prompt, then the rules from the top down to the folder `start`. They are the base's, as a jury's are."""
     paths = set(workspace.base_paths())
     folders = set(folders_of([posixpath.normpath(posixpath.join(start, "file"))]))
@@ -24,7 +24,7 @@ def with_rules(prompt: str, workspace: Workspace, start: str, *, shell: bool = F
     every = {path for path in paths if posixpath.basename(path) in house_rules.NAMES}
     if others := sorted(every.difference(house_rules.chosen(folders, paths)), key=house_rules.outermost):
         listed = "".join(f"./{shown(path)}\n" for path in others[:_NAMED])
-        more = f"\n\n{len(others) - _NAMED} more have the same names." * (len(others) > _NAMED)
+        more = f"\n\n{len(others) - _NAMED} more have the same names." if len(others) > _NAMED else ""
         parts.append(f"Each of these is for its own folder. Read it before you work there.\n\n{fence(listed)}{more}")
     return "\n\n".join([prompt.rstrip("\n"), _HEADING, *parts]) + "\n" if parts else prompt
 

@@ -48,7 +48,9 @@ class Excuses:
         """Whether the task speaks of the test, or of its whole class or file."""
         group = case.rpartition("::")[0]
         parts = group.split(".")
-        wholes = [f"{part}.py" for part in parts if "test" in part] + [group.rpartition("/")[2]] * ("/" in group)
+        wholes = [f"{part}.py" for part in parts if "test" in part]
+        if "/" in group:
+            wholes.append(group.rpartition("/")[2])
         wholes += [part for part in parts[-1:] if re.fullmatch(r"Test\w+|\w+Tests?", part)]
         alone = [name for name in wholes if f"{name}::" not in self._contract.body]  # or it means another test there
         return any(mentions(self._contract, name) for name in (title(case), identifier(case), *alone) if name)

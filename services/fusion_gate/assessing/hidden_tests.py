@@ -31,7 +31,9 @@ class HiddenRun:
     def _veiled(self, result: CheckResult, store: Store) -> CheckResult:
         evaded = self.evaded and result.judged_by == "junit"
         passed = result.passed and not evaded
-        log = "\n".join([result.log, *result.problems, *["hidden tests were skipped, or not collected"] * evaded])
+        log = "\n".join([result.log, *result.problems])
+        if evaded:
+            log += "\nhidden tests were skipped, or not collected"
         stored = store.put("hidden", log.encode())
         how = result.judged_by, result.network
         return CheckResult(result.name, "hidden", passed, int(not passed), *how, hidden_log=stored, flaky=result.flaky)

@@ -36,7 +36,9 @@ def flags(workspace: Workspace, entry: Snapshot, settled: Collection[str]) -> li
     def places(paths: set[str], find: Callable[[str, str, str], list[range]], quoted: dict[str, str]) -> str:
         found = {path: lines for path in sorted(paths) if (lines := find(path, base.get(path, ""), own.get(path, "")))}
         told = [_place(path, lines, quoted[path]) for path, lines in list(found.items())[:_FILES]]
-        return "; ".join(told + [f"also {some(list(found)[_FILES:])}"] * (len(found) > _FILES))
+        if len(found) > _FILES:
+            told.append(f"also {some(list(found)[_FILES:])}")
+        return "; ".join(told)
 
     sentences = {
         "It changes or removes tests inside other files, which could not be put back. In the base": (
@@ -53,7 +55,7 @@ def _place(path: str, found: list[range], text: str) -> str:
     for lines in sorted(found, key=lambda lines: lines.start):
         joins = spans and lines.start <= spans[-1].stop
         spans.append(range(spans[-1].start, max(spans.pop().stop, lines.stop)) if joins else lines)
-    numbers = [f"{span.start + 1}" + f"-{span.stop}" * (len(span) > 1) for span in spans[:_PLACES]]
-    more = f" and {len(spans) - _PLACES} more" * (len(spans) > _PLACES)
+    numbers = [f"{span.start + 1}-{span.stop}" if len(span) > 1 else f"{span.start + 1}" for span in spans[:_PLACES]]
+    more = f" and {len(spans) - _PLACES} more" if len(spans) > _PLACES else ""
     quote = clip(one_line(" ".join(text.split("\n")[spans[0].start : spans[0].stop])[:1000]), 100)
     return f"{clip(one_line(shown(path)), 200)}:{', '.join(numbers)}{more} (`{quote}`)"

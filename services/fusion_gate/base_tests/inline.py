@@ -90,7 +90,8 @@ def _python(lines: Lines) -> Iterator[range]:
                 documented.update(range(node.body[0].lineno - 1, node.body[0].end_lineno or 0))
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test"):
                 test = range(min(each.lineno for each in (node, *node.decorator_list)) - 1, node.end_lineno or 0)
-                yield from [test] * any("assert" in line or "raises(" in line for line in lines[test.start : test.stop])
+                if any("assert" in line or "raises(" in line for line in lines[test.start : test.stop]):
+                    yield test
     opened = [re.sub(r"""^\s*r?(\"\"\"|''')(?=\s*>>>)""", "", line) for line in lines]
     yield from (example for example in _examples(opened) if example.start in documented)
 

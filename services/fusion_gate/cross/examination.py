@@ -16,6 +16,7 @@ from fusion_gate.cross import details as cross_details
 from fusion_gate.cross.details import Trial, assertion
 from fusion_gate.files import File
 from fusion_gate.reports import junit
+from fusion_gate.reports.cases import Cases
 from fusion_gate.reports.origins import is_source
 from fusion_gate.running.checkout import Checkout, Obstructed
 from fusion_runtime.worker.context import JobContext
@@ -167,7 +168,7 @@ class CrossExamination:
         return {}
 
 
-def _cases(workdir: Checkout, reports: dict[str, dict[str, object]]) -> tuple[junit.Cases, dict[str, str]]:
+def _cases(workdir: Checkout, reports: dict[str, dict[str, object]]) -> tuple[Cases, dict[str, str]]:
     """The cases in the report that a run wrote, if it did, and the assertions of those that failed."""
     for pattern, before in reports.items():
         messages: dict[str, str] = {}

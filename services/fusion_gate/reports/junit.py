@@ -13,10 +13,7 @@ from fusion_contracts.text import clip, counted
 from fusion_gate import files
 from fusion_gate.patterns import matcher, some
 from fusion_gate.reports import junit_xml
-from fusion_gate.reports.cases import UNLOADED, further, having, lost, owner, pair
-from fusion_gate.reports.cases import Cases as Cases
-from fusion_gate.reports.cases import Status as Status
-from fusion_gate.reports.origins import Origins
+from fusion_gate.reports.cases import UNLOADED, Cases, Status, further, having, lost, owner, pair
 from fusion_workspace.git.paths import is_plain
 
 _REPORT_BYTES = 64 * MIB
@@ -96,14 +93,11 @@ def sentences(failed: list[str], skipped: list[str], gone: list[str]) -> list[st
     return [f"{counted(len(names), 'test')} {what}: {some(names)}" for what, names in groups.items() if names]
 
 
-def written_in(case: str, path: str, text: str) -> bool:
-    """Whether a case comes from this file."""
-    return bool(Origins([path], lambda _: text).of(case))
-
-
 def _matching(checkout: Path, pattern: str) -> list[str]:
     """The files that a pattern matches, as in .gitignore. No link is followed."""
-    plain = "/" * pattern.startswith("./") + posixpath.normpath(pattern)
+    plain = posixpath.normpath(pattern)
+    if pattern.startswith("./"):
+        plain = f"/{plain}"
     matches, found = matcher([plain]), []
     # Only the folder that the pattern starts with is searched.
     start = re.split(r"[*?\[\\]", plain)[0].rpartition("/")[0].lstrip("/")

@@ -41,7 +41,7 @@ def steady(one: list[str], other: list[str]) -> list[str]:
     return [mine for mine, theirs in zip(one, other, strict=False) if mine == theirs]
 
 
-def is_same(base: list[str], now: list[str], *, renamed: bool = False) -> bool:
+def is_same(base: list[str], now: list[str], *, renamed: bool) -> bool:
     """Whether a case fails as on the base. One whose name varies may have that value in its words too."""
     return set(base[-2:] if renamed else base) <= set(now)
 

@@ -36,12 +36,12 @@ class Checkout:
         contract: Contract,
         workspace: Workspace,
         snapshot: Snapshot | None,
-        run: str = "",
+        run: str,
         cold: bool = False,
     ) -> None:
         self._context, self._contract, self._workspace = context, contract, workspace
         # A job holds one checkout at a time. The last goes with the job's folder, after its result is filed.
-        for earlier in list(context.scratch.glob("site-*")):
+        for earlier in list(context.scratch.glob("work-*")):
             with suppress(OSError, RecursionError):
                 remove_tree(earlier)
         self.workdir = Workdir(context, contract, workspace, snapshot)
@@ -69,13 +69,13 @@ class Checkout:
         self._laid |= overlay
         self._pin(overlay)
 
-    def set_up(self, *, on_base: bool = False, timeout: float | None = None) -> Outcome | None:
-        """Run `setup` or copy what it made, and return its outcome if it failed. `on_base` is not read."""
+    def set_up(self) -> Outcome | None:
+        """Run `setup` or copy what it made, and return its outcome if it failed."""
         context = self._context
         with ExitStack() as room:
             if self._contract.gate.setup and context.sandbox.isolation != "bubblewrap":
                 room.enter_context(turn(context))  # it runs an entry's code, on the loopback that checks use
-            outcome = self.reuse.set_up(timeout)
+            outcome = self.reuse.set_up()
         self._require_folder()
         return outcome if outcome and outcome.exit_code != 0 else None
 

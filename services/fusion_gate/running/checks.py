@@ -9,7 +9,7 @@ from msgspec import structs
 from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_contracts.settings.gate import Check
 from fusion_gate.reports import junit, node_failures, symptoms
-from fusion_gate.reports.cases import having
+from fusion_gate.reports.cases import Cases, having
 from fusion_gate.running.checkout import Checkout, Obstructed
 from fusion_gate.running.logs import ending
 from fusion_runtime import telemetry
@@ -34,7 +34,7 @@ class Observation:
 @dataclass(frozen=True)
 class Checks:
     by_name: Mapping[str, Check]
-    baseline: Mapping[str, junit.Cases]  # what the base's reports held, by check
+    baseline: Mapping[str, Cases]  # what the base's reports held, by check
     known: Container[str] = ()  # the checks whose complaints on the base are excused
 
     def run(self, workdir: Checkout, tests: Whose, exempt: Callable[[str], bool]) -> Iterator[CheckResult]:
@@ -57,7 +57,7 @@ class Checks:
             line = node_failures.with_tap(check.run, workdir.checkout) if check.junit else check.run
             ran = workdir.run(structs.replace(check, run=line, exclusive=check.exclusive or alone))
         problems = [] if ran.exit_code == 0 else [ending(ran)]
-        cases: junit.Cases = {}
+        cases: Cases = {}
         messages: dict[str, str] = {}
         ended = not (ran.exceeded or ran.unstarted)
         reports = junit.written(workdir.checkout, check.junit, kept) if check.junit and ended else []

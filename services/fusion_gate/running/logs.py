@@ -19,12 +19,7 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)")
 
 class Logs:
     def __init__(
-        self,
-        gate: GateSettings,
-        environ: Mapping[str, str],
-        checkout: Path,
-        home: Path,
-        private: PrivateFiles | None = None,
+        self, gate: GateSettings, environ: Mapping[str, str], checkout: Path, home: Path, private: PrivateFiles
     ) -> None:
         self._gate, self._environ, self._private = gate, environ, private
         places = {checkout: "<checkout>", checkout.parent: "<job>", checkout.parent.parent: "<job>"}
@@ -38,7 +33,7 @@ class Logs:
     def neutral(self, text: str) -> str:
         plain = _ESCAPES.sub("", text).encode(errors="replace")
         redacted = redact(plain, self._gate, self._environ).decode(errors="replace")
-        redacted = self._private.hidden.redact(redacted) if self._private else redacted
+        redacted = self._private.hidden.redact(redacted)
         if present := sorted((place for place in self._words if place in redacted), key=len, reverse=True):
             places = rf"(?<![\w.-])({'|'.join(map(re.escape, present))})(?![\w-])"
             redacted = re.sub(places, lambda place: self._words[place[0]], redacted)

@@ -37,7 +37,8 @@ def results(gate: PacketGate, base: PacketGate | None) -> str:
         rows.append(f"hidden tests: {'passed' if gate.hidden_passed else 'failed'}")
     for name in ("problems", "notes", "changed_tests", "excused", "flaky"):
         items = [item for item in getattr(gate, name) if not (name == "notes" and base and item in base.notes)]
-        rows += [f"{name}: {_json(items)}"] * bool(items)
+        if items:
+            rows.append(f"{name}: {_json(items)}")
     on_base = {check.name: check for check in base.checks} if base else {}
     for check in gate.checks:
         rows += _check(check, on_base.get(check.name))
@@ -48,7 +49,9 @@ def crossed(tests: list[PacketCross]) -> str:
     rows = []
     for test in tests:
         rows.append(f"{_json(test.path)} of {f'graft {test.graft}' if test.graft else f'entry {test.label}'}")
-        rows += [f"  cases{' that pass on the base' * test.on_base}: {_json(test.cases)}"] * bool(test.cases)
+        if test.cases:
+            heading = "cases that pass on the base" if test.on_base else "cases"
+            rows.append(f"  {heading}: {_json(test.cases)}")
         sides = {"passed": test.passed, "failed": test.failed, "untried": test.untried}
         rows.append("  " + "; ".join(f"{side}: {', '.join(labels)}" for side, labels in sides.items() if labels))
         for failure in test.failures:
@@ -62,7 +65,8 @@ def _check(check: PacketCheck, base: PacketCheck | None) -> Iterator[str]:
     cases = "by exit status" if check.judged_by == "exit status" else "by JUnit"
     cases += "" if check.cases_passed is None else f", {counted(check.cases_passed, 'case')} passed"
     told = f"check {_json(check.name)} ({check.tests} tests, {cases}): {check.status}"
-    told += f" {_json(check.problems)}" * bool(check.problems)
+    if check.problems:
+        told += f" {_json(check.problems)}"
     known, own = set(before), set(lines)
     if not lines:
         yield told

@@ -181,7 +181,8 @@ def _rows(part: _Part, shown: set[int], numbering: Numbering) -> Iterator[str]:
 def _excerpts(path: str, lines: dict[int, str]) -> Iterator[str]:
     yield f"--- {path}"
     for at, run in enumerate(_runs(set(lines))):
-        yield from ["..."] * bool(at)
+        if at:
+            yield "..."
         yield from (f"{number}|{lines[number]}" for number in run if lines[number].strip())
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 from fusion_agents.prompts import fence, render
 from fusion_contracts.settings.config import PromptName
 from fusion_judge.prompting import evidence, inquiry, terms, versions
-from fusion_judge.prompting.listings import changes_code, listings
-from fusion_judge.prompting.listings import numbered as numbered
+from fusion_judge.prompting.listings import changes_code, listings, numbered
 from fusion_judge.request import Request
 
 FIXED_END = "# The contract"

@@ -21,7 +21,7 @@ from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.messages.subjects import Bucket
 from fusion_runtime.store import Store
 from fusion_runtime.system.caches import release_under
-from fusion_workspace.git.workspace import Workspace
+from fusion_workspace.git.writing import WritingWorkspace
 
 _REMEMBERED_BYTES = 16 << 20
 _REMEMBERED_VERDICTS = 256
@@ -102,10 +102,10 @@ class Archive:
         return [Criterion(each.id, each.text) for each in self.packet(packet).criteria]
 
     @contextmanager
-    def workspace(self, base: Base) -> Iterator[Workspace]:
+    def workspace(self, base: Base) -> Iterator[WritingWorkspace]:
         """Git over the base. The lead compares trees in it, and checks nothing out."""
         with TemporaryDirectory(prefix="fusion-lead-") as scratch:
             try:
-                yield Workspace(self.store, self.cache, base, Path(scratch))
+                yield WritingWorkspace(self.store, self.cache, base, Path(scratch))
             finally:
                 release_under(Path(scratch))

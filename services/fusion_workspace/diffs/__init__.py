@@ -121,11 +121,6 @@ def parse(diff: str) -> list[FileDiff]:
     return files
 
 
-def without_content(diff: bytes, omitted: Callable[[FileDiff], bool]) -> bytes:
-    """The diff with only the headers of some files. Their lines are never read, however many there are."""
-    return shortened(diff, lambda file: 0 if omitted(file) else None)[0]
-
-
 def shortened(diff: bytes, room: Callable[[FileDiff], int | None]) -> tuple[bytes, int]:
     """The diff with at most that many bytes of each file's hunks, or all for None, and how many it keeps in all."""
     kept, size = [], 0

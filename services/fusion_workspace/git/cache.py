@@ -64,7 +64,7 @@ class CachedPack:
         return data
 
 
-def cached_pack(store: Store, cache: Path, digest: str, algorithm: str, earlier: Sequence[str] = ()) -> CachedPack:
+def cached_pack(store: Store, cache: Path, digest: str, algorithm: str, earlier: Sequence[str]) -> CachedPack:
     # Named for every part, or whoever had only the last would get the rest from the cache.
     name = digest_of(" ".join([*earlier, digest]).encode()) if earlier else digest
     folder = cache.absolute() / _LAYOUT / name.removeprefix("sha256:")

@@ -45,19 +45,17 @@ class Work:
 class WatchedCheckout:
     """A checkout, and the tree that it was made from."""
 
-    def __init__(
-        self, database: Database, dest: Path, tree: Listing, extras: Extras, clone: Clone | None = None
-    ) -> None:
-        self._clone = clone or Clone()
+    def __init__(self, database: Database, dest: Path, tree: Listing, extras: Extras, clone: Clone) -> None:
+        self._clone = clone
         self._database = database
         self._dest = dest
         self._tree = tree
         self._pointers = {content: pointer for pointer, content in extras.contents.items()}
         self._on_disk = {**tree, **extras.filling(tree)}
-        self._droppings = ToolFiles(self._on_disk)
+        self._tool_files = ToolFiles(self._on_disk)
 
     def mark(self, checked_out: int) -> Mark:
-        stamps = survey(self._dest, self._droppings)
+        stamps = survey(self._dest, self._tool_files)
         recent = {path for path, stamp in stamps.items() if stamp.changed >= checked_out}
         recent -= self._ignored(recent - self._on_disk.keys())
         small = [path for path in recent if stamps[path].size <= limits.ENTRY_BYTES]
@@ -68,7 +66,7 @@ class WatchedCheckout:
     def work_since(self, mark: Mark, discarded: Callable[[str], bool], secrets: "ForbiddenValues") -> Work:
         index = self._index(mark)
         added = index.leaves.keys() - self._on_disk.keys()
-        now = survey(self._dest, ToolFiles({*self._on_disk, *added}) if added else self._droppings)
+        now = survey(self._dest, ToolFiles({*self._on_disk, *added}) if added else self._tool_files)
         added &= now.keys()
         restaged = {path for path, leaf in self._tree.items() if index.leaves.get(path) != leaf and path in now}
         dropped = restaged - index.leaves.keys()
@@ -136,8 +134,8 @@ class WatchedCheckout:
         return {folder for folder in folders if staged.is_repository(self._dest / folder)}
 
     def _besides_tools(self, paths: set[str], added: set[str]) -> set[str]:
-        tools = {path for path in folders_of(added) if self._droppings.is_tools_folder(self._dest, path)}
-        return {path for path in paths if not self._droppings.cover(path) and tools.isdisjoint(parents(path))}
+        tools = {path for path in folders_of(added) if self._tool_files.is_tools_folder(self._dest, path)}
+        return {path for path in paths if not self._tool_files.cover(path) and tools.isdisjoint(parents(path))}
 
     def _ignored(self, paths: Collection[str]) -> set[str]:
         if not paths:

@@ -26,7 +26,7 @@ auto = 0
 
 
 def write_git_dir(
-    git_dir: Path, base: Commit, head: str, tag: str | None, packs: Iterable[Path], clone: Clone | None = None
+    git_dir: Path, base: Commit, head: str, tag: str | None, packs: Iterable[Path], clone: Clone | None
 ) -> None:
     """Write a repository that has these packs and nothing else. `tag` serves a base that came with no `clone`."""
     clone = clone or Clone(tags=[Tag(tag, base.id)] if tag else [])
@@ -80,13 +80,11 @@ def write_filling(database: Database, extras: Extras, filling: Listing, dest: Pa
     git.run("checkout-index", "--all", "--force", f"--prefix={dest}/")
 
 
-def write_from_index(
-    database: Database, index: Path, wanted: Iterable[str], dest: Path, git: Git | None = None
-) -> None:
+def write_from_index(database: Database, index: Path, wanted: Iterable[str], dest: Path, git: Git) -> None:
     """Write these paths under the attributes of the index, whatever `dest` says."""
     empty = database.spare("empty")
     empty.mkdir()
-    git = working_in(git or database.git, empty).using(GIT_INDEX_FILE=index)
+    git = working_in(git, empty).using(GIT_INDEX_FILE=index)
     git.run("checkout-index", "--force", f"--prefix={dest}/", "-z", "--stdin", stdin=joined(wanted))
 
 

@@ -45,10 +45,11 @@ def diff(git: Git, old: str, new: str, context: int, *, binary: bool) -> bytes:
     again: dict[str, list[tuple[bytes, bool]]] = {"--text": [], "--binary": []}
     for (key, found), blobs, start, size in zip(unread.items(), sides, starts, sizes, strict=True):
         if not is_text(_path(key[0]), start):
-            again["--binary"] += [key] * binary
+            if binary:
+                again["--binary"].append(key)
         elif size > LARGE and len(blobs) == 2 and (hunks := _large_hunks(git, blobs, context)):
             names = found[4][: len(found[4]) // 2 - 2], found[4][len(found[4]) // 2 + 3 :]
-            ends = [name + b"\t" * (b" " in name) for name in names]
+            ends = [name + b"\t" if b" " in name else name for name in names]
             parts[key] = found.string[: found.start(3)] + b"--- %s\n+++ %s\n" % tuple(ends) + hunks
         else:
             again["--text"].append(key)

@@ -36,7 +36,7 @@ def listed(filtered: Mapping[str, str]) -> str:
 
 def warnings(filtered: Mapping[str, str]) -> list[str]:
     doubt = f"It writes {listed(filtered)}. Fusion cannot run that filter, and `fusion ship` refuses unfiltered files."
-    return [doubt] * bool(filtered)
+    return [doubt] if filtered else []
 
 
 def to_pointers(database: Database, contents: Collection[str]) -> dict[str, str]:

@@ -85,7 +85,9 @@ def _pairs(sides: dict[int, _Side]) -> list[tuple[int, int, bytes]]:
 
 def _moved(old: _Side, new: _Side, hunks: bytes) -> bytes:
     rows = [b"diff --git %s %s" % (old.under(b"a/"), new.under(b"b/"))]
-    rows += [b"old mode " + old.mode, b"new mode " + new.mode] * (old.mode != new.mode)
+    if old.mode != new.mode:
+        rows += [b"old mode " + old.mode, b"new mode " + new.mode]
     rows += [b"rename from " + old.name, b"rename to " + new.name]
-    rows += [b"--- " + old.under(b"a/"), b"+++ " + new.under(b"b/")] * bool(hunks)
+    if hunks:
+        rows += [b"--- " + old.under(b"a/"), b"+++ " + new.under(b"b/")]
     return b"\n".join(rows) + (hunks or b"\n")

@@ -126,9 +126,7 @@ def index_info(edits: Edits, algorithm: str) -> bytes:
     return b"".join(os.fsencode(f"{leaf.mode} {leaf.id}\t{path}\0") for leaf, path in leaves)
 
 
-def init_git_dir(
-    git_dir: Path, algorithm: str, config: str, *, shallow: str | None = None, branch: str = "main"
-) -> None:
+def init_git_dir(git_dir: Path, algorithm: str, config: str, *, shallow: str | None, branch: str = "main") -> None:
     """What `git init` makes, without hooks. `config` goes on from the `[core]` section."""
     for folder in ("objects/pack", "objects/info", "refs/heads"):
         (git_dir / folder).mkdir(parents=True)

@@ -24,7 +24,7 @@ from fusion_workspace.git.process import PIECE
 
 _READ_BY_GIT = (".gitignore", ".gitattributes")
 _COARSEST_CLOCK = 3.0  # seconds; some file systems count in twos
-DROPPINGS = (
+TOOL_FILES = (
     ".aider*",
     "node_modules",
     ".venv",
@@ -36,7 +36,7 @@ DROPPINGS = (
     ".DS_Store",
 )
 _SIGNS = (("pyvenv.cfg", "bin/python"), ("CACHEDIR.TAG",))
-_DROPPING = re.compile("|".join(map(fnmatch.translate, DROPPINGS)))
+_TOOL_FILE = re.compile("|".join(map(fnmatch.translate, TOOL_FILES)))
 
 
 class ToolFiles:
@@ -47,7 +47,9 @@ class ToolFiles:
         self._folders = folders_of(tree)
 
     def is_one(self, path: str) -> bool:
-        return bool(_DROPPING.match(path, path.rfind("/") + 1)) and path not in self._tree and path not in self._folders
+        return (
+            bool(_TOOL_FILE.match(path, path.rfind("/") + 1)) and path not in self._tree and path not in self._folders
+        )
 
     def is_tools_folder(self, root: Path, path: str) -> bool:
         """Whether this is a virtual environment or a cache under any name, known by what its tool puts in it."""
@@ -79,7 +81,7 @@ class Stamp(NamedTuple):
     mode: int
 
 
-def survey(root: Path, droppings: ToolFiles) -> dict[str, Stamp]:
+def survey(root: Path, tool_files: ToolFiles) -> dict[str, Stamp]:
     """Every file and link, but for those of any `.git`."""
     if not is_folder(root):
         raise BadEntry("the checkout's folder was removed or replaced")
@@ -89,7 +91,7 @@ def survey(root: Path, droppings: ToolFiles) -> dict[str, Stamp]:
     while folders:
         folder = folders.pop()
         try:
-            folders += _scan(root, folder, droppings, found)
+            folders += _scan(root, folder, tool_files, found)
         except OSError as error:
             if error.errno != errno.ENAMETOOLONG:
                 raise
@@ -97,17 +99,17 @@ def survey(root: Path, droppings: ToolFiles) -> dict[str, Stamp]:
     return found
 
 
-def _scan(root: Path, folder: str, droppings: ToolFiles, found: dict[str, Stamp]) -> list[str]:
+def _scan(root: Path, folder: str, tool_files: ToolFiles, found: dict[str, Stamp]) -> list[str]:
     inner = []
     with os.scandir(root / folder) as children:
         for child in children:
             path = folder + child.name
-            if child.name == ".git" or droppings.is_one(path):
+            if child.name == ".git" or tool_files.is_one(path):
                 continue
             info = child.stat(follow_symlinks=False)
             if stat.S_ISDIR(info.st_mode):
                 _make_readable(child, info.st_mode)
-                if not droppings.is_tools_folder(root, path):
+                if not tool_files.is_tools_folder(root, path):
                     inner.append(path + "/")
             elif stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode):
                 found[path] = Stamp(info.st_ctime_ns, info.st_mtime_ns, info.st_ino, info.st_size, info.st_mode)

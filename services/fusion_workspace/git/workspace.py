@@ -1,4 +1,4 @@
-"""One job's view of a run's commits."""
+"""One job's view of a run's commits: it reads them, and checks them out."""
 
 import os
 import shutil
@@ -13,16 +13,14 @@ import msgspec
 from fusion_contracts.artifacts.trees import Base, Clone, Snapshot
 from fusion_contracts.errors import CorruptArtifact
 from fusion_runtime.store import Store
-from fusion_workspace.git import bounds, checkout, diffing, filters, objects, vocabulary
+from fusion_workspace.git import checkout, diffing, filters, objects, vocabulary
 from fusion_workspace.git.cache import CachedPack, Extras, cached_history, cached_pack
-from fusion_workspace.git.capture import ForbiddenValues, Mark, WatchedCheckout
-from fusion_workspace.git.errors import BadEntry, GitFailed
+from fusion_workspace.git.errors import GitFailed
 from fusion_workspace.git.objects import Edits, Leaf, Listing
 from fusion_workspace.git.paths import is_plain, joined, parents, shown
-from fusion_workspace.git.process import PACK_OBJECTS, Database, Git, reason_in, working_in
-from fusion_workspace.git.stamps import ToolFiles, discarding
+from fusion_workspace.git.process import Database, Git, working_in
 
-__all__ = ["Change", "Mark", "Workspace"]
+_CONTEXT_LINES = 3
 
 
 class Change(NamedTuple):
@@ -43,7 +41,6 @@ class Workspace:
         self._edits: dict[str, Edits] = {}
         self._checkouts: dict[Path, tuple[Snapshot | None, int]] = {}
         self._carried: dict[str, str] = {}  # entries' LFS content, by its pointer
-        self.left_out: list[str] = []  # the nested repositories that `capture` last found
 
     def add(self, snapshot: Snapshot) -> None:
         """Fetch a snapshot, and check that it is one sound commit on the base that needs no other snapshot."""
@@ -155,7 +152,9 @@ class Workspace:
         """The path, number and bytes of each line of text that holds `text`, which is one line."""
         tree = self._tree(snapshot)
         with self._database.spare("found").open("w+b") as found:
-            grep = ("grep", "-znIF", "-f", "-", tree, "--", *[under] * bool(under))
+            grep = ["grep", "-znIF", "-f", "-", tree, "--"]
+            if under:
+                grep.append(under)
             self._git.using(GIT_LITERAL_PATHSPECS="1").run(*grep, stdin=text.encode(), stdout=found, ok=(0, 1))
             found.seek(0)
             for row in found:
@@ -166,45 +165,12 @@ class Workspace:
         blob = self._blob(path, snapshot)
         return self._git.sizes([blob])[0] if blob else None
 
-    def paths(self, snapshot: Snapshot | None = None) -> list[str]:
+    def paths(self, snapshot: Snapshot | None) -> list[str]:
         return list(self._listing(snapshot))
 
-    def diff(self, new: Snapshot, old: Snapshot | None = None, *, context: int = 3, binary: bool = False) -> bytes:
+    def diff(self, new: Snapshot, old: Snapshot | None = None, *, binary: bool = False) -> bytes:
         """A unified diff, from the base by default. No .gitattributes or NUL byte can hide text from it."""
-        return diffing.diff(self._git, self._tree(old), self._tree(new), context, binary=binary)
-
-    def mark(self, dest: Path) -> Mark:
-        """Note a checkout as it stands after `setup`. What is there by now is not the agent's work."""
-        snapshot, checked_out = self._checkouts[dest.absolute()]
-        return self._scene(dest, snapshot).mark(checked_out)
-
-    def capture(
-        self,
-        dest: Path,
-        start: Snapshot | None,
-        mark: Mark,
-        *,
-        discard: Iterable[str] = (),
-        secrets: Iterable[str] = (),
-    ) -> str:
-        """The tree that an agent left: `start`, with what changed on disk since the mark."""
-        guard = ForbiddenValues(secrets, lambda value: vocabulary.holds(self._git, self._base, value))
-        work = self._scene(dest, start).work_since(mark, discarding(discard), guard)
-        self.left_out = work.repositories
-        if not work.written and not work.edits:
-            return self._tree(start)
-        git = self._staging(start, self._converting)
-        self._edit(git, work.edits)
-        if work.written:
-            add = ("update-index", "--add", "--replace", "-z", "--stdin")
-            done = working_in(git, dest.absolute()).attempt(*add, stdin=joined(work.written))
-            # git skips a name that it forbids, such as `.GIT`, and still reports success.
-            if done.returncode or b"Ignoring path" in done.stderr:
-                raise BadEntry(f"git cannot add the entry's files: {reason_in(done.stderr)}")
-        for mode, sign in ((objects.FILE, "-"), (objects.EXECUTABLE, "+")):
-            if paths := joined(path for path in work.modes if work.modes[path] == mode):
-                working_in(git, dest.absolute()).run("update-index", f"--chmod={sign}x", "-z", "--stdin", stdin=paths)
-        return self._vetted(self._with_pointers(git, work.written), work.written)
+        return diffing.diff(self._git, self._tree(old), self._tree(new), _CONTEXT_LINES, binary=binary)
 
     def filtered(self, snapshot: Snapshot) -> dict[str, str]:
         """The files that a snapshot writes under a filter that only the clone can run, each with the filter's name."""
@@ -215,53 +181,6 @@ class Workspace:
             named = filters.of_paths(self._staging(rules, self._converting), files)
             found |= {path: name for path, name in named.items() if name in self._clone.filters}
         return found
-
-    def apply_patch(self, patch: bytes, *, discard: Iterable[str] = ()) -> tuple[str, str]:
-        """The tree that a patch makes of the base, and how it had to be repaired, if at all."""
-        from fusion_workspace.git.patches.apply import apply
-
-        git = self._staging(None)
-        note = apply(git, self._base.listing, patch)
-        tree = git.line("write-tree")
-        edits, base = self._edits_of(tree), self._base.listing
-        droppings, discarded = ToolFiles(base), discarding(discard)
-        if unwanted := {path: base.get(path) for path in edits if droppings.cover(path) or discarded(path)}:
-            self._edit(git, unwanted)
-            tree = git.line("write-tree")
-            edits = self._edits_of(tree)
-        written = {path: leaf for path, leaf in edits.items() if leaf}
-        for path, leaf in written.items():
-            if leaf.mode == objects.GITLINK:
-                raise bounds.submodule_changed(path)
-        bounds.check_count(edits)
-        bounds.check_lengths(written)
-        bounds.check_size(dict(zip(written, git.sizes(leaf.id for leaf in written.values()), strict=True)))
-        if self._clone.lfs:
-            git = self._converting.using(GIT_INDEX_FILE=git.env["GIT_INDEX_FILE"])
-            tree = self._with_pointers(git, written)
-        return self._vetted(tree, written), note
-
-    def rebased(self, earlier: "Workspace", snapshot: Snapshot, since: Snapshot | None = None) -> tuple[str, list[str]]:
-        """The tree that a snapshot of another base makes of this one, and the paths that conflict.
-
-        With `since`, only what the snapshot changes in that one is merged.
-        """
-        from fusion_workspace.git.merging import merge
-
-        earlier.add(snapshot)
-        if since:
-            earlier.add(since)
-        self._carried |= earlier._carried
-        # All that the merge takes from the other side and the new base lacks has to stay within reach.
-        folders = [earlier._database.folder / "objects", earlier._base.objects]
-        (self._database.folder / "objects/info").mkdir(exist_ok=True)
-        (self._database.folder / "objects/info/alternates").write_bytes(b"\n".join(map(bytes, folders)))
-        return merge(self._database, self._git, (since or earlier.base).tree, self.base.tree, snapshot.tree)
-
-    def commit(self, tree: str, title: str) -> Snapshot:
-        """Commit a tree on the base and store its pack. Equal trees give equal commits, whoever made them."""
-        commit, pack = self._pack(tree, title)
-        return Snapshot(commit, tree, self._store.put_file("trees", pack))
 
     @cached_property
     def _base(self) -> CachedPack:
@@ -329,9 +248,6 @@ class Workspace:
         merged = {**self._base.listing, **self._edits_of(self._tree(snapshot))}
         return {path: leaf for path, leaf in merged.items() if leaf}
 
-    def _scene(self, dest: Path, start: Snapshot | None) -> WatchedCheckout:
-        return WatchedCheckout(self._database, dest.absolute(), self._listing(start), self._extras, self._clone)
-
     def _staging(self, start: Snapshot | None, git: Git | None = None) -> Git:
         """git, with a fresh index that holds this tree."""
         index = self._database.spare("index")
@@ -342,50 +258,9 @@ class Workspace:
             shutil.copyfile(self._base.index, index)
         return git
 
-    def _edit(self, git: Git, edits: Edits) -> None:
-        if edits:
-            git.run("update-index", "-z", "--index-info", stdin=objects.index_info(edits, self._algorithm))
-
-    def _with_pointers(self, git: Git, written: Iterable[str]) -> str:
-        """The tree of git's index, with pointers for those of these files that the clone keeps in LFS."""
-        tree = git.line("write-tree")
-        if not self._clone.lfs:
-            return tree
-        files, named = filters.files_in(self._edits_of(tree)), filters.of_paths(git, written)
-        large = {path: leaf for path, leaf in files.items() if named.get(path) == "lfs"}
-        pointers = filters.to_pointers(self._database, {leaf.id for leaf in large.values()})
-        self._carried |= {pointer: content for content, pointer in pointers.items()}
-        self._edit(git, {path: Leaf(mode, pointers.get(blob, blob)) for path, (mode, blob) in large.items()})
-        return git.line("write-tree")
-
-    def _pack(self, tree: str, title: str) -> tuple[str, Path]:
-        body = objects.commit_body(tree, self.base.commit, self._base.commit.date, title)
-        commit = objects.write_loose(self._database.folder, "commit", body, self._algorithm)
-        pack = self._database.spare("outgoing") / "pack" / "pack-entry.pack"
-        pack.parent.mkdir(parents=True)
-        command, wanted = list(PACK_OBJECTS), f"{commit}\n^{self.base.commit}\n".encode()
-        if self._carried:
-            # Named one by one, or git would leave out content that the base has as a plain file.
-            ids = self._git.line("rev-list", "--objects", "--no-object-names", "--stdin", stdin=wanted).split()
-            ids += [self._carried[blob] for blob in ids if blob in self._carried]
-            command.remove("--revs")
-            wanted = "".join(f"{each}\n" for each in ids).encode()
-        with pack.open("wb") as file:
-            self._git.run(*command, stdin=wanted, stdout=file)
-        return commit, pack
-
     def _fsck(self, pack: Path) -> None:
         """Index a pack that lies alone in an object folder, where only the base can fill its gaps."""
         self._git.using(GIT_OBJECT_DIRECTORY=pack.parent.parent).run("index-pack", "--strict", pack)
-
-    def _vetted(self, tree: str, written: Iterable[str]) -> str:
-        """The tree, unless `add` would refuse it later: that is the entry's fault. git inspects only its own files."""
-        if any("git" in path.rpartition("/")[2].lower() for path in written):
-            try:
-                self._fsck(self._pack(tree, "Entry")[1])
-            except GitFailed as error:
-                raise BadEntry(f"git refuses the entry's tree: {error.reason}") from error
-        return tree
 
 
 def _status(old: Leaf | None, new: Leaf | None) -> Literal["A", "M", "D", "T"]:

@@ -1,1 +1,1 @@
-"""A project's own `setup`, and its package managers' caches."""
+"""A project in a workdir: its `setup` and copies of that, its services, private files and house rules."""

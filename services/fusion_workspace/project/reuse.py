@@ -66,13 +66,11 @@ class Reuse:
             [change.path for change in workdir.workspace.changes(workdir.snapshot)] if workdir.snapshot else []
         )
 
-    def set_up(self, timeout: float | None = None) -> Outcome | None:
+    def set_up(self) -> Outcome | None:
         """Leave the workdir as `setup` would. The outcome is that of a `setup` which had to run."""
         workdir = self._workdir
-        if self._gate.setup and self._gate.setup_inputs:
-            outcome = self._from_a_copy(timeout)
-        else:
-            outcome = workdir.run_setup(on_base=workdir.snapshot is None, timeout=timeout)
+        copyable = self._gate.setup and self._gate.setup_inputs
+        outcome = self._from_a_copy() if copyable else workdir.run_setup()
         built = Copy(self._shared / "built")
         if not self._cold and (outcome is None or outcome.exit_code == 0) and built.exists():
             with locked(_lock_of(self._shared), shared=True, stop=workdir.context.stop):
@@ -125,10 +123,10 @@ class Reuse:
                 free.rename(spare.folder)
                 return
 
-    def _from_a_copy(self, timeout: float | None) -> Outcome | None:
+    def _from_a_copy(self) -> Outcome | None:
         workdir, inputs = self._workdir, list(filter(discarding(self._gate.setup_inputs), self._changed))
         if not self._cold and not inputs:
-            if (failure := self._set_up_base(timeout)) and not workdir.snapshot:
+            if (failure := self._set_up_base()) and not workdir.snapshot:
                 return failure
             spare, kept = Copy(workdir.context.scratch / "spare"), Copy(self._shared / "setup")
             with locked(_lock_of(self._shared), shared=True, stop=workdir.context.stop):
@@ -144,7 +142,7 @@ class Reuse:
         spare, outcome = Copy(workdir.context.scratch / f"spare-{_name(workdir.snapshot, held)}"), None
         paths, reads = (spare.paths, spare.reads) if spare.fits(workdir.checkout) else (None, None)
         if paths is None or not self._lay(spare, (), move=True, besides=inputs):
-            outcome, paths, reads = _products(workdir, timeout)
+            outcome, paths, reads = _products(workdir)
         if paths is not None:
             self._hold(spare, paths, None, reads)
         return outcome
@@ -156,7 +154,7 @@ class Reuse:
                 stamps = copies.stamps(self._workdir.folder, into=lambda path: path not in known)
                 self._held = _Held(spare, paths, like, spare.moved | stamps, reads)
 
-    def _set_up_base(self, timeout: float | None) -> Outcome | None:
+    def _set_up_base(self) -> Outcome | None:
         """Make the run's copy if this machine has none. The base's checks run in a copy too, on an entry's terms."""
         workdir, kept = self._workdir, Copy(self._shared / "setup")
         if kept.exists():
@@ -166,7 +164,7 @@ class Reuse:
                 return None
             _evict(self._shared.parent)
             first = Workdir(workdir.context, workdir.contract, workdir.workspace, None)
-            outcome, paths, reads = _products(first, timeout)
+            outcome, paths, reads = _products(first)
             try:
                 if paths is not None:
                     kept.take(first.folder, paths, reads=reads)
@@ -221,19 +219,22 @@ def _neighbours(paths: Iterable[str], base: Iterable[str]) -> set[str]:
     return found
 
 
-def _products(workdir: Workdir, timeout: float | None) -> tuple[Outcome | None, list[str] | None, Reads | None]:
+def _products(workdir: Workdir) -> tuple[Outcome | None, list[str] | None, Reads | None]:
     """Run `setup`. If it succeeds, the outermost paths that it wrote or removed, and what it read."""
     watch = Watch(workdir.checkout, [path for path, _ in copies.walk(workdir.checkout)])
     before = copies.stamps(workdir.folder)
     watch.start()
-    outcome = workdir.run_setup(on_base=workdir.snapshot is None, timeout=timeout)
+    outcome = workdir.run_setup()
     if not outcome or outcome.exit_code != 0:
         return outcome, None, None
     gate = workdir.contract.gate
     lines = [gate.cross or "", *(check.run for check in gate.named_checks().values())]
     try:
         reads = watch.reads(gate.dir)
-        for name in (*_DOWNLOADS.split(), *[".cache/uv"] * (not any(map(_MAY_CALL_UV.search, lines)))):
+        downloads = _DOWNLOADS.split()
+        if not any(map(_MAY_CALL_UV.search, lines)):
+            downloads.append(".cache/uv")
+        for name in downloads:
             if _is_real_folder(workdir.home / name):
                 remove_tree(workdir.home / name)
         paths = set(filter(_is_product, chain(*copies.differences(workdir.folder, before))))

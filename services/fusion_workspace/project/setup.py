@@ -1,4 +1,4 @@
-"""Runs a project's `setup`, for the gate and for agents alike."""
+"""What a project's commands run with: their folder, their PATH, and the downloads of an earlier `setup`."""
 
 import contextlib
 import hashlib
@@ -6,19 +6,15 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.settings.gate import GateSettings, Network
-from fusion_runtime import telemetry
 from fusion_runtime.system import caches
 from fusion_runtime.system.files import remove_tree
 from fusion_runtime.system.locks import locked
-from fusion_runtime.worker.context import JobContext
-from fusion_runtime.worker.sandbox import Command, Outcome
-from fusion_workspace.project.private import PrivateFiles
+from fusion_runtime.worker.sandbox import Command
 from fusion_workspace.sandbox.host import PROXY_VARIABLES
 
 _SHORTEST_SECRET = 4  # to mask every "1" or "yes" would only garble a log
@@ -33,7 +29,7 @@ _IN_PROJECT = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT"
 _KEPT = 4  # the most recently used
 
 
-def project_path(checkout: Path, dir: str = "") -> list[Path]:
+def project_path(checkout: Path, dir: str) -> list[Path]:
     """Where `setup` puts the project's own programs. A workspace has them above its packages."""
     return [checkout / folder / name for folder in (Path(dir), *Path(dir).parents) for name in _PROGRAMS]
 
@@ -66,32 +62,6 @@ def project_command(
     )
 
 
-def run_setup(
-    context: JobContext,
-    contract: Contract,
-    checkout: Path,
-    home: Path,
-    *,
-    on_base: bool,
-    timeout: float | None = None,
-    private: PrivateFiles | None = None,
-) -> Outcome | None:
-    """Run `setup`, if any. Its redacted log is in `stdout`. `on_base` says that no entry's code is in play."""
-    gate = contract.gate
-    if not gate.setup:
-        return None
-    downloads = Downloads(context.cache, contract, private.archive if private else "")
-    downloads.copy_to(home)
-    env = {name: context.environ[name] for name in gate.env if name in context.environ}
-    seconds = min(gate.setup_timeout, timeout or gate.setup_timeout)
-    command = project_command(gate, gate.setup, checkout, home, seconds, "host", env)
-    with telemetry.span("setup"), private.at_home(home) if private else contextlib.nullcontext():
-        outcome = context.sandbox.run(replace(command, cut_off=context.finish), context.stop)
-    if on_base and outcome.exit_code == 0:
-        downloads.seed_from(home)
-    return replace(outcome, stdout=redact(outcome.stdout, gate, context.environ))
-
-
 def redact(log: bytes, gate: GateSettings, environ: Mapping[str, str]) -> bytes:
     """The log without the values of `gate.env`, or a password that is part of one or of a proxy's address."""
     secrets: dict[str, str] = {}
@@ -109,7 +79,7 @@ def redact(log: bytes, gate: GateSettings, environ: Mapping[str, str]) -> bytes:
 class Downloads:
     """Package managers' caches. The base's `setup` fills one, and every later `setup` gets a copy of its own."""
 
-    def __init__(self, cache: Path, contract: Contract, credentials: str = "") -> None:
+    def __init__(self, cache: Path, contract: Contract, credentials: str) -> None:
         gate = contract.gate
         key = repr((contract.base, gate.setup, gate.env, gate.read, credentials))
         self._folder = cache / "downloads"

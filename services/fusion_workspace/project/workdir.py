@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from fusion_contracts.artifacts.contract import Contract
@@ -13,7 +14,7 @@ from fusion_runtime.worker.sandbox import Command, Outcome
 from fusion_workspace.git.workspace import Workspace
 from fusion_workspace.project.private import PrivateFiles
 from fusion_workspace.project.services import Services
-from fusion_workspace.project.setup import project_command, run_setup
+from fusion_workspace.project.setup import Downloads, project_command, redact
 
 
 class Workdir:
@@ -21,7 +22,7 @@ class Workdir:
         self, context: JobContext, contract: Contract, workspace: Workspace, snapshot: Snapshot | None
     ) -> None:
         self.context, self.contract, self.workspace, self.snapshot = context, contract, workspace, snapshot
-        self.folder = Path(tempfile.mkdtemp(prefix="site-", dir=context.scratch)).resolve()
+        self.folder = Path(tempfile.mkdtemp(prefix="work-", dir=context.scratch)).resolve()
         self.checkout, self.home = self.folder / "checkout", self.folder / "home"
         with telemetry.span("checkout"):
             workspace.checkout(self.checkout, snapshot)
@@ -29,16 +30,20 @@ class Workdir:
         self.private.lay_in(self.checkout)
         self.services = Services(context, contract.gate.services, self.checkout)
 
-    def run_setup(self, *, on_base: bool, timeout: float | None = None) -> Outcome | None:
-        return run_setup(
-            self.context,
-            self.contract,
-            self.checkout,
-            self.home,
-            on_base=on_base,
-            timeout=timeout,
-            private=self.private,
-        )
+    def run_setup(self) -> Outcome | None:
+        """Run `setup`, if any. Its redacted log is in `stdout`."""
+        context, gate = self.context, self.contract.gate
+        if not gate.setup:
+            return None
+        downloads = Downloads(context.cache, self.contract, self.private.archive)
+        downloads.copy_to(self.home)
+        env = {name: context.environ[name] for name in gate.env if name in context.environ}
+        command = self.command(gate.setup, gate.setup_timeout, "host", env)
+        with telemetry.span("setup"), self.private.at_home(self.home):
+            outcome = context.sandbox.run(replace(command, cut_off=context.finish), context.stop)
+        if self.snapshot is None and outcome.exit_code == 0:  # no entry's code was in play
+            downloads.seed_from(self.home)
+        return replace(outcome, stdout=redact(outcome.stdout, gate, context.environ))
 
     def command(self, line: str, timeout: float, network: Network, env: Mapping[str, str]) -> Command:
         return project_command(self.contract.gate, line, self.checkout, self.home, timeout, network, env)

@@ -91,8 +91,10 @@ class Bubblewrap:
             (options_out, options_in), (filter_out, filter_in) = _pipe(pipes), _pipe(pipes)
             status_out, status_in = _pipe(pipes)
             argv = [self._program, "--args", str(options_out.fileno()), "--json-status-fd", str(status_in.fileno())]
-            argv += ["--seccomp", str(filter_out.fileno())] if syscalls else []
-            lent = [end.fileno() for end in (options_out, status_in, *[filter_out] * bool(syscalls))]
+            lent = [options_out.fileno(), status_in.fileno()]
+            if syscalls:
+                argv += ["--seccomp", str(filter_out.fileno())]
+                lent.append(filter_out.fileno())
             filter_in.write(syscalls)
             filter_in.close()
             inner, more = (supervisor.argv, supervisor.descriptors) if supervisor else (command.argv, [])
@@ -103,7 +105,7 @@ class Bubblewrap:
             return process, os.fdopen(os.dup(status_out.fileno()), "rb")
 
     def _variables(self, command: Command) -> dict[str, str]:
-        # With one name for every home, what Go and cargo built of the dependencies in it holds for every site.
+        # With one name for every home, what Go and cargo built of the dependencies in it holds for every workdir.
         return self._host.variables(replace(command, home=SHORT_HOME), SHORT_HOME / "tmp")
 
     def _options(self, command: Command) -> Iterator[str | Path]:

@@ -86,7 +86,8 @@ class Landlock:
                 yield from _around(path, _WRITE if access == "write" else _READ, hidden)
         # Landlock itself keeps other processes' environment, memory and open files out of reach.
         yield "/proc", _READ_FILE | _LIST
-        for device in (*_DEVICES, *("/dev/ptmx", "/dev/pts") * self._terminals):
+        terminals = ("/dev/ptmx", "/dev/pts") if self._terminals else ()
+        for device in (*_DEVICES, *terminals):
             yield os.path.realpath(device), _DEVICE
         # POSIX semaphores live here. Without the right to list it, a name has to be known.
         if not any(path.is_relative_to(_SHARED_MEMORY) for path in view.rules):

@@ -26,7 +26,11 @@ def program(*, internet: bool, unix: bool) -> bytes:
     if not supported():
         return b""
     architecture, socket, *keyrings = _MACHINES[os.uname().machine]
-    families = [_NETLINK, *[_UNIX] * unix, *[_INET, _INET6] * internet]
+    families = [_NETLINK]
+    if unix:
+        families.append(_UNIX)
+    if internet:
+        families += [_INET, _INET6]
     missing, allow = _step(_RETURN, _FAIL | errno.ENOSYS), _step(_RETURN, _ALLOW)
     steps = [
         _step(_LOAD, _ARCHITECTURE),

@@ -125,7 +125,7 @@ class Degraded:
 
     isolation: Isolation = "degraded"
 
-    def __init__(self, host: Host, refusals: Sequence[str] = ()) -> None:
+    def __init__(self, host: Host, refusals: Sequence[str]) -> None:
         self._host = host
         self.limitations = ["Commands can read and write all that you can, and reach the whole network.", *refusals]
 

@@ -42,7 +42,8 @@ class Toolchains:
             if real is None or self._view.access(real) in ("read", "write"):
                 continue
             if folder is None:
-                self._add(self._install(real.parent) + [real] * real.is_file())
+                program = [real] if real.is_file() else []
+                self._add(self._install(real.parent) + program)
             elif exists(real.parent / "pyvenv.cfg"):
                 self._add([real.parent])
 

@@ -116,8 +116,8 @@ def test_a_work_folder_that_vanishes_is_our_fault(tmp_path):
     gate = Gate(tmp_path, {"a": ""}, "landlock", checks={"unit": check})
     with ThreadPoolExecutor(1) as thread:
         gating = thread.submit(gate.check, {"a": "1"})
-        until(lambda: list(gate.home.glob("work/*/site-*/checkout/up")))
-        next(gate.home.glob("work/*/site-*")).rename(tmp_path / "gone")
+        until(lambda: list(gate.home.glob("work/*/work-*/checkout/up")))
+        next(gate.home.glob("work/*/work-*")).rename(tmp_path / "gone")
         shutil.rmtree(tmp_path / "gone")
         with pytest.raises(Broken, match="vanished"):
             gating.result()

@@ -13,7 +13,8 @@ from fusion_contracts.artifacts.inquiries import ProbeAnswer, ProbeOutput
 from fusion_contracts.artifacts.judging import PacketCheck, PacketCross, PacketEntry, PacketGate
 from fusion_contracts.names import digest_of
 from fusion_contracts.settings.gate import Check, GateSettings
-from fusion_judge.prompting.prompt import FIXED_END, numbered
+from fusion_judge.prompting.listings import numbered
+from fusion_judge.prompting.prompt import FIXED_END
 from support.judging import DIFF, PACKET, verdict
 from support.model_server import ModelServer
 

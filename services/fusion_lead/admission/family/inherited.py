@@ -15,7 +15,7 @@ from fusion_lead.views import reading
 from fusion_lead.views.run import view_of
 from fusion_workspace import diffs
 from fusion_workspace.git.merging import MARKER
-from fusion_workspace.git.workspace import Workspace
+from fusion_workspace.git.writing import WritingWorkspace
 
 
 def chosen(parent: Run, asked: FollowUp, archive: Archive) -> Entry | None:
@@ -91,7 +91,9 @@ def rebased(
     ], conflicts
 
 
-def _landed(changes: list[Snapshot], earlier: Workspace, workspace: Workspace, base: Base) -> Snapshot | None:
+def _landed(
+    changes: list[Snapshot], earlier: WritingWorkspace, workspace: WritingWorkspace, base: Base
+) -> Snapshot | None:
     """The first of the ancestors' changes that the new base holds. Only what came after it is left to merge."""
     return next((change for change in changes if workspace.rebased(earlier, change) == (base.tree, [])), None)
 
