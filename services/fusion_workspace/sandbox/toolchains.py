@@ -42,8 +42,8 @@ class Toolchains:
             if real is None or self._view.access(real) in ("read", "write"):
                 continue
             if folder is None:
-                program = [real] if real.is_file() else []
-                self._add(self._install(real.parent) + program)
+                itself = [real] if real.is_file() else []
+                self._add(self._install(real.parent) + itself)
             elif exists(real.parent / "pyvenv.cfg"):
                 self._add([real.parent])
 

@@ -72,7 +72,7 @@ def test_finish_cuts_off_the_running_agent_and_answers_the_queued_one_without_st
         await lead.say(Finish(["running", "queued"]))
         cut, skipped = await lead.result(), await lead.hear()
         assert (cut.status, cut.cut_off, lead.bench.read(cut, "calc.py")) == ("produced", True, FIXED)
-        assert (skipped.status, skipped.cut_off, skipped.usage.usd) == ("error", True, 0)
+        assert (skipped.status, skipped.cause, skipped.cut_off, skipped.usage.usd) == ("error", "budget", True, 0)
 
     play(tmp_path, script)
 

@@ -46,6 +46,13 @@ def test_data_cannot_close_its_fence(data):
     assert outside_fences(prompts.fence(data) + "\nafter").strip() == "after"
 
 
+def citations():
+    """As the lead writes that view."""
+    payload = evidence("cited")
+    payload["starting_entry_gate"] = payload.pop("gate")
+    return payload
+
+
 def first_round(other_diff=""):
     def entry(label, name, diff):
         checks = [{"status": "failed", "log": hostile(f"{name}-log")}, {"status": "passed", "log": "passing-log"}]
@@ -77,9 +84,9 @@ def of(*names):
     [
         ("full", first_round(), OF_FIRST + OF_OTHERS, []),
         ("full", first_round("+long\n" * 2000), OF_FIRST, OF_OTHERS),
-        ("citations", evidence("cited"), of("cited"), []),
+        ("citations", citations(), of("cited"), []),
         ("full", first_round() | {"repair": REPAIR}, ["why-refuted", *of("pass2", "qa")], OF_FIRST + OF_OTHERS),
-        ("citations", evidence("cited") | {"repair": REPAIR}, of("pass2", "qa"), of("cited")),
+        ("citations", citations() | {"repair": REPAIR}, of("pass2", "qa"), of("cited")),
         ("full", first_round() | {"repair": {"why": ["It crashed."], "from_starting_entry": True}}, OF_FIRST, []),
     ],
     ids=["full", "long diffs", "citations", "repair", "repair by citations", "repair with no final"],
