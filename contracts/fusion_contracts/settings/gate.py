@@ -8,6 +8,10 @@ from msgspec import Meta, Struct, structs
 from fusion_contracts.names import Count, Seconds, Token, Variable
 
 Network = Literal["none", "loopback", "host"]
+Reach = Literal["closed", "host"]
+_HOST = r"^((\*\.)?[\w-]+(\.[\w-]+)*|\[[0-9a-fA-F:]+\])(:\d{1,5})?$(?!\n)"
+HostPattern = Annotated[str, Meta(max_length=260, pattern=_HOST)]
+"""A name or an address, with a port unless that is 80 or 443. `*.` stands for any name under a domain."""
 Folder = Annotated[str, Meta(max_length=1000, pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))[^\x00-\x1f]*$(?!\n)")]
 
 # Patterns follow .gitignore.
@@ -99,6 +103,9 @@ class GateSettings(Struct, frozen=True):
     setup_inputs: list[str] = []  # an entry that leaves these alone starts from a copy of the base's setup
     history: Annotated[int, Meta(ge=0, le=1_000_000)] = 0  # commits before the base that a checkout holds
     services: dict[Token, Service] = {}
+    hosts: list[HostPattern] = []  # that `setup` and agents may reach, besides those that the base's `setup` did
+    network: Reach = "closed"  # of `setup`
+    disk_mb: Count = 20_000  # what one agent, `setup` or check may write
 
     def named_checks(self) -> dict[str, Check]:
         return {name: Check(run=check) if isinstance(check, str) else check for name, check in self.checks.items()}
