@@ -113,6 +113,7 @@ class Harvest:
             held_key=upstream.held_key(self.settings, self.access),
             cause=end.cause,
             left_out=left_out,
+            refused_hosts=sorted(map(self.redact, self.context.refused)),
         )
 
     def redact(self, text: str) -> str:

@@ -28,11 +28,12 @@ from fusion_runtime.system.error_lines import error_lines
 from fusion_runtime.system.files import is_folder
 from fusion_runtime.worker.budget import not_started
 from fusion_runtime.worker.context import JobContext
-from fusion_runtime.worker.sandbox import BUDGET, Command
+from fusion_runtime.worker.sandbox import BUDGET, Command, Exits
 from fusion_workspace.git.writing import WritingWorkspace
 from fusion_workspace.project.reuse import Reuse
 from fusion_workspace.project.setup import project_path, start_of
 from fusion_workspace.project.workdir import Workdir
+from fusion_workspace.sandbox.hosts import named_in
 
 if TYPE_CHECKING:
     from fusion_agents.proxy.server import Proxy
@@ -138,6 +139,12 @@ class _Attempt:
             raise CannotStart(f"`setup` {how}: {' | '.join(error_lines(log))}")
         return f"{log[-_SETUP_LOG_CHARS:]}\n`setup` {how}".strip()
 
+    def _exits(self, proxy: "Proxy | None") -> Exits | None:
+        if self.settings.network == "host":
+            return None
+        models = [proxy.url] if proxy else upstream.own_servers(self.settings, self.access)
+        return Exits([*self.workdir.hosts(), *self.settings.hosts, *named_in(models)], refused=self.context.refused)
+
     def _command(self, session: Session, proxy: "Proxy | None") -> Command:
         launch = self.preset.launch(session)
         protocol = {
@@ -149,12 +156,14 @@ class _Attempt:
         env |= proxy.env if proxy else {}
         if probes := self.assignment.probes:
             env["FUSION_PROBES"] = write_scripts(session, probes, self.contract.gate.dir, env)
+        exits = self._exits(proxy)
         return Command(
             argv=[*self.program, *launch.args, *self.settings.args],
             cwd=start_of(self.checkout, self.contract.gate.dir) or self.checkout,
             home=self.workdir.home,
             timeout=self.settings.timeout,
-            network="host",
+            network="loopback" if exits else "host",
+            exits=exits,
             env=env,
             path=project_path(self.checkout, self.contract.gate.dir),
             write=[self.checkout, self.folder],

@@ -10,6 +10,7 @@ Agents are Python source and judges are rules over the packet: see scripted.py.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -84,6 +85,8 @@ class Project:
         self.git("commit", "-qm", "Base")
 
     def agent(self, name, source, **settings):
+        if called := re.findall(r"127\.0\.0\.1:\d+", source):  # the test's own servers
+            settings.setdefault("hosts", sorted(set(called)))
         self._player("agents", name, f"start_agent()\n{textwrap.dedent(source)}\n", settings)
 
     def judge(self, name, source="", **settings):

@@ -23,7 +23,8 @@ def unpack(name, folder):
 def within(new, old):
     """The new value without the fields that were added since the old one. Advice is today's, and is not stored."""
     if isinstance(new, dict) and isinstance(old, dict):
-        return {key: old[key] if key == "next" else within(new[key], old[key]) for key in old if key in new}
+        todays = ["next", "cost", "usage"] if new.get("withheld") else ["next"]  # a withheld cost was shown as 0
+        return {key: old[key] if key in todays else within(new[key], old[key]) for key in old if key in new}
     if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
         return list(map(within, new, old))
     return new

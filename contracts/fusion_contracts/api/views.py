@@ -308,6 +308,7 @@ class RunView(Struct, frozen=True, kw_only=True):
     qa: list[QaView] = []  # once unsealed
     rejections: list[Rejection] = []
     stopped: bool = False  # it is `running`, and no process drives it
+    refused_hosts: list[str] = []  # servers that an agent or `setup` was kept from, once unsealed
     withheld: str | None = None  # the role whose cost is not shown until the round ends, since it could name a seat
     known_defects: list[Defect] = []  # the selected entry's, the worst first
     replaced_by: str | None = None  # the descendant that has shipped. This run then waits for nobody, and cannot ship

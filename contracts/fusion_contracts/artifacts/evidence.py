@@ -44,6 +44,7 @@ class Evidence(Struct, frozen=True):
     broken: str | None = None  # on the base: why no entry could pass in this environment
     warnings: list[str] = []  # for the person, such as a `tests` pattern that matches nothing or an edited doctest
     format: int = 1
+    refused_hosts: list[str] = []  # servers that `setup` was kept from
     excused: list[str] = []  # every case that failed and does not count
     flaky: list[str] = []  # the checks that passed only when they ran again
     # The base's failing cases are numbered from 0, in the order of its checks and their cases.

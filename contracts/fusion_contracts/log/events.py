@@ -110,6 +110,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     metered: Metered | None = None
     models: list[str] = []  # those that answered, from the one that wrote most
     held_key: str = ""  # why its agent had a real credential, if it had
+    refused_hosts: list[str] = []  # servers that its agent was kept from
     left_out: list[str] = []  # folders that are git repositories of their own
 
 
@@ -150,6 +151,7 @@ class GateOutcome(Struct, frozen=True, kw_only=True):
     isolation: Isolation | None = None
     excused: list[str] = []
     flaky: list[str] = []
+    refused_hosts: list[str] = []  # servers that `setup` was kept from
     fixed: list[int] = []  # these five are as in the evidence
     shared: list[int] = []
     if_excused: "GateOutcome | None" = None

@@ -129,6 +129,7 @@ class Produced(Struct, frozen=True, tag="produced"):
     held_key: str = ""  # why the agent had a real credential, if it had
     cause: FailureCause | None = None  # of a failure or an error
     left_out: list[str] = []  # folders that are git repositories of their own
+    refused_hosts: list[str] = []
 
 
 class Gated(Struct, frozen=True, tag="gated"):

@@ -1,6 +1,8 @@
 """The gate's settings, and the evidence that it files."""
 
+import json
 import posixpath
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
@@ -58,6 +60,13 @@ EXPECTED_OUTPUTS = (
 )
 """As `FIXTURES`, but a product may use these names too, so they do not cover source code."""
 DEFAULT_TESTS = (*_LAYOUTS.split(), *RUNNER_FILES, *FIXTURES, *EXPECTED_OUTPUTS)
+
+
+def refusal(refused: Iterable[str], listed: Iterable[str], table: str) -> str:
+    """That these servers were refused, with the line that allows them beside those that a table lists already."""
+    names = sorted(refused)
+    line = json.dumps(list(dict.fromkeys([*listed, *names])))
+    return f"Fusion refused a connection to {', '.join(names)}. To allow that, write `hosts = {line}` under [{table}]"
 
 
 class Check(Struct, frozen=True):

@@ -24,6 +24,8 @@ _PROVIDERS = {
     "groq": "https://api.groq.com/openai/v1",
     "xai": "https://api.x.ai/v1",
 }
+_LOG_INS = {"codex": ("https://chatgpt.com", "https://auth.openai.com")}
+_ENDPOINT = re.compile(r"_(BASE_URL|API_BASE|ENDPOINT)$")
 # By these a program is pointed at a server behind Fusion's back. Its key must then not go to the vendor's.
 _ADDRESS_VARIABLE = re.compile(
     r"(ANTHROPIC|OPENAI|GEMINI|GOOGLE|AZURE|OPENROUTER|DEEPSEEK|MISTRAL|GROQ|XAI|AIDER|LITELLM)\w*_(BASE_URL|API_BASE)"
@@ -53,6 +55,24 @@ def held_key(settings: AgentSettings, access: ModelAccess) -> str:
 
 def address(settings: AgentSettings, access: ModelAccess) -> str:
     return settings.base_url or _OWN.get(settings.kind) or _PROVIDERS[_provider(settings, access)]
+
+
+def own_servers(settings: AgentSettings, access: ModelAccess) -> list[str]:
+    """Texts with the addresses at which an agent that has no proxy finds its model."""
+    variables = {**access.passed, **settings.vars}
+    told = [value for name, value in variables.items() if _ADDRESS_VARIABLE.fullmatch(name) or _ENDPOINT.search(name)]
+    arguments = " ".join(settings.args)
+    if _ADDRESS_ARGUMENT.search(arguments):
+        told.append(arguments)
+    if settings.base_url or settings.kind == "command":
+        return [*told, settings.base_url or "", *(url for name, url in _by_key().items() if name in variables)]
+    usual = _OWN.get(settings.kind) or _PROVIDERS.get(_provider(settings, access), "")
+    return [*told, usual, *(_LOG_INS.get(settings.kind, ()) if access.login else ())]
+
+
+def _by_key() -> dict[str, str]:
+    """Each vendor's address, by the variable that holds its key."""
+    return {key: _PROVIDERS[name] for name, key in PROVIDER_KEYS.items() if name in _PROVIDERS}
 
 
 def _obstacle(settings: AgentSettings, access: ModelAccess) -> str | None:

@@ -254,6 +254,7 @@ class Gating:
         }
         return structs.replace(
             blank,
+            refused_hosts=sorted(self._context.refused),
             status="failed" if problems else "passed",
             problems=problems,
             notes=blank.notes + [f"{note}: {some(names)}." for note, names in notes.items() if names],

@@ -148,6 +148,7 @@ class Produce(Job):
             metered=result.metered,
             models=[clip(one_line(model), 200) for model in result.models[:_LISTED]],
             held_key=clip(result.held_key),
+            refused_hosts=_listed(result.refused_hosts),
             left_out=[clip(folder) for folder in result.left_out[:_LISTED]],
         )
         if result.snapshot and result.snapshot.tree != self.run.spec.base.tree:
@@ -195,6 +196,7 @@ class Gate(Job):
             isolation=evidence.isolation,
             excused=_listed(evidence.excused),
             flaky=_listed(evidence.flaky),
+            refused_hosts=_listed(evidence.refused_hosts),
             fixed=evidence.fixed,
             shared=evidence.shared,
             if_excused=self._outcome(evidence.if_excused, records) if evidence.if_excused else None,

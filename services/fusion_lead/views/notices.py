@@ -7,6 +7,7 @@ from fusion_contracts import limits
 from fusion_contracts.api.views import Notice
 from fusion_contracts.artifacts.trees import NESTED
 from fusion_contracts.names import Isolation
+from fusion_contracts.settings.gate import GateSettings, refusal
 from fusion_contracts.text import counted
 from fusion_lead.rules import budget
 from fusion_lead.rules.state import Run
@@ -14,14 +15,35 @@ from fusion_lead.rules.state import Run
 _NAMED = 8
 
 
-def notices_of(run: Run, has_checks: bool, isolation: Isolation | None) -> list[Notice]:
+def notices_of(run: Run, gate: GateSettings, isolation: Isolation | None) -> list[Notice]:
     found = [
         *_objections(run),
-        *_of_run(run, has_checks, isolation),
+        *_of_run(run, bool(gate.checks), isolation),
+        *_refusals(run, gate),
         *_of_seats(run),
         *(_of_entries(run) if run.unsealed else ()),
     ]
     return list(dict.fromkeys(Notice(*each) for each in found))
+
+
+def refused_hosts(run: Run) -> dict[str | None, set[str]]:
+    """The servers that were refused, by the agent that asked for them. None is the gate's `setup`."""
+    refused = defaultdict[str | None, set[str]](set)
+    for round_ in run.rounds if run.unsealed else ():
+        for seat, submission in round_.submissions.items():
+            if round_.seats[seat].has_agent:
+                refused[round_.seats[seat].author].update(submission.refused_hosts)
+        refused[None].update(host for outcome in round_.gates.values() for host in outcome.refused_hosts)
+    refused[None].update(run.base_gate.refused_hosts if run.base_gate else ())
+    return {who: hosts for who, hosts in refused.items() if hosts}
+
+
+def _refusals(run: Run, gate: GateSettings) -> Iterator[tuple[str, str]]:
+    for agent, hosts in refused_hosts(run).items():
+        if agent is None:
+            yield "network", f"`setup`: {refusal(hosts, gate.hosts, 'gate')}"
+        else:
+            yield "network", f"{agent}: {refusal(hosts, run.spec.agents[agent].hosts, f'agents.{agent}')}"
 
 
 def _objections(run: Run) -> Iterator[tuple[str, str]]:

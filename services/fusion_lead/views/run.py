@@ -18,7 +18,7 @@ from fusion_lead.storage.archive import Archive
 from fusion_lead.views import reading, standing
 from fusion_lead.views.jury import gate_view, jury_view, round_view
 from fusion_lead.views.next_steps import next_steps
-from fusion_lead.views.notices import notices_of
+from fusion_lead.views.notices import notices_of, refused_hosts
 from fusion_lead.views.qa import qa_views
 from fusion_lead.views.timeline import timeline
 
@@ -29,7 +29,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
     spec, contract, usage = run.spec, archive.contract(run.spec.contract), budget.by_line(_charged(run))
     if withheld := _withheld(run):
         usage[withheld] = structs.replace(usage[withheld], usd=None)
-    notices = notices_of(_charged(run), bool(contract.gate.checks), isolation(run))
+    notices = notices_of(_charged(run), contract.gate, isolation(run))
     view = views.RunView(
         run=spec.run,
         state=run.state,
@@ -49,6 +49,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         cost=views.Cost(*(usage.get(line, FREE).usd for line in views.Cost.__struct_fields__)),
         usage=usage,
         withheld=withheld,
+        refused_hosts=sorted(set().union(*refused_hosts(run).values())),
         known_usd=budget.known_usd(_charged(run)),
         budget=spec.budget,
         overrun=run.overrun,

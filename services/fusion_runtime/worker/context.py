@@ -34,6 +34,7 @@ class JobContext:
     spent: list[Usage] = field(default_factory=list)  # by this job's agent, in every try so far
     patience: float = math.inf  # seconds for which a judge waits out an outage, within its own deadline
     meter: Meter = field(default_factory=Meter)  # of this job's agent, in every try so far
+    refused: set[str] = field(default_factory=set)  # servers that its `setup` or its agent was kept from
 
     def contract(self, ticket: Ticket) -> Contract:
         return Contract.parse(self.store.get("contracts", ticket.contract))

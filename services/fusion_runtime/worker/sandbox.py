@@ -37,6 +37,16 @@ class Sidecar:
 
 
 @dataclass(frozen=True)
+class Exits:
+    """The ways out of a command's closed network. The sandbox notes each server that was asked for, as a pattern."""
+
+    hosts: Sequence[str]
+    public: bool = False  # whether any server on the internet may be reached too
+    reached: set[str] = field(default_factory=set)
+    refused: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
 class Command:
     argv: Sequence[str]
     cwd: Path
@@ -62,6 +72,7 @@ class Command:
     on_ready: Callable[[], None] = lambda: None  # called then, before the command starts
     rootless: bool = False  # root is to pass for `nobody`, since databases refuse it
     share_mb: Callable[[], int | None] = lambda: None  # a lower memory limit, while its worker has none to spare
+    exits: Exits | None = None  # for the network `loopback`
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,10 @@ class PrivateFiles:
         self.archive = private.archive if private else ""
         self.included, self._home = _fetch(context, private) if private else ({}, {})
 
+    def settings(self) -> list[str]:
+        """The text of the files from the person's home, which may name their registries."""
+        return [file.data.decode(errors="replace") for file in self._home.values()]
+
     def lay_in(self, checkout: Path) -> None:
         self._laid = _lay(checkout, self.included)
 

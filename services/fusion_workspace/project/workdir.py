@@ -7,14 +7,17 @@ from pathlib import Path
 
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.trees import Snapshot
-from fusion_contracts.settings.gate import Network
+from fusion_contracts.settings.gate import Network, refusal
 from fusion_runtime import telemetry
+from fusion_runtime.system.files import remove_tree
 from fusion_runtime.worker.context import JobContext
-from fusion_runtime.worker.sandbox import Command, Outcome
+from fusion_runtime.worker.sandbox import Command, Exits, Outcome
 from fusion_workspace.git.workspace import Workspace
 from fusion_workspace.project.private import PrivateFiles
+from fusion_workspace.project.reach import BaseHosts
 from fusion_workspace.project.services import Services
 from fusion_workspace.project.setup import Downloads, project_command, redact
+from fusion_workspace.sandbox.hosts import named_in
 
 
 class Workdir:
@@ -29,6 +32,7 @@ class Workdir:
         self.private = PrivateFiles(context, contract.gate, workspace)
         self.private.lay_in(self.checkout)
         self.services = Services(context, contract.gate.services, self.checkout)
+        self._base_hosts = BaseHosts(context.cache, contract, self.private.archive)
 
     def run_setup(self) -> Outcome | None:
         """Run `setup`, if any. Its redacted log is in `stdout`."""
@@ -38,12 +42,34 @@ class Workdir:
         downloads = Downloads(context.cache, self.contract, self.private.archive)
         downloads.copy_to(self.home)
         env = {name: context.environ[name] for name in gate.env if name in context.environ}
-        command = self.command(gate.setup, gate.setup_timeout, "host", env)
+        on_base = self.snapshot is None  # so no entry's code is in play
+        exits = None
+        if gate.network == "closed" and on_base:
+            # A registry that the person has named may be on a private network.
+            exits = Exits([*gate.hosts, *named_in([gate.setup, *env.values(), *self.private.settings()])], public=True)
+        elif gate.network == "closed":
+            exits = Exits(self.hosts())
+        command = self.command(gate.setup, gate.setup_timeout, "loopback" if exits else "host", env)
         with telemetry.span("setup"), self.private.at_home(self.home):
-            outcome = context.sandbox.run(replace(command, cut_off=context.finish), context.stop)
-        if self.snapshot is None and outcome.exit_code == 0:  # no entry's code was in play
+            outcome = context.sandbox.run(replace(command, cut_off=context.finish, exits=exits), context.stop)
+        if on_base and outcome.exit_code == 0:
             downloads.seed_from(self.home)
-        return replace(outcome, stdout=redact(outcome.stdout, gate, context.environ))
+        if exits and on_base:
+            self._base_hosts.add([*exits.reached, *exits.hosts])
+        log = outcome.stdout
+        if exits and exits.refused:
+            context.refused.update(exits.refused)
+            log += f"\nerror: {refusal(exits.refused, gate.hosts, 'gate')}\n".encode() if outcome.exit_code else b""
+        return replace(outcome, stdout=redact(log, gate, context.environ))
+
+    def hosts(self) -> list[str]:
+        """The servers that an entry's `setup` and an agent may reach."""
+        gate = self.contract.gate
+        if gate.setup and gate.network == "closed" and not self._base_hosts.known:
+            base = Workdir(self.context, self.contract, self.workspace, None)
+            base.run_setup()
+            remove_tree(base.folder)
+        return [*gate.hosts, *self._base_hosts.read()]
 
     def command(self, line: str, timeout: float, network: Network, env: Mapping[str, str]) -> Command:
         return project_command(self.contract.gate, line, self.checkout, self.home, timeout, network, env)

@@ -9,8 +9,9 @@ import subprocess
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from fusion_contracts.errors import Broken
 from fusion_contracts.names import Isolation
@@ -21,6 +22,9 @@ from fusion_workspace.sandbox.host import Host
 from fusion_workspace.sandbox.supervised import Supervisor
 from fusion_workspace.sandbox.view import View
 from fusion_workspace.sandbox.watch import Launch, spawn, watch
+
+if TYPE_CHECKING:
+    from fusion_workspace.sandbox.egress import Egress
 
 _NAMESPACES = ("--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL")
 _KERNEL = ("--proc", "/proc", "--dev", "/dev")
@@ -53,17 +57,25 @@ class Bubblewrap:
 
     def run(self, command: Command, stop: threading.Event) -> Outcome:
         self._host.furnish(command.home)
-        if not command.sidecars:
-            return self._run(command, stop, None)
+        if not command.sidecars and not command.exits:
+            return self._run(command, stop, None, None)
         with contextlib.ExitStack() as files:
             supervisor = Supervisor(command, files)
-            return supervisor.completed(self._run(command, stop, supervisor))
+            egress = files.enter_context(self._host.egress(command))
+            return supervisor.completed(self._run(command, stop, supervisor, egress))
 
-    def _run(self, command: Command, stop: threading.Event, supervisor: Supervisor | None) -> Outcome:
+    def _run(
+        self, command: Command, stop: threading.Event, supervisor: Supervisor | None, egress: "Egress | None"
+    ) -> Outcome:
         options = b"".join(os.fsencode(word) + b"\0" for word in self._options(command))
         syscalls = seccomp.program(internet=command.network != "none", unix=True)
         network: Network = "loopback" if command.network == "none" and not syscalls else command.network
-        process, status = self._start(command, options, syscalls, supervisor)
+        with contextlib.ExitStack() as lent:
+            opening = None
+            if supervisor and egress:
+                opening = lent.enter_context(egress.inlet()).fileno(), egress.ports
+                supervisor.descriptors.append(opening[0])
+            process, status = self._start(command, options, syscalls, supervisor)
         with status:
             init = json.loads(status.readline() or "{}").get("child-pid")
 
@@ -74,7 +86,7 @@ class Bubblewrap:
 
             launch = Launch(process, network, end, lambda: _memory_files(init))
             if supervisor:
-                supervisor.order(self._variables, None)
+                supervisor.order(partial(self._variables, egress=egress), opening=opening)
                 launch = replace(launch, end=supervisor.end, begun=supervisor.begun)
             outcome = watch(launch, command, stop)
             # bwrap reports an exit code only for a command that it got as far as starting.
@@ -104,9 +116,9 @@ class Bubblewrap:
                 options_in.write(options)
             return process, os.fdopen(os.dup(status_out.fileno()), "rb")
 
-    def _variables(self, command: Command) -> dict[str, str]:
+    def _variables(self, command: Command, egress: "Egress | None" = None) -> dict[str, str]:
         # With one name for every home, what Go and cargo built of the dependencies in it holds for every workdir.
-        return self._host.variables(replace(command, home=SHORT_HOME), SHORT_HOME / "tmp")
+        return self._host.variables(replace(command, home=SHORT_HOME), SHORT_HOME / "tmp", egress)
 
     def _options(self, command: Command) -> Iterator[str | Path]:
         yield from _NAMESPACES
@@ -115,7 +127,7 @@ class Bubblewrap:
         if command.rootless and os.geteuid() == 0:
             yield from ("--unshare-user", "--uid", str(launcher.NOBODY), "--gid", str(launcher.NOBODY))
         view = self._host.view(command)
-        if command.sidecars:
+        if command.sidecars or command.exits:
             view.allow(Path(launcher.__file__))
         yield from _mounts(view, command.home)
         yield from ("--chdir", command.cwd.absolute())

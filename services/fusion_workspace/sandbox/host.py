@@ -9,12 +9,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fusion_runtime.worker.sandbox import Command
 from fusion_workspace.sandbox.managers import VARIABLES, Managers
 from fusion_workspace.sandbox.temp import SHARED
 from fusion_workspace.sandbox.toolchains import Toolchains, interpreter_of
 from fusion_workspace.sandbox.view import View
+
+if TYPE_CHECKING:
+    from fusion_workspace.sandbox.egress import Egress
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store", "/gnu/store", "/snap")
 # Links out of /etc, and what runtimes read to size their thread pools and heaps.
@@ -59,15 +63,21 @@ class Host:
             view.allow(path, "write")
         for path in command.read:
             view.allow(self._home.joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else path)
-        if command.network == "host":
+        if command.network == "host" or command.exits:
             for name in _CA_VARIABLES:
                 for value in filter(None, self.environ.get(name, "").split(os.pathsep)):
                     view.allow(Path(value))
         self._add_named_files(view, command.argv)
         return view
 
-    def variables(self, command: Command, temp: Path) -> dict[str, str]:
-        passed = (*_PLAIN, *PROXY_VARIABLES, *_CA_VARIABLES) if command.network == "host" else _PLAIN
+    def variables(self, command: Command, temp: Path, egress: "Egress | None" = None) -> dict[str, str]:
+        given = self._variables(command, temp)
+        return egress.variables(given) if egress else given
+
+    def _variables(self, command: Command, temp: Path) -> dict[str, str]:
+        passed: tuple[str, ...] = _PLAIN
+        if command.network == "host" or command.exits:
+            passed += (*PROXY_VARIABLES, *_CA_VARIABLES)
         path = (*command.path, command.home / ".local" / "bin", *self._path)
         return {
             "LANG": "C.UTF-8",
@@ -82,6 +92,17 @@ class Host:
             "JAVA_TOOL_OPTIONS": f'-Duser.home="{command.home}" -Djava.io.tmpdir="{temp}"',
             **command.env,
         }
+
+    @contextlib.contextmanager
+    def egress(self, command: Command) -> "Iterator[Egress | None]":
+        """The proxy through which the command gets out, if it has exits."""
+        if not command.exits or command.network != "loopback":
+            yield None
+            return
+        from fusion_workspace.sandbox.egress import Egress
+
+        with Egress(command.exits, self.environ) as egress:
+            yield egress
 
     def furnish(self, home: Path) -> Path:
         """Create a command's home, and return the folder for its temporary files."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from fusion_contracts.names import Isolation
-from fusion_contracts.settings.gate import Network
 from fusion_runtime.worker.sandbox import Command, Outcome
 from fusion_workspace.sandbox import launcher, seccomp
 from fusion_workspace.sandbox.host import Host
@@ -21,7 +21,9 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _LIST, _REMOVE_FILE = 1, 1 << 1, 1 << 2, 1 <<
 _MAKE_CHAR, _MAKE_FILE, _MAKE_BLOCK = 1 << 6, 1 << 8, 1 << 11
 _REFER, _TRUNCATE, _IOCTL, _CONNECT_UNIX = 1 << 13, 1 << 14, 1 << 15, 1 << 16
 _ADDED_IN_ABI = {1: _REFER - 1, 2: _REFER, 3: _TRUNCATE, 5: _IOCTL, 9: _CONNECT_UNIX}
-_SCOPES_ABI, _UNIX_ABI = 6, 9
+_NETWORK_ABI, _SCOPES_ABI, _UNIX_ABI = 4, 6, 9
+_CONNECT_TCP = 2
+_ACTION_AVAILABLE, _ASK_A_LISTENER = 2, 0x7FC00000
 _ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 
 _READ = _EXECUTE | _READ_FILE | _LIST
@@ -46,38 +48,43 @@ class Landlock:
     @classmethod
     def probe(cls, host: Host) -> "Landlock | str":
         try:
-            return cls(host, launcher.landlock_abi())
+            abi = launcher.landlock_abi()
         except OSError as error:
             return f"the kernel does not offer it ({os.strerror(error.errno or 0)})"
+        if why := _why_unguarded():
+            return f"the network cannot be closed under it, since {why}"
+        return cls(host, abi)
 
     @property
     def limitations(self) -> list[str]:
-        filtered = seccomp.supported()
         found = {
-            "A check with `loopback` reaches the whole network.": True,
-            "So does one with `none`, on this kind of processor.": not filtered,
+            "Commands cannot use UDP, and share this machine's port numbers.": True,
+            "A program that races its own threads can reach the network (fixed in Linux 6.7).": (
+                self._abi < _NETWORK_ABI and self._unix
+            ),
             "Commands see other processes' command lines, share /dev/shm, and cannot write to /tmp.": True,
             "Commands can change the mode and times of files that they cannot read.": True,
             "Commands can truncate files that they cannot write (fixed in Linux 6.2).": self._abi < 3,
             "Commands can signal your other processes (fixed in Linux 6.12).": self._abi < _SCOPES_ABI,
-            "Commands cannot open Unix sockets; FUSION_UNIX_SOCKETS=allow lets them.": filtered and not self._unix,
-            "Commands can reach your other programs' Unix sockets.": (
-                self._abi < _UNIX_ABI and (self._unix or not filtered)
-            ),
+            "Commands cannot open Unix sockets; FUSION_UNIX_SOCKETS=allow lets them.": not self._unix,
+            "Commands can reach your other programs' Unix sockets.": self._abi < _UNIX_ABI and self._unix,
             "Commands cannot open pseudo-terminals.": not self._terminals,
         }
         return [sentence for sentence, holds in found.items() if holds]
 
     def run(self, command: Command, stop: threading.Event) -> Outcome:
-        network: Network = "none" if command.network == "none" and seccomp.supported() else "host"
-        with short_temp(self._host.furnish(command.home)) as temp:
+        guarded = command.network == "loopback"
+        with short_temp(self._host.furnish(command.home)) as temp, self._host.egress(command) as egress:
+            guarding = (seccomp.own_call(), egress.ports if egress else [], self._unix) if guarded else None
             confinement = (
                 self._handled,
+                _CONNECT_TCP if guarded and self._abi >= _NETWORK_ABI else 0,  # only the guard connects
                 _ABSTRACT_SOCKETS_AND_SIGNALS if self._abi >= _SCOPES_ABI else 0,
                 list(self._rules(self._host.view(replace(command, write=[*command.write, temp])))),
-                seccomp.program(internet=network == "host", unix=self._unix),
+                seccomp.program(internet=command.network != "none", unix=self._unix, guarded=guarded),
             )
-            return run_supervised(command, stop, partial(self._host.variables, temp=temp), network, confinement)
+            variables = partial(self._host.variables, temp=temp, egress=egress)
+            return run_supervised(command, stop, variables, command.network, confinement, guarding)
 
     def _rules(self, view: View) -> Iterator[tuple[str, int]]:
         hidden = [path for path, access in view.rules.items() if access == "hide"]
@@ -92,6 +99,19 @@ class Landlock:
         # POSIX semaphores live here. Without the right to list it, a name has to be known.
         if not any(path.is_relative_to(_SHARED_MEMORY) for path in view.rules):
             yield str(_SHARED_MEMORY), _READ_FILE | _WRITE_FILE | _TRUNCATE | _MAKE_FILE | _REMOVE_FILE
+
+
+def _why_unguarded() -> str | None:
+    """What keeps the launcher from deciding on a command's connections here, if anything does."""
+    if not seccomp.supported():
+        return "Fusion does not know this processor's system calls"
+    try:
+        launcher.call("syscall", seccomp.own_call(), _ACTION_AVAILABLE, 0, _ASK_A_LISTENER.to_bytes(4, sys.byteorder))
+    except OSError:
+        return "the kernel has no seccomp notifications"
+    if int(launcher.read_proc("sys/kernel/yama/ptrace_scope") or 0) > (2 if os.geteuid() == 0 else 1):
+        return "kernel.yama.ptrace_scope keeps a process from reading its children"
+    return None
 
 
 def _around(path: Path, rights: int, hidden: list[Path]) -> Iterator[tuple[str, int]]:

@@ -16,6 +16,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    # Landlock's handled rights, its network's, its scopes and its rules, then a seccomp program.
+    Confinement = tuple[int, int, int, list[tuple[str, int]], bytes]
+    # The number of the seccomp call, the ports of this machine that may be reached, and whether Unix sockets may.
+    Guarding = tuple[int, list[int], bool]
+
 # `signal` would import `enum`, which doubles the start-up time.
 _signal = __import__("_signal")
 
@@ -23,6 +28,7 @@ _PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIV
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PR_SET_SECUREBITS, _NO_SETUID_FIXUP, _PR_CAP_AMBIENT, _RAISE = 28, 4, 47, 2
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE, _CLONE_NEWUSER = 0x20080522, 1, 0x10000000
+_SET_FILTER, _WITH_LISTENER, _WAIT_KILLABLE = 1, 8, 32
 NOBODY = 65534
 _CLOCK_TICK = 0.03  # files' times are this coarse at worst, and must tell the command's writes from later ones
 _ASK_EVERY, _HEAD_START, _GRACE = 0.05, 1.0, 5.0  # seconds: between tries of `ready`, without one, and to shut down
@@ -141,10 +147,12 @@ def _become_nobody() -> int:
     return 1 << _CAP_DAC_OVERRIDE
 
 
-def _confine(handled: int, scoped: int, rules: list[tuple[str, int]], seccomp: bytes, kept: int) -> None:
+def _confine(confinement: "Confinement", kept: int, guarding: "Guarding | None") -> int | None:
+    """Confine this process. With `guarding`, it returns the descriptor on which its connections are asked about."""
     import ctypes
 
-    ruleset = call("syscall", _CREATE_RULESET, _pack((handled, 8), (0, 8), (scoped, 8)), 24, 0)
+    handled, network, scoped, rules, seccomp = confinement
+    ruleset = call("syscall", _CREATE_RULESET, _pack((handled, 8), (network, 8), (scoped, 8)), 24, 0)
     for path, rights in rules:
         try:
             target = os.open(path, os.O_PATH | os.O_NOFOLLOW)
@@ -155,9 +163,36 @@ def _confine(handled: int, scoped: int, rules: list[tuple[str, int]], seccomp: b
     call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     _keep_capabilities(kept)  # root's powers reach past Landlock
     call("syscall", _RESTRICT_SELF, ruleset, 0)
-    if seccomp:
-        code = ctypes.create_string_buffer(seccomp)
-        call("prctl", _PR_SET_SECCOMP, 2, _pack((len(seccomp) // 8, 8), (ctypes.addressof(code), 8)), 0, 0)
+    code = ctypes.create_string_buffer(seccomp)
+    program = _pack((len(seccomp) // 8, 8), (ctypes.addressof(code), 8))
+    if not guarding:
+        call("prctl", _PR_SET_SECCOMP, 2, program, 0, 0)
+        return None
+    try:
+        return call("syscall", guarding[0], _SET_FILTER, _WITH_LISTENER | _WAIT_KILLABLE, program)
+    except OSError:  # before Linux 5.19, a signal may interrupt a connection that the guard is making
+        return call("syscall", guarding[0], _SET_FILTER, _WITH_LISTENER, program)
+
+
+def _send_descriptor(way: int, descriptor: int) -> None:
+    import _socket
+
+    end = _socket.socket(fileno=way)
+    end.sendmsg([b"+"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, _pack((descriptor, 4)))])
+    end.detach()
+
+
+def _open_ports(way: int, ports: list[int]) -> None:
+    """Listen on these ports of the job's own loopback, and hand each listener to the service."""
+    import _socket
+
+    for port in ports:
+        listener = _socket.socket()
+        listener.bind(("127.0.0.1", port))
+        listener.listen(512)
+        _send_descriptor(way, listener.fileno())
+        listener.close()
+    os.close(way)
 
 
 def _become(argv: list[str], env: dict[str, str]) -> int:
@@ -177,8 +212,11 @@ class _HungUp(Exception):
 
 
 class _Children:
-    def __init__(self, service: int, confinement: tuple[int, int, list[tuple[str, int]], bytes] | None) -> None:
-        self._service, self._confinement = service, confinement
+    def __init__(self, service: int, confinement: "Confinement | None", guarding: "Guarding | None") -> None:
+        self._service, self._confinement, self._guarding = service, confinement, guarding
+        self._guard = None
+        if guarding:
+            self._guard = __import__("guard").Guard(*guarding[1:], lambda: descendants(os.getpid()), call)
         self.statuses: dict[int, int] = {}  # of those that have exited
         self._wakeup, signalled = os.pipe()
         os.set_blocking(signalled, False)
@@ -202,8 +240,9 @@ class _Children:
             kept = _become_nobody() if as_nobody else 0
             if sys.platform == "linux":
                 call("prctl", _PR_SET_PDEATHSIG, _signal.SIGKILL, 0, 0, 0)
-            if self._confinement:
-                _confine(*self._confinement, kept)
+            listener = _confine(self._confinement, kept, self._guarding) if self._confinement else None
+            if self._guard and listener is not None:
+                _send_descriptor(self._guard.inlet, listener)
             status = _become(argv, env)
         except (OSError, ValueError) as error:
             self.tell("broken", ascii(error))
@@ -251,6 +290,18 @@ def _kill(targets: list[int], number: int) -> None:
             continue
 
 
+def _members(group: int) -> list[int]:
+    """Our descendants in a process group. Its number alone could be another program's, once its leader has gone."""
+    found = []
+    for process in descendants(os.getpid()):
+        try:
+            if os.getpgid(process) == group:
+                found.append(process)
+        except OSError:
+            continue
+    return found
+
+
 def _await_ready(children: _Children, sidecar: int, ask: "Callable[[], int] | None", seconds: float) -> bool:
     """Whether a sidecar can be used. One that exits with 0 has put itself in the background."""
 
@@ -274,12 +325,14 @@ def main() -> int:
     service = os.dup(int(sys.argv[1]))
     os.close(int(sys.argv[1]))
     with open(service, "rb", closefd=False) as orders:
-        argv, env, confinement, rootless, sidecars = marshal.load(orders)
+        argv, env, confinement, guarding, opening, rootless, sidecars = marshal.load(orders)
+    if opening:
+        _open_ports(*opening)
     still_root = False
     if sys.platform == "linux":
         still_root = rootless and os.geteuid() == 0 and not _pass_for_nobody()
         call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    children = _Children(service, confinement)
+    children = _Children(service, confinement, guarding)
     children.tell("launched")
     for *_, log, answers in sidecars:
         os.set_inheritable(log, False)
@@ -310,12 +363,11 @@ def main() -> int:
     except _HungUp:
         return 137
     finally:
-        groups = [-leader for leader in (command, *started) if leader]
         try:
             if started:  # a database that is killed leaves its locks and shared memory behind
-                _kill([-command] if command else [], _signal.SIGKILL)
+                _kill(_members(command), _signal.SIGKILL)
                 time.sleep(_CLOCK_TICK)
                 children.tell("stopping", time.time_ns() - int(_CLOCK_TICK * 1e9) // 2)
                 children.end(descendants(os.getpid()), _signal.SIGTERM, _GRACE)
         finally:
-            children.end(groups)
+            children.end(descendants(os.getpid()))

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from fusion_contracts.errors import Broken
 from fusion_contracts.names import Isolation
@@ -21,8 +21,8 @@ from fusion_workspace.sandbox.host import Host
 from fusion_workspace.sandbox.temp import short_temp
 from fusion_workspace.sandbox.watch import Launch, spawn, watch
 
-Confinement = tuple[int, int, list[tuple[str, int]], bytes]
-"""Landlock's handled rights, its scopes and its rules, then a seccomp program."""
+if TYPE_CHECKING:
+    from fusion_workspace.sandbox.launcher import Confinement, Guarding
 
 _LOG_BYTES = 8_000
 _NEWS_BYTES = 1 << 16
@@ -45,8 +45,14 @@ class Supervisor:
         self.argv = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(self._theirs.fileno()), launcher.__file__]
         self.descriptors = [self._theirs.fileno(), *(log.fileno() for pair in self._logs for log in pair)]
 
-    def order(self, variables: Callable[[Command], Mapping[str, str]], confinement: Confinement | None) -> None:
-        """Tell the launcher, which has been started, what to run."""
+    def order(
+        self,
+        variables: Callable[[Command], Mapping[str, str]],
+        confinement: "Confinement | None" = None,
+        guarding: "Guarding | None" = None,
+        opening: tuple[int, list[int]] | None = None,
+    ) -> None:
+        """Tell the launcher what to run. `opening` is a socket that it holds, and the ports to open."""
         command = self._command
         self._theirs.close()
         sidecars = [
@@ -55,7 +61,8 @@ class Supervisor:
         ]
         argv = [str(word) for word in command.argv]
         with contextlib.suppress(OSError):  # a launcher that died is reported by `completed`
-            self._ours.sendall(marshal.dumps((argv, dict(variables(command)), confinement, command.rootless, sidecars)))
+            order = argv, dict(variables(command)), confinement, guarding, opening, command.rootless, sidecars
+            self._ours.sendall(marshal.dumps(order))
 
     def begun(self) -> bool:
         if not self._begun and any(self._news("ready")):
@@ -109,13 +116,14 @@ def run_supervised(
     stop: threading.Event,
     env: Mapping[str, str] | Callable[[Command], Mapping[str, str]],
     network: Network,
-    confinement: Confinement | None,
+    confinement: "Confinement | None",
+    guarding: "Guarding | None" = None,
 ) -> Outcome:
     """`env` is the command's variables, or a way to get those of the command and of its sidecars."""
     with contextlib.ExitStack() as files:
         supervisor = Supervisor(command, files)
         process = spawn(supervisor.argv, command, supervisor.descriptors)
-        supervisor.order(env if callable(env) else lambda _: env, confinement)
+        supervisor.order(env if callable(env) else lambda _: env, confinement, guarding)
         launch = Launch(process, network, supervisor.end, begun=supervisor.begun)
         return supervisor.completed(watch(launch, command, stop))
 
@@ -131,4 +139,5 @@ class Degraded:
 
     def run(self, command: Command, stop: threading.Event) -> Outcome:
         with short_temp(self._host.furnish(command.home)) as temp:
-            return run_supervised(command, stop, partial(self._host.variables, temp=temp), "host", None)
+            opened = replace(command, network="host") if command.exits else command  # for the machine's own proxy
+            return run_supervised(opened, stop, partial(self._host.variables, temp=temp), "host", None)

@@ -1,0 +1,30 @@
+"""The servers that a project's `setup` may reach, and that its agents may."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from fusion_contracts.artifacts.contract import Contract
+
+
+class BaseHosts:
+    """The servers that the base's `setup` has reached on this machine. No entry's code ever adds to them."""
+
+    def __init__(self, cache: Path, contract: Contract, credentials: str) -> None:
+        gate = contract.gate
+        key = repr((contract.base, gate.setup, gate.env, gate.read, gate.hosts, credentials))
+        self._file = cache / "hosts" / hashlib.sha256(key.encode()).hexdigest()[:32]
+
+    @property
+    def known(self) -> bool:
+        return self._file.exists()
+
+    def read(self) -> list[str]:
+        return self._file.read_text().split() if self.known else []
+
+    def add(self, reached: Iterable[str]) -> None:
+        """They add up, since a later `setup` finds its downloads in the cache and reaches fewer."""
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        new = sorted(set(reached) - set(self.read()))
+        with self._file.open("a") as file:
+            file.write("".join(f"{host}\n" for host in new))
