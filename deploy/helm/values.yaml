@@ -185,12 +185,14 @@ s3:
   podSecurityContext: { runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch }
 
 networkPolicy:
-  # Services may reach DNS, the bundled servers and public addresses. Nothing but Prometheus may reach a worker.
+  # Each role may reach what it needs: see docs/deployment.md. Nothing but Prometheus may reach a worker.
   enabled: true
   # NetworkPolicy peers that may reach the lead. Empty is anybody.
   leadFrom: []
-  # NetworkPolicy egress rules for what has a private address: your NATS, S3, collector, issuer or package mirror.
+  # NetworkPolicy egress rules for every pod, for what has a private address: your NATS, S3 or collector.
   egress: []
+  # The same by role: provision, lead, candidate-runner, gate, judge or integrator. For an issuer or a package mirror.
+  roleEgress: {}
   # Where KEDA runs. Only it may read the bundled NATS's monitoring port, which has no authentication.
   kedaNamespace: keda
 

@@ -171,6 +171,7 @@ class _Attempt:
             stdin=(launch.preamble + session.prompt).encode(errors="replace") if launch.prompt_on_stdin else b"",
             output_bytes=OUTPUT_BYTES,
             memory_mb=self.contract.gate.memory_mb,
+            disk_mb=self.contract.gate.disk_mb,
             processes=self.contract.gate.processes,
             finished=self.preset.finished,
             linger=_LINGER_SECONDS,

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field, structs
 
 from fusion_contracts.names import Count, Seconds, Token, Variable
+from fusion_contracts.settings.gate import HostPattern, Reach
 
 ApiRole = Literal["submit", "read", "approve", "ship"]
 API_ROLES: tuple[ApiRole, ...] = ("submit", "read", "approve", "ship")
@@ -77,6 +78,7 @@ class Ceiling(Struct, frozen=True):
     memory_mb: Count | None = None
     processes: Count | None = None
     timeout: Seconds | None = None  # for each time limit of `[gate]`
+    disk_mb: Count | None = None
 
 
 class WebhookSettings(Struct, frozen=True):
@@ -101,6 +103,8 @@ class ServerSettings(Struct, frozen=True):
     gate_services: list[str] = []  # the names under which a submitter may define services; "*" is any
     webhooks: dict[Token, WebhookSettings] = {}
     retention_days: _Amount | None = None  # after which `gc` frees all of a closed run that its receipt does not need
+    gate_hosts: list[HostPattern] = []  # what a submitter's `gate.hosts` may name, besides the operator's
+    gate_network: Reach = "closed"  # "host" lets a submitter's `setup` and checks ask for the whole network
 
     def ceiling(self, project: str) -> Ceiling:
         own = structs.asdict(self.ceilings.get(project, Ceiling()))

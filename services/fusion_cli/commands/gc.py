@@ -34,9 +34,21 @@ def _connect(server: str | None, days: float | None) -> AbstractAsyncContextMana
     return local_lead(Config(server=ServerSettings(retention_days=days)))
 
 
+def _remove_leftovers() -> int:
+    """Remove the folders of this machine's jobs that a crash left, and say how many."""
+    from fusion_runtime.system.files import fusion_home
+    from fusion_runtime.worker.context import sweep
+    from fusion_workspace.sandbox.temp import sweep_temps
+
+    sweep_temps()
+    return sweep(fusion_home() / "work")
+
+
 async def run(args: argparse.Namespace) -> int:
     async with _connect(args.server, getattr(args, "retention_days", None)) as lead:
         freed = await lead.gc()
+    if left := _remove_leftovers():
+        print(f"Removed what {counted(left, 'stopped job')} left on this machine.", file=sys.stderr)
     outcome.warn_unreadable(freed.unreadable, "nothing that it may need is freed")
     if freed.unreadable_elsewhere:
         others = counted(freed.unreadable_elsewhere, "run")
@@ -47,6 +59,6 @@ async def run(args: argparse.Namespace) -> int:
         print("Nothing was freed.")
     elif freed.artifacts:
         print(f"Freed {freed.bytes:,} bytes: {counted(freed.artifacts, 'artifact')} of {counted(freed.runs, 'run')}.")
-    else:
+    elif not left:
         print("Nothing to free. A run keeps its losing trees until a person ships or rejects it.")
     return 0

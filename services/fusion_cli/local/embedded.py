@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fusion_cli.local.machine import with_memory
 from fusion_contracts.api.requests import Origin
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Broken, Conflict
@@ -51,7 +52,8 @@ def sandbox_for(origin: Origin, *, ask: bool = True, on_terminal: bool = True) -
     from fusion_workspace.sandbox.choose import open_sandbox
 
     home = fusion_home()
-    sandbox = open_sandbox(os.environ, hidden=[home, *(Path(path) for path in (origin.path, origin.hidden) if path)])
+    hidden = [home, *(Path(path) for path in (origin.path, origin.hidden) if path)]
+    sandbox = open_sandbox(with_memory(os.environ), hidden=hidden)
     if ask and sandbox.isolation == "degraded" and os.environ.get("FUSION_SANDBOX") != "degraded":
         _ask_once(home / "degraded-accepted", on_terminal)
     return sandbox

@@ -14,10 +14,12 @@ from pathlib import Path
 
 import httpx2
 
+from fusion_cli.local.machine import with_memory
 from fusion_cli.local.servers import LOOPBACK, Credentials, Servers, claimed, find_servers, free_port
 from fusion_cli.local.supervisor import Child, Supervisor
 from fusion_cli.local.variables import variables_for
 from fusion_contracts.errors import Broken
+from fusion_contracts.names import ROLES
 from fusion_contracts.settings.config import Config
 from fusion_lead.storage.seal import Keys
 from fusion_runtime.cluster import permissions
@@ -49,7 +51,7 @@ async def up(plan: Plan, environ: Mapping[str, str]) -> None:
     folder = fusion_home() / "up"
     with claimed(folder) as lock:
         listener(LOOPBACK, plan.port).close()
-        cluster = _Cluster(plan, environ, folder, lock)
+        cluster = _Cluster(plan, with_memory(environ), folder, lock)
         running = asyncio.create_task(cluster.run(programs))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)
@@ -110,6 +112,7 @@ class _Cluster:
         else:
             argv += [f"--pool={pool}" for pool in sorted(pools_of(plan.config)[service])]
             argv += ["--slots", str(plan.slots[service])] if service in plan.slots else []
+            env["FUSION_UP_WORKERS"] = str(sum(plan.scale.get(role, 1) for role in ROLES))  # they share the memory
         return Child(f"{service}-{number}", argv, env, port)
 
     async def _start_services(self) -> None:

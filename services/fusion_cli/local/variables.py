@@ -13,7 +13,14 @@ from fusion_runtime.cluster.permissions import Service
 from fusion_workspace.sandbox.host import MACHINE_VARIABLES
 
 _PROCESS = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
-_SETTINGS = ("FUSION_LOG_LEVEL", "FUSION_SANDBOX", "FUSION_UNIX_SOCKETS", "FUSION_CACHE_MB")
+_SETTINGS = (
+    "FUSION_LOG_LEVEL",
+    "FUSION_SANDBOX",
+    "FUSION_UNIX_SOCKETS",
+    "FUSION_CACHE_MB",
+    "FUSION_MEMORY_MB",
+    "FUSION_RETENTION_DAYS",
+)
 
 
 def variables_for(service: Service, config: Config, environ: Mapping[str, str]) -> dict[str, str]:

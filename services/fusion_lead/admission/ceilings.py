@@ -12,7 +12,8 @@ from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.settings.server import ServerSettings
 
 S = TypeVar("S", bound=Struct)
-_USUAL = {"memory_mb": 65536, "processes": 16384, "timeout": 6 * 3600}  # where the operator sets none
+# Where the operator sets none.
+_USUAL = {"memory_mb": 65536, "disk_mb": 100_000, "processes": 16384, "timeout": 6 * 3600}
 
 
 def refusal(settings: ServerSettings, project: str, limit: str, what: str, fix: str) -> Forbidden:
@@ -50,7 +51,7 @@ class _Limits:
         self._project, self._server, self._refusing, own = project, config.server, refusing, config.gate
         waits = [each.timeout for each in own.named_checks().values()] + [it.timeout for it in own.services.values()]
         # What the operator's own gate has is not out of the ordinary.
-        theirs = {"memory_mb": own.memory_mb, "processes": own.processes}
+        theirs = {"memory_mb": own.memory_mb, "disk_mb": own.disk_mb, "processes": own.processes}
         longest = max(own.setup_timeout, own.cross_timeout, *waits)
         self._most: dict[str, float] = {
             limit: getattr(config.server.ceiling(project), limit) or max(usual, theirs.get(limit, longest))
@@ -63,7 +64,7 @@ class _Limits:
             lowered = self._lower(check, f"checks.{name}.", "timeout")
             checks[name] = gate.checks[name] if lowered == check else lowered
         services = {name: self._lower(each, f"services.{name}.", "timeout") for name, each in gate.services.items()}
-        gate = self._lower(gate, "", "memory_mb", "processes", "setup_timeout", "cross_timeout")
+        gate = self._lower(gate, "", "memory_mb", "disk_mb", "processes", "setup_timeout", "cross_timeout")
         return structs.replace(gate, checks=checks, services=services)
 
     def _lower(self, table: S, path: str, *keys: str) -> S:

@@ -167,6 +167,7 @@ def admit(request: RunRequest, config: Config) -> RunRequest:
         if service != own.services.get(name) and {name, "*"}.isdisjoint(server.gate_services):
             raise _refusal("services", name, server.gate_services)
     _admit_private(request, config)
+    _admit_network(request.gate, config)
     roots = [*config.server.gate_read, *config.gate.read]
     gate = structs.replace(request.gate, read=[_inside(path, roots) for path in request.gate.read])
     gate, ceiling = ceilings.gate_within(gate, request.project, config), server.ceiling(request.project)
@@ -181,6 +182,34 @@ def _admit_private(request: RunRequest, config: Config) -> None:
         if refused := next(filterfalse(discarding(allowed), paths), None):
             by_default = key == "include" and request.gate.include is None
             raise _refusal(key, refused, allowed, fix="Remove it from .worktreeinclude" if by_default else "Remove it")
+
+
+def _admit_network(gate: GateSettings, config: Config) -> None:
+    server, own = config.server, config.gate
+    if server.gate_network == "host":
+        return
+    own_checks = {check.network for check in own.named_checks().values()}
+    for name, check in gate.named_checks().items():
+        if check.network == "host" and "host" not in own_checks:
+            raise _closed(f"checks.{name}.network")
+    if gate.network == "host" and own.network != "host":
+        raise _closed("network")
+    allowed = [*server.gate_hosts, *own.hosts]
+    for host in gate.hosts:
+        if not any(_covers(pattern.lower(), host.lower()) for pattern in allowed):
+            raise _refusal("hosts", host, allowed)
+
+
+def _covers(pattern: str, host: str) -> bool:
+    """Whether all that `host` stands for is within the pattern. A port is part of both, so it must be the same."""
+    return host.endswith(pattern[1:]) if pattern.startswith("*.") else host == pattern
+
+
+def _closed(key: str) -> Forbidden:
+    return Forbidden(
+        f'fusion.toml: gate.{key} is "host", and this server keeps the network closed. '
+        'Remove it, or ask the operator to set server.gate_network = "host".'
+    )
 
 
 def _inside(path: str, roots: list[str]) -> str:

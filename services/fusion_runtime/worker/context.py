@@ -72,11 +72,15 @@ class Scratch:
         _remove(self.path, self._lock)
 
 
-def sweep(work: Path) -> None:
-    """Remove the folders that no living process holds."""
+def sweep(work: Path) -> int:
+    """Remove the folders that no living process holds, and say how many went."""
+    removed = 0
     for path in work.glob(_PREFIX + "*"):
         with suppress(OSError):
             _remove(path, _lock(path))
+            if not path.exists():
+                removed += 1
+    return removed
 
 
 def _lock(folder: Path) -> int:

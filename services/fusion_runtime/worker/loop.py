@@ -91,14 +91,19 @@ class Worker:
         self._released = WeakValueDictionary[str, asyncio.Event]()  # for each job in hand: the lead is done with it
         self._cut_off = CutOff()
         self._draining = asyncio.Event()
+        self._removing: set[asyncio.Future[None]] = set()
 
     async def run(self) -> None:
         """Work until drained. If cancelled, end the running jobs and hand them back with no result."""
         in_thread(lambda: sweep(self.work))
-        async with asyncio.TaskGroup() as jobs:
-            fetching = jobs.create_task(self._fetch_all(jobs))
-            await self._draining.wait()
-            fetching.cancel()
+        try:
+            async with asyncio.TaskGroup() as jobs:
+                fetching = jobs.create_task(self._fetch_all(jobs))
+                await self._draining.wait()
+                fetching.cancel()
+        finally:
+            if self._removing:  # an exit would end their threads, and leave half a checkout
+                await asyncio.wait(self._removing)
 
     @property
     def draining(self) -> bool:
@@ -174,7 +179,9 @@ class Worker:
         finally:
             free_slot()
             for scratch in scratches:
-                await in_thread(scratch.remove)
+                removal = in_thread(scratch.remove)
+                self._removing.add(removal)
+                removal.add_done_callback(self._removing.discard)
 
     async def _read(self, delivery: Delivery) -> Job | None:
         try:

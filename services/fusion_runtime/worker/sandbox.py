@@ -63,6 +63,7 @@ class Command:
     output_bytes: int = 1 << 20  # of each stream, the start and the end are kept
     flood_bytes: int = 1 << 30  # a program that prints more than this in all is ended
     memory_mb: int = 8192
+    disk_mb: int = 20_000
     processes: int = 2048
     # Given the stdout so far, whether the program has said its last word. If it then lingers, it is ended.
     finished: Callable[[bytes], bool] | None = None

@@ -57,6 +57,7 @@ def project_command(
         read=[Path(path) for path in gate.read],
         merge_output=True,
         memory_mb=gate.memory_mb,
+        disk_mb=gate.disk_mb,
         processes=gate.processes,
         rootless=bool(gate.services),
     )

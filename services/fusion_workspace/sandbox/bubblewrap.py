@@ -21,7 +21,7 @@ from fusion_workspace.sandbox import launcher, seccomp
 from fusion_workspace.sandbox.host import Host
 from fusion_workspace.sandbox.supervised import Supervisor
 from fusion_workspace.sandbox.view import View
-from fusion_workspace.sandbox.watch import Launch, spawn, watch
+from fusion_workspace.sandbox.watch import Launch, Process, spawn, watch
 
 if TYPE_CHECKING:
     from fusion_workspace.sandbox.egress import Egress
@@ -97,7 +97,7 @@ class Bubblewrap:
 
     def _start(
         self, command: Command, options: bytes, syscalls: bytes, supervisor: Supervisor | None
-    ) -> tuple[subprocess.Popen[bytes], BinaryIO]:
+    ) -> tuple[Process, BinaryIO]:
         """Start bubblewrap. Options go through a pipe: they hold variables, and anyone can read a command line."""
         with contextlib.ExitStack() as pipes:
             (options_out, options_in), (filter_out, filter_in) = _pipe(pipes), _pipe(pipes)

@@ -21,10 +21,13 @@ def open_sandbox(environ: Mapping[str, str], *, hidden: Sequence[Path]) -> Sandb
         return _best(environ, hidden)
     if not re.fullmatch(r"[1-9][0-9]{0,11}", total):
         raise BadInput(f"FUSION_MEMORY_MB is {total!r}. Set it to a whole number of megabytes, or unset it.")
+    workers = environ.get("FUSION_UP_WORKERS", "1")
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", workers):
+        raise BadInput(f"FUSION_UP_WORKERS is {workers!r}. Unset it: it is for `fusion up` to set.")
 
     from fusion_workspace.sandbox.memory import SharedMemory
 
-    return SharedMemory(_best(environ, hidden), int(total))
+    return SharedMemory(_best(environ, hidden), int(total), int(workers))
 
 
 def _best(environ: Mapping[str, str], hidden: Sequence[Path]) -> Sandbox:

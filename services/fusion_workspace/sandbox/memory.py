@@ -13,10 +13,14 @@ from fusion_workspace.sandbox.watch import uses_more
 
 
 class SharedMemory:
-    """A sandbox in which one command may use all of `total_mb`. When several exceed it, each has an equal share."""
+    """A sandbox in which one command may use all of `total_mb`. When several exceed it, each has an equal share.
 
-    def __init__(self, sandbox: Sandbox, total_mb: int) -> None:
-        self._sandbox, self._total_mb = sandbox, total_mb
+    Several `workers` have that memory together, as those of `fusion up` do. They are children of one process.
+    """
+
+    def __init__(self, sandbox: Sandbox, total_mb: int, workers: int = 1) -> None:
+        self._sandbox, self._total_mb, self._workers = sandbox, total_mb, workers
+        self._root = os.getppid() if workers > 1 else os.getpid()
         self._running: list[None] = []  # a counter that threads can share
 
     @property
@@ -36,7 +40,7 @@ class SharedMemory:
             self._running.pop()
 
     def _share_mb(self) -> int | None:
-        count = len(self._running)
-        if count > 1 and uses_more(launcher.descendants(os.getpid()), self._total_mb * MIB):
+        count = len(self._running) * self._workers
+        if count > 1 and uses_more(launcher.descendants(self._root), self._total_mb * MIB):
             return self._total_mb // count
         return None

@@ -53,6 +53,13 @@ def _hold(folder: Path, held: ExitStack) -> None:
     lock(descriptor, patience=0)
 
 
+def sweep_temps() -> None:
+    """Remove the temporary folders that no living process holds."""
+    if shared_folder():
+        with suppress(OSError), locked(SHARED / "temp.lock"):
+            _sweep()
+
+
 def _sweep() -> None:
     """Remove what killed processes left."""
     for folder in SHARED.glob("?" * 8):

@@ -15,6 +15,8 @@ from fusion_contracts.settings.gate import Network
 from fusion_runtime.system.retry import Stopped
 from fusion_runtime.worker.sandbox import BUDGET, Command, Outcome
 from fusion_workspace.sandbox import launcher
+from fusion_workspace.sandbox.disk import Written
+from fusion_workspace.sandbox.temp import short_name
 
 _TICK = 0.05
 _MEASURE_EVERY = 0.1
@@ -22,20 +24,27 @@ _PATIENCE = 30  # seconds for killed processes to go
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
+class Process(subprocess.Popen[bytes]):
+    """A sandbox's own program, with what is written from just before its start."""
+
+    written: Written
+
+
 @dataclass(frozen=True)
 class Launch:
     """A process that lives exactly as long as the command or any of its descendants."""
 
-    process: subprocess.Popen[bytes]
+    process: Process
     network: Network
     end: Callable[[], None]  # kills them all
     memory_files: Callable[[], int] = lambda: 0  # bytes that they keep in filesystems made of memory
     begun: Callable[[], bool] = lambda: True  # whether the command itself has started, after its sidecars
 
 
-def spawn(argv: list[str], command: Command, descriptors: list[int]) -> subprocess.Popen[bytes]:
+def spawn(argv: list[str], command: Command, descriptors: list[int]) -> Process:
     """Start a sandbox's own program. It gets no variables: the command's could change what it loads."""
-    return subprocess.Popen(
+    written = Written([command.cwd, command.home, *command.write, short_name(command.home / "tmp")])
+    process = Process(
         argv,
         cwd=command.cwd,
         env={},
@@ -45,6 +54,8 @@ def spawn(argv: list[str], command: Command, descriptors: list[int]) -> subproce
         pass_fds=descriptors,
         start_new_session=True,
     )
+    process.written = written
+    return process
 
 
 class Capture:
@@ -132,6 +143,8 @@ def watch(launch: Launch, command: Command, stop: threading.Event) -> Outcome:
         drained = time.monotonic() + 1  # in `degraded`, a process that got away may go on writing
         while pipes.open and pipes.pump(0) and time.monotonic() < drained:
             pass
+    if exited and process.written.exceeded_in_the_end(command.disk_mb * MIB):
+        exited, exceeded = False, _disk_limit(command)
     code = process.returncode if process.returncode >= 0 else 128 - process.returncode
     return Outcome(
         exit_code=code if exited else None,
@@ -190,11 +203,18 @@ def _overuse(launch: Launch, command: Command) -> str | None:
     pids = launcher.descendants(launch.process.pid, most=command.processes + 1)
     if len(pids) > command.processes + 1:  # one may be the sandbox's own
         return f"the limit of {command.processes} processes"
-    if uses_more(pids, command.memory_mb * MIB - launch.memory_files()):
+    in_memory = launch.memory_files()
+    if launch.process.written.exceeds(command.disk_mb * MIB - in_memory, pids):
+        return _disk_limit(command)
+    if uses_more(pids, command.memory_mb * MIB - in_memory):
         return f"the memory limit of {command.memory_mb} MB"
     if (share := command.share_mb()) and uses_more(pids, share * MIB):
         return f"the memory limit of {share} MB, its share of a full worker"
     return None
+
+
+def _disk_limit(command: Command) -> str:
+    return f"the disk limit of {command.disk_mb} MB (`disk_mb`)"
 
 
 def uses_more(pids: list[int], allowed: int) -> bool:

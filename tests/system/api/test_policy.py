@@ -139,3 +139,29 @@ def test_a_default_is_lowered_to_the_ceiling_and_a_projects_own_ceiling_comes_fi
     gate = admitted(LIMITED, project="big", gate=GateSettings(memory_mb=16000)).gate
     assert (gate.memory_mb, gate.setup_timeout) == (16000, 600)
     assert config_for("small", LIMITED).gate.memory_mb == 2048
+
+
+@pytest.mark.parametrize("host", ["example.com", "evilexample.com", "a.example.com:22", "*.com", "*.own.test"])
+def test_only_allowed_hosts_may_be_named(host):
+    config = Config(gate=GateSettings(hosts=["own.test"]), server=ServerSettings(gate_hosts=["*.example.com"]))
+    allowed = ["A.example.com", "*.eu.example.com", "own.test"]
+    assert admitted(config, gate=GateSettings(hosts=allowed)).gate.hosts == allowed
+    with pytest.raises(Forbidden, match=r"gate\.hosts asks for .*server\.gate_hosts"):
+        admitted(config, gate=GateSettings(hosts=[host]))
+
+
+@pytest.mark.parametrize(
+    "gate", [GateSettings(network="host"), GateSettings(checks={"unit": Check("true", network="host")})]
+)
+def test_the_whole_network_takes_the_operators_word(gate):
+    with pytest.raises(Forbidden, match=r'server\.gate_network = "host"'):
+        admitted(gate=gate)
+    for config in (Config(server=ServerSettings(gate_network="host")), Config(gate=gate)):
+        assert admitted(config, gate=gate).gate == gate
+
+
+def test_disk_has_a_ceiling():
+    config = Config(server=ServerSettings(ceilings={"*": Ceiling(disk_mb=500)}))
+    assert admitted(config, gate=GateSettings(setup="true")).gate.disk_mb == 500
+    with pytest.raises(Forbidden, match=r'gate.disk_mb is 501.*ceilings."\*".disk_mb'):
+        admitted(config, gate=GateSettings(disk_mb=501))

@@ -57,7 +57,7 @@ def test_install_and_upgrade_pass_restricted_pod_security_and_what_they_start_ru
     assert jobs.isdisjoint(cluster.all(namespace, "jobs", "apis/batch/v1")), "an upgrade provisions again"
     assert list(cluster.all(namespace, "horizontalpodautoscalers", "apis/autoscaling/v2")) == ["fusion-judge-slow"]
     assert len(cluster.all(namespace, "poddisruptionbudgets", "apis/policy/v1")) == 6
-    assert len(cluster.all(namespace, "networkpolicies", "apis/networking.k8s.io/v1")) == 4
+    assert len(cluster.all(namespace, "networkpolicies", "apis/networking.k8s.io/v1")) == 10
 
     found = list(cluster.containers(namespace))
     containers.check_who_holds_what(found)
@@ -199,3 +199,44 @@ def test_a_mistake_in_the_values_is_refused(cluster, setting, said):
 def test_the_permissions_in_the_chart_and_compose_are_the_current_ones():
     generated = runpy.run_path(str(DEPLOY / "generate.py"))["generated"]()
     assert {name: (CHART / name).read_text() for name in generated} == generated, "run `make schemas`"
+
+
+def egress(items):
+    """Where each workload may go besides DNS: to components of the release, and to blocks of addresses."""
+    policies = [item["spec"] for (kind, _), item in items.items() if kind == "NetworkPolicy"]
+    component, found = "app.kubernetes.io/component", {}
+    for pod in pod_templates(items).values():
+        labels = pod["metadata"]["labels"]
+        places = found[labels[component]] = set()
+        for policy in policies:
+            if not policy["podSelector"].get("matchLabels", {}).items() <= labels.items():
+                continue
+            for rule in policy.get("egress") or []:
+                assert "to" in rule or {port["port"] for port in rule["ports"]} == {53}
+                for peer in rule.get("to", []):
+                    block = peer.get("ipBlock")
+                    places.add(block["cidr"] if block else peer["podSelector"]["matchLabels"][component])
+                    if block and block["cidr"] == "0.0.0.0/0":
+                        assert {"169.254.0.0/16", "10.0.0.0/8"} <= set(block["except"])
+    return found
+
+
+def test_each_role_has_only_the_egress_that_it_needs(cluster, tmp_path):
+    servers, public = {"nats", "minio"}, {"0.0.0.0/0"}
+    mirror = "networkPolicy.roleEgress.gate[0].to[0].ipBlock.cidr=10.1.2.3/32"
+    assert egress(rendered(cluster, "--set", f"retention.days=30,{mirror}")) == {
+        "nats": set(),
+        "minio": set(),
+        "retention": {"lead"},
+        "provision": servers,
+        "lead": servers,
+        "gate-default": servers | public | {"10.1.2.3/32"},
+        "candidate-runner-default": servers | public,
+        "integrator-default": servers | public,
+        "judge-default": servers | public,
+    }
+    (config := tmp_path / "fusion.toml").write_text('[server.oidc]\nissuer = "https://id.example.com"\naudience = "a"')
+    for flags in (["--set-file", f"config={config}"], ["--set", "env.OTEL_EXPORTER_OTLP_ENDPOINT=https://example.com"]):
+        found = egress(rendered(cluster, *flags))
+        assert (found["lead"], found["provision"]) == (servers | public, servers)
+    assert egress(rendered(cluster, "--set", "s3.url=https://s3.example.com"))["provision"] == {"nats"} | public
