@@ -41,7 +41,8 @@ def sandbox_for(environ: Mapping[str, str], open_sandbox: Callable[..., Sandbox]
     sandbox = open_sandbox(for_jobs(environ), hidden=[fusion_home(), *files])
     if sandbox.isolation == "degraded" and environ.get("FUSION_SANDBOX") != "degraded":
         raise BadInput(
-            "neither bubblewrap nor Landlock works here, so jobs could read this service's credentials. "
+            "neither bubblewrap nor Landlock works here, so jobs could read this service's credentials "
+            "and reach the whole network. "
             "`fusion doctor` says why. To run without isolation all the same, set FUSION_SANDBOX=degraded."
         )
     return sandbox

@@ -123,5 +123,9 @@ def _descriptors(pids: Sequence[int]) -> Iterator[str]:
 
 
 def _listed(folder: str) -> list[str]:
-    with os.scandir(folder) as entries:
-        return [entry.path for entry in entries]
+    """A folder's paths. Its access time stays as it is, since that tells what `setup` has read."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_NOATIME", 0))
+    try:
+        return [f"{folder}/{name}" for name in os.listdir(descriptor)]  # noqa: PTH208
+    finally:
+        os.close(descriptor)

@@ -239,4 +239,5 @@ def test_each_role_has_only_the_egress_that_it_needs(cluster, tmp_path):
     for flags in (["--set-file", f"config={config}"], ["--set", "env.OTEL_EXPORTER_OTLP_ENDPOINT=https://example.com"]):
         found = egress(rendered(cluster, *flags))
         assert (found["lead"], found["provision"]) == (servers | public, servers)
-    assert egress(rendered(cluster, "--set", "s3.url=https://s3.example.com"))["provision"] == {"nats"} | public
+    outside = ["--values", DEPLOY / "production.yaml", "--set", "networkPolicy.egress=null"]
+    assert egress(rendered(cluster, *outside))["provision"] == public

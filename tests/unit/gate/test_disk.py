@@ -57,6 +57,13 @@ def test_the_checkout_and_a_neighbours_files_do_not_count_and_links_count_once(t
     assert run("degraded", own, line).exit_code == 0
 
 
+def test_counting_does_not_pass_for_the_commands_reading(tmp_path):
+    (folder := tmp_path / "unread").mkdir()
+    os.utime(folder, (0, 0))
+    assert run("degraded", tmp_path, f"{FILL} > unread/big").exceeded == LIMIT
+    assert folder.stat().st_atime == 0
+
+
 def test_local_jobs_share_no_more_than_the_machine_has_and_up_passes_its_settings_on():
     machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
     assert 0 < int(with_memory({})["FUSION_MEMORY_MB"]) < machine
