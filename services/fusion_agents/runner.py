@@ -1,7 +1,7 @@
 """Checkout, `setup` and the agent: the path of every candidate and integrator."""
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from fusion_agents.harvest import Harvest, Ran
-from fusion_agents.instructions.probe_scripts import write_scripts
+from fusion_agents.instructions.probe_scripts import ProbeScripts
 from fusion_agents.instructions.rules import with_rules
 from fusion_agents.presets import PRESETS
 from fusion_agents.program.credentials import find_program, grant
@@ -95,15 +95,18 @@ class _Attempt:
         mark = self.workspace.mark(self.checkout)
         if self.context.finish.is_set():
             return not_started(self.job.ticket, total(self.context.spent))
-        with self._proxy() as proxy:
+        with self._proxy() as proxy, ExitStack() as held:
             given = proxy or self
             session = Session(given.settings, given.access, prompt, self.checkout, self.folder)
-            outcome = self.workdir.run(self._command(session, proxy))
+            scripts = None
+            if self.assignment.probes:
+                scripts = held.enter_context(ProbeScripts(session, self.assignment.probes, self.workdir))
+            outcome = self.workdir.run(self._command(session, proxy, scripts))
             unstarted, service_log = outcome.unstarted, ""
             if unstarted:  # the gate says whose fault that is, and mending it may be this agent's work
                 service_log = self.harvest.redact(f"{unstarted}\n{outcome.stdout.decode(errors='replace')}")
                 session = replace(session, prompt=f"{prompt}\n\n{_NO_SERVICES}\n\n{fence(service_log)}")
-                outcome = self.context.sandbox.run(self._command(session, proxy), self.context.stop)
+                outcome = self.context.sandbox.run(self._command(session, proxy, scripts), self.context.stop)
         reading = self.preset.read(session, outcome)
         filed = read_report(self.folder / "report.json", reading.message)
         # A tool's own count is better than what its model wrote in a report.
@@ -145,7 +148,7 @@ class _Attempt:
         models = [proxy.url] if proxy else upstream.own_servers(self.settings, self.access)
         return Exits([*self.workdir.hosts(), *self.settings.hosts, *named_in(models)], refused=self.context.refused)
 
-    def _command(self, session: Session, proxy: "Proxy | None") -> Command:
+    def _command(self, session: Session, proxy: "Proxy | None", scripts: ProbeScripts | None) -> Command:
         launch = self.preset.launch(session)
         protocol = {
             "FUSION_ROLE": "integrator" if self.integrating else "drafter" if self.drafts else "candidate",
@@ -154,8 +157,8 @@ class _Attempt:
         }
         env = {**_GIT_IDENTITY, **session.access.passed, **launch.env, **self.settings.vars, **protocol}
         env |= proxy.env if proxy else {}
-        if probes := self.assignment.probes:
-            env["FUSION_PROBES"] = write_scripts(session, probes, self.contract.gate.dir, env)
+        if scripts:
+            env["FUSION_PROBES"] = str(scripts.folder)
         exits = self._exits(proxy)
         return Command(
             argv=[*self.program, *launch.args, *self.settings.args],

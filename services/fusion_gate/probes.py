@@ -9,16 +9,15 @@ from fusion_contracts.artifacts.inquiries import Probe, ProbeEvidence, ProbeRun
 from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.messages.jobs import RunProbes
 from fusion_contracts.names import digest_of
-from fusion_contracts.settings.gate import Check, Network
+from fusion_contracts.settings.gate import Check
 from fusion_contracts.text import clip, one_line
 from fusion_gate.files import File
 from fusion_gate.running.checkout import Checkout, Obstructed
 from fusion_gate.running.logs import ending
 from fusion_runtime.worker.context import JobContext
-from fusion_runtime.worker.sandbox import Sandbox
 from fusion_workspace.git.paths import folders_of, is_plain
 from fusion_workspace.git.workspace import Workspace
-from fusion_workspace.sandbox import seccomp
+from fusion_workspace.project.probing import probe_network
 
 _NAME_BYTES, _PATH_BYTES = 255, 1000
 
@@ -47,7 +46,7 @@ class Probing:
             raise CorruptArtifact(f"probe {digest} cannot be read: {error}") from error
 
     def _run(self, probe: Probe) -> ProbeRun:
-        if not (network := _without_network(self._context.sandbox)):
+        if not (network := probe_network(self._context.sandbox)):
             return ProbeRun(ran=False, note="this gate has no sandbox that keeps a probe from the network")
         folder = self._contract.gate.dir
         files = {
@@ -79,13 +78,6 @@ class Probing:
             if failure := self._workdir.set_up():
                 self._unusable = f"`setup` failed: {ending(failure)}"
         return None if self._unusable else self._workdir
-
-
-def _without_network(sandbox: Sandbox) -> Network | None:
-    """The setting that reaches no other program. Only bubblewrap has a loopback of its own, for the gate's services."""
-    if sandbox.isolation == "bubblewrap":
-        return "loopback"
-    return "none" if sandbox.isolation == "landlock" and seccomp.supported() else None
 
 
 def _refusal(probe: Probe, paths: list[str]) -> str:

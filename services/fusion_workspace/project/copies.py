@@ -146,6 +146,13 @@ class Copy:
         return any(path.name == name and path.read_bytes() == content for path in alike)
 
 
+def relocate(copy: Path, original: Path) -> None:
+    """Make what names a workdir name its copy instead. Their paths are of one length."""
+    for path, info in walk(copy):
+        if _holds(copy / path, info, bytes(original)):
+            _relocate(copy / path, bytes(original), bytes(copy))
+
+
 def _move(source: Path, target: Path, paths: Iterable[str]) -> None:
     for path in (path for path in paths if os.path.lexists(source / path)):
         (target / path).parent.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,7 @@ from fusion_lead.jury import questions
 from fusion_lead.rules import grafts, likeness
 from support.agent_bench import FIX, AgentBench, brief, shell
 from support.contest import Contest, label_of, numbered, verdict_on
+from support.sandboxes import ISOLATING
 
 ROUNDING = ("Half a cent is rounded down, so refunds lose money.", "Refunds lose half a cent: it is rounded down.")
 TESTED = ("A regression test for a refund above the balance.", "The only test of a refund above the balance.")
@@ -152,6 +153,25 @@ def test_a_probe_runs_on_the_integrators_files_and_leaves_nothing_in_them(tmp_pa
     by_hand = bench.integrate(shell("echo mine > work.txt; printf '3 laid true \\nruined\\nmine\\n' > said"), start)
     assert bench.read(ran, "said") == b"3 laid true \nruined\nmine\n"
     assert ran.snapshot.tree == by_hand.snapshot.tree
+
+
+@pytest.mark.parametrize("isolation", ISOLATING)
+@pytest.mark.parametrize("network", ["closed", "host"])
+def test_a_probe_has_what_setup_made_and_nothing_of_the_integrators(tmp_path, switchboard, isolation, network):
+    url = switchboard.url("probe")
+    fetch = f"import urllib.request as r; r.build_opener(r.ProxyHandler({{}})).open({url!r})"
+    run = f'exec 2>&-; sh tool; cat ~/made ~/login; echo "[$OWN]"; echo x > "$(rev where)/ruin"; python3 -c "{fetch}"'
+    probe = {"id": "qa-1", "run": run, "files": {}, "command": "", "outputs": []}
+    probe["base"] = {"ran": False, "note": "", "output": ""}
+    setup = 'echo "cat $PWD/work.txt" > tool; echo made > ~/made'
+    bench = AgentBench(tmp_path, isolation=isolation, setup=setup)
+    script = "echo mine > work.txt; echo key > ~/login; pwd | rev > where; "
+    script += 'sh "$FUSION_PROBES/qa-1.sh" > said; echo $? >> said'
+    agent = shell(script, network=network, hosts=[url.split("/")[2]], vars={"OWN": "own"})
+    orders = brief("citations", [], repair={"qa": {"probes": [probe]}})
+    ran = bench.integrate(agent, bench.candidate(shell(FIX)).snapshot, orders, repair=True)
+    assert bench.read(ran, "said") == b"mine\nmade\n[]\n1\n"
+    assert "ruin" not in bench.changed(ran) and not switchboard.calls
 
 
 def test_the_prompt_puts_a_graft_beside_its_source_and_says_how_to_take_a_judges_words(tmp_path, contest):
