@@ -31,8 +31,13 @@ class Switchboard:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
+    @property
+    def host(self):
+        """What to list in `hosts`."""
+        return f"127.0.0.1:{self._server.server_port}"
+
     def url(self, name):
-        return f"http://127.0.0.1:{self._server.server_port}/{name}"
+        return f"http://{self.host}/{name}"
 
     def call(self, name):
         """A line of a script. Its value is how many such calls there have been."""

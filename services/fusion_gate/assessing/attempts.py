@@ -47,12 +47,14 @@ class Attempts:
         """Every check, and again those that fail in a new way or may have been disturbed by a rival."""
         found = judgement.findings(self.once(layout))
         flaky: set[str] = set()
+        isolation = self._context.sandbox.isolation
         for attempt in range(1, self._contract.gate.most_retries() + 2):
             again = {
                 result.name: finding
                 for finding in found
                 if not (result := finding.result(excusing)).passed and (check := self._checks.by_name.get(result.name))
-                if (finding.is_news and attempt <= check.retries) or (attempt == 1 and judgement.disturbed(finding))
+                if (finding.is_news and attempt <= check.retries)
+                or (attempt == 1 and judgement.disturbed(finding, isolation))
             }
             if not again:
                 break

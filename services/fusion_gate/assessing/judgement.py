@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from fusion_contracts.artifacts.evidence import CheckResult
+from fusion_contracts.names import Isolation
 from fusion_contracts.settings.gate import Check
 from fusion_gate.assessing import exits
 from fusion_gate.assessing.excuses import Excuses
@@ -105,10 +106,11 @@ class Judgement:
         replacing = sum(not stands_in(case) for case in new) + min(sum(map(stands_in, each)) for each in (gone, new))
         return found if replacing < len(gone) else [replace(finding, gone=[]) for finding in found]
 
-    def disturbed(self, finding: Finding) -> bool:
-        """Whether the failure may be the doing of something else on this machine's network."""
+    def disturbed(self, finding: Finding, isolation: Isolation) -> bool:
+        """Whether the failure may be the doing of something else that uses this machine's port numbers."""
         result, check = finding.seen.result, self.checks.get(finding.seen.result.name)
-        if not check or result.network != "host":
+        shares_ports = result.network == "host" or (result.network == "loopback" and isolation == "landlock")
+        if not check or not shares_ports:
             return False
         return bool(_PORT_TAKEN.search(result.log)) or (finding.seen.crowded and check.network != "host")
 

@@ -167,7 +167,7 @@ def test_a_probe_has_what_setup_made_and_nothing_of_the_integrators(tmp_path, sw
     bench = AgentBench(tmp_path, isolation=isolation, setup=setup)
     script = "echo mine > work.txt; echo key > ~/login; pwd | rev > where; "
     script += 'sh "$FUSION_PROBES/qa-1.sh" > said; echo $? >> said'
-    agent = shell(script, network=network, hosts=[url.split("/")[2]], vars={"OWN": "own"})
+    agent = shell(script, network=network, hosts=[switchboard.host], vars={"OWN": "own"})
     orders = brief("citations", [], repair={"qa": {"probes": [probe]}})
     ran = bench.integrate(agent, bench.candidate(shell(FIX)).snapshot, orders, repair=True)
     assert bench.read(ran, "said") == b"mine\nmade\n[]\n1\n"

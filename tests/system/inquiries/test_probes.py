@@ -111,6 +111,7 @@ def test_kill_9_during_an_inquiry_loses_nothing(project, switchboard):
     # `setup` runs for the gate on the base, the agent, the gate on its entry, and then for the probes.
     project.commit({"wait.py": f"import urllib.request as r\nr.urlopen({switchboard.url('setup')!r})\n"})
     project.config["gate"]["setup"] = f"no_proxy='*' {sys.executable} -S wait.py"
+    project.config["gate"]["hosts"] = [switchboard.host]
     project.agent("right", switchboard.call("agent") + writes({"calc.py": FIXED}))
     told = f"call({switchboard.url('')!r} + packet['stage'] + str(len(packet['answers'])))\n"
     project.judge("curious", told + TRIES)

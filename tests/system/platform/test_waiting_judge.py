@@ -35,6 +35,7 @@ def test_a_judge_that_waits_for_its_probe_holds_no_slot(project, switchboard):
 
     project.commit({"wait.py": f"import urllib.request as r\nr.urlopen({switchboard.url('setup')!r})\n"})
     project.config["gate"]["setup"] = f"no_proxy='*' {sys.executable} -S wait.py"
+    project.config["gate"]["hosts"] = [switchboard.host]
     project.agent("lucky", writes({"calc.py": "def add(a, b):\n    return 5\n"}))
     project.agent("right", writes({"calc.py": FIXED}))
     project.judge("checker")

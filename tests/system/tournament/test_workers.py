@@ -30,8 +30,9 @@ class Lead:
     def __init__(self, folder):
         self.bench, self.bus, self.work = AgentBench(folder), LocalBus(folder / "runs"), folder / "work"
 
-    async def send(self, job, script):
-        message = RunCandidate(Ticket("run", job, self.bench.ticket.contract), self.bench.base, shell(script))
+    async def send(self, job, script, **settings):
+        agent = shell(script, **settings)
+        message = RunCandidate(Ticket("run", job, self.bench.ticket.contract), self.bench.base, agent)
         await self.bus.send(subjects.work(ROLE, "default"), msgspec.json.encode(message))
 
     async def say(self, word):
@@ -116,7 +117,7 @@ def test_a_job_whose_folder_vanishes_is_done_again_and_both_tries_count(tmp_path
 
     async def script(lead):
         switchboard.hold("agent")
-        await lead.send("job", f"{sys.executable} -c '{source}'; {PAID}")
+        await lead.send("job", f"{sys.executable} -c '{source}'; {PAID}", hosts=[switchboard.host])
         await asyncio.to_thread(until, lambda: switchboard.calls["agent"])
         shutil.rmtree(lead.work if lost == "work" else await lead.found("*/*/checkout"))
         switchboard.release("agent")

@@ -57,30 +57,36 @@ def test_a_failing_setup_is_the_entrys_fault_only_if_it_lasts_and_spares_the_bas
     assert (evidence.status, evidence.flaky) == (status, flaky)
 
 
-def test_a_port_that_a_rival_holds_fails_no_entry_even_with_no_retries(tmp_path, switchboard):
-    port = free_port()
+def test_a_port_that_a_rival_holds_fails_no_entry_even_with_no_retries(tmp_path):
     serve = f"""\
-import socket, sys, urllib.request as r
-def call(url):
-    r.build_opener(r.ProxyHandler({{}})).open(url)
+import os, socket, time
+def wait(name):
+    open(name, "w").close()
+    while os.path.exists(name):
+        time.sleep(0.01)
 try:
-    server = socket.create_server(("127.0.0.1", {port}))
+    server = socket.create_server(("127.0.0.1", {free_port()}))
 except OSError:
-    sys.exit(call("{switchboard.url("clash")}") or 1)
-call("{switchboard.url("")}" + open("name").read())
+    wait("clash")
+    raise
+if open("name").read() == "rival":
+    wait("holding")
 """
     checks = {"web": {"run": "python -IS tests/serve.py", "retries": 0}}
     gate = Gate(tmp_path, {"tests/serve.py": serve}, "landlock", checks=checks)
     entries = [gate.entry({"name": name}) for name in ("rival", "right")]
-    switchboard.hold("rival")
+
+    def made(name):
+        return until(lambda: next(gate.home.glob(f"work/*/work-*/checkout/{name}"), None))
+
     with ThreadPoolExecutor(2) as threads:
         rival = threads.submit(gate.check, entries[0])
-        until(lambda: switchboard.calls["rival"])
+        holding = made("holding")
         right = threads.submit(gate.check, entries[1])
-        until(lambda: switchboard.calls["clash"])
+        made("clash").unlink()
         with pytest.raises(TimeoutError):  # it waits to be alone
             right.result(0.5)
-        switchboard.release("rival")
+        holding.unlink()
     assert [(one.result().status, one.result().flaky) for one in (rival, right)] == [
         ("passed", []),
         ("passed", ["web"]),

@@ -101,7 +101,7 @@ CONNECTS = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.a
         ("bubblewrap", "loopback", "loopback"),
         ("bubblewrap", "host", "host"),
         ("landlock", "none", "none"),
-        ("landlock", "loopback", "host"),
+        ("landlock", "loopback", "loopback"),
         ("landlock", "host", "host"),
         ("degraded", "none", "host"),
     ],

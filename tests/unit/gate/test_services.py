@@ -86,14 +86,13 @@ def test_the_wait_for_a_service_is_not_the_checks_time(tmp_path):
     assert gate.on_base().status == "passed"
 
 
-def test_the_persons_own_server_is_not_taken_for_the_service(tmp_path):
+@pytest.mark.parametrize(("network", "why"), [("host", "already answers"), ("loopback", "not ready")])
+def test_the_persons_own_server_is_not_taken_for_the_service(tmp_path, network, why):
     with socket.create_server(("127.0.0.1", 0)) as theirs:
         ping = f"bash -c '</dev/tcp/127.0.0.1/{theirs.getsockname()[1]}'"
-        services = {"db": {"run": "sleep 99", "ready": ping}}
-        assert (
-            "already answers"
-            in Gate(tmp_path, FILES, "landlock", checks={"unit": ping}, services=services).on_base().broken
-        )
+        services = {"db": {"run": "sleep 99", "ready": ping, "timeout": 1}}
+        checks = {"unit": {"run": ping, "network": network}}
+        assert why in Gate(tmp_path, FILES, "landlock", checks=checks, services=services).on_base().broken
 
 
 def test_agents_reach_their_own_and_enter_none_of_its_files(project, port):

@@ -92,7 +92,10 @@ def test_a_qa_check_runs_only_at_qa(tmp_path):
     assert [gate.check({"a": "1"}, stage).status for stage in ("pass1", "pass2", "qa")] == ["passed"] * 2 + ["failed"]
 
 
-@pytest.mark.parametrize(("isolation", "network", "notes"), [("bubblewrap", "loopback", 0), ("landlock", "host", 1)])
+@pytest.mark.parametrize(
+    ("isolation", "network", "notes"),
+    [("bubblewrap", "loopback", 0), ("landlock", "loopback", 0), ("degraded", "host", 1)],
+)
 def test_the_evidence_says_when_the_network_was_wider_than_asked(tmp_path, isolation, network, notes):
     evidence = Gate(tmp_path, {"a": ""}, isolation, checks={"unit": "true"}).check({"a": "1"})
     assert (evidence.checks[0].network, sum("more network" in note for note in evidence.notes)) == (network, notes)
