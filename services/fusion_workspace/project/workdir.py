@@ -65,7 +65,8 @@ class Workdir:
     def hosts(self) -> list[str]:
         """The servers that an entry's `setup` and an agent may reach."""
         gate = self.contract.gate
-        if gate.setup and gate.network == "closed" and not self._base_hosts.known:
+        closed = gate.network == "closed" and self.context.sandbox.isolation != "degraded"
+        if gate.setup and closed and not self._base_hosts.known:
             base = Workdir(self.context, self.contract, self.workspace, None)
             base.run_setup()
             remove_tree(base.folder)
