@@ -43,6 +43,7 @@ bench: .venv/.dev
 	$(BIN)/python tests/benchmarks/scale.py
 	$(BIN)/python tests/benchmarks/sharing.py
 	$(BIN)/python tests/benchmarks/proxy.py
+	$(BIN)/python tests/benchmarks/network.py
 	$(BIN)/python tests/benchmarks/review_page.py
 	$(BIN)/python tests/benchmarks/blinding.py "$(CORPUS)"
 	$(BIN)/python tests/benchmarks/letters.py "$(CORPUS)"

@@ -95,7 +95,7 @@ def test_doctor_tries_each_part_unless_it_is_told_to_spend_nothing(project, swit
     assert not switchboard.calls
     found = rows(project, status=0)
     assert list(found) == ["ok git", "ok sandbox", "ok config", "ok agent good", "ok judge fair", "warn gate"]
-    assert "`unit` fails on the base" in found["warn gate"]
+    assert "unless your task is to mend these" in found["warn gate"]
     assert switchboard.calls == {"good": 1, "fair": 1}
 
 

@@ -56,7 +56,7 @@ def test_a_verdict_is_asked_for_under_the_packets_schema_and_priced(court, wire)
 
 def test_a_model_without_structured_output_files_its_verdict_through_a_tool(court):
     reply = Reply(tool="verdict", arguments=verdict())
-    judged, [request] = hear(court, "anthropic", reply, model="anthropic:claude-3-haiku-20240307")
+    judged, [request] = hear(court, "anthropic", reply, model="anthropic:a-gateways-own-name")
     assert request.tools == {"verdict"}
     assert judged.abstention is None
     assert json.loads(court.replies(judged)[0]) == verdict()
