@@ -21,7 +21,7 @@ _RECEIVE, _ANSWER, _STILL_WAITS, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x400
 _CALL = struct.Struct("QIIiIQ6Q")  # its id and thread, and in the last six its arguments
 _GO_ON, _IN_PLACE, _PIDFD_GETFD = 1, 1, 438
 _MAPPED = bytes(10) + b"\xff\xff"  # how IPv6 writes an IPv4 address
-_LISTENING = "0A"
+_SOCKET_DIAGNOSTICS, _BY_FAMILY, _LIST_ALL, _LISTENING = 4, 20, 0x301, 10
 
 
 class Guard:
@@ -143,19 +143,34 @@ def _is_local(host: bytes) -> bool:
 def _servers_at(host: bytes, port: int) -> set[str]:
     """The sockets that could take a connection to this address."""
     found = set()
-    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
-        if not os.access(table, os.R_OK):
-            continue
-        with open(table) as file:
-            next(file)
-            for row in map(str.split, file):
-                if row[3] != _LISTENING:
-                    break  # those come first
-                words, _, number = row[1].partition(":")
-                bound = b"".join(struct.pack("I", int(words[at : at + 8], 16)) for at in range(0, len(words), 8))
-                if int(number, 16) == port and (_plain(bound) == host or not any(_plain(bound)) or not any(host)):
-                    found.add(f"socket:[{row[9]}]")
+    for family in (_socket.AF_INET, _socket.AF_INET6):
+        for bound, number, inode in listeners(family):
+            if number == port and (bound == host or not any(bound) or not any(host)):
+                found.add(f"socket:[{inode}]")
     return found
+
+
+def listeners(family: int) -> list[tuple[bytes, int, int]]:
+    """The address, port and inode of each listening TCP socket. /proc/net/tcp has them too, but is far slower."""
+    found: list[tuple[bytes, int, int]] = []
+    kernel = _socket.socket(_socket.AF_NETLINK, _socket.SOCK_DGRAM, _SOCKET_DIAGNOSTICS)
+    try:
+        question = struct.pack("BBxxI48x", family, _socket.IPPROTO_TCP, 1 << _LISTENING)
+        kernel.send(struct.pack("IHH8x", 16 + len(question), _BY_FAMILY, _LIST_ALL) + question)
+        while True:
+            rows = kernel.recv(1 << 16)
+            while rows:
+                size, kind = struct.unpack_from("IH", rows)
+                if kind != _BY_FAMILY:  # the end, or an error
+                    error = -struct.unpack_from("i", rows, 16)[0]
+                    if error and family == _socket.AF_INET:  # a kernel may have no IPv6
+                        raise OSError(error, "the kernel does not list its sockets")
+                    return found
+                bound = _plain(rows[24:40]) if family == _socket.AF_INET6 else rows[24:28]
+                found.append((bound, int.from_bytes(rows[20:22], "big"), struct.unpack_from("I", rows, 84)[0]))
+                rows = rows[size:]
+    finally:
+        kernel.close()
 
 
 def _open_files(process: int) -> list[str]:

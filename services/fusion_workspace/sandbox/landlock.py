@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 import sys
 import threading
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from fusion_contracts.names import Isolation
 from fusion_runtime.worker.sandbox import Command, Outcome
-from fusion_workspace.sandbox import launcher, seccomp
+from fusion_workspace.sandbox import guard, launcher, seccomp
 from fusion_workspace.sandbox.host import Host
 from fusion_workspace.sandbox.supervised import run_supervised
 from fusion_workspace.sandbox.temp import short_temp
@@ -107,8 +108,9 @@ def _why_unguarded() -> str | None:
         return "Fusion does not know this processor's system calls"
     try:
         launcher.call("syscall", seccomp.own_call(), _ACTION_AVAILABLE, 0, _ASK_A_LISTENER.to_bytes(4, sys.byteorder))
+        guard.listeners(socket.AF_INET)
     except OSError:
-        return "the kernel has no seccomp notifications"
+        return "the kernel lacks seccomp notifications or socket diagnostics"
     if int(launcher.read_proc("sys/kernel/yama/ptrace_scope") or 0) > (2 if os.geteuid() == 0 else 1):
         return "kernel.yama.ptrace_scope keeps a process from reading its children"
     return None
