@@ -1,6 +1,7 @@
 """An issue's title and text, from GitHub or GitLab."""
 
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import quote, urlsplit
@@ -8,6 +9,7 @@ from urllib.parse import quote, urlsplit
 from msgspec import Struct
 
 from fusion_cli.forges import Api, github_api, gitlab_api
+from fusion_cli.inputs.unseen import visible
 from fusion_contracts.errors import BadInput
 from fusion_contracts.text import one_line
 
@@ -47,7 +49,10 @@ def read_issue(address: str, environ: Mapping[str, str]) -> str:
         fix = f"No token was sent. A private issue needs {variable}, and {api.setting} must lead to this host."
     issue = api.call("GET", path, _Issue, about=f"{project}#{number}", fixes=dict.fromkeys((401, 403, 404), fix))
     text = issue.body or issue.description or ""
-    return f"{one_line(issue.title)}\n\n{text}\n\n{address[: found.end('number')]}"
+    title, body = visible(issue.title.replace("<", "<\u200b")), visible(text)  # a title shows its comments
+    if (title, body) != (issue.title, text):
+        print("The issue has HTML comments or invisible letters. They were left out.", file=sys.stderr)
+    return f"{one_line(title)}\n\n{body}\n\n{address[: found.end('number')]}"
 
 
 def _at(api: Api, site: str, usual: str) -> Api:

@@ -11,7 +11,7 @@ REDACTED = "[redacted]"
 
 _SHORTEST = 8  # a shorter value turns up in honest work by chance
 _FRAGMENT = 20  # so much of a secret's start or end, left where a log was cut, goes too
-_SECRET_WORD = r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|CREDENTIALS?|AUTH(ORIZATION|(?!OR))|COOKIE|_(PAT|PASS|PWD)$)"
+_SECRET_WORD = r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|CREDENTIALS?|AUTH(ORIZATION|(?!OR))|COOKIE|_(PAT|PASS|PWD?)$)"
 _PLAIN = re.compile(r"[A-Za-z_-]+|[\d.]+")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:([^/@\s]*)@)?[^\s?]*(?:\?(\S*))?", re.IGNORECASE)
 _PATH = re.compile(r"(~|\.\.?)?(/[\w.@ -]+)+/?")
@@ -29,6 +29,7 @@ _SETTING = re.compile(
 _SPELLED_OUT = (re.compile(r"\b(password)\s+(\S+)$"), re.compile(r"<(\w+)>([^<]+)</"))  # .netrc and XML
 _WORD = re.compile(r"[\w+/-]{20,}")
 _HARMLESS = re.compile(r"[A-Za-z]+|[\d.:]+|(\w+://)?(localhost|127\.0\.0\.1)(:\d+)?(/[\w/]*)?|[~.]{0,2}/[\w./-]*")
+_DOTTED = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d[A-Za-z]+\d)[\w+=-]+(\.[\w+=-]+)+")  # a token, unlike a host
 _OPAQUE = re.compile(r"(?=.*[\d!#$%^&*+-])[^\s.:/(){}\[\]]+")
 
 
@@ -83,7 +84,7 @@ def in_file(text: str) -> tuple[list[str], list[str]]:
                 continue
             found += [*secrets_of(name, value), *_passwords(name, value)]
             if len(value) >= _SHORTEST_UNNAMED and not _HARMLESS.fullmatch(value):
-                (found if _OPAQUE.fullmatch(value) else lesser).append(value)
+                (found if _OPAQUE.fullmatch(value) or _DOTTED.fullmatch(value) else lesser).append(value)
     return [value for value in found if not is_common(value)], lesser
 
 
