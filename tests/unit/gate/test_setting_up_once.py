@@ -144,6 +144,8 @@ def test_cross_examination_makes_one_checkout_of_each_unless_a_test_spoils_it(tm
         tmp_path, {"value": "0", "tests/old.sh": ""}, setup=counting(switchboard) + "echo ok > tool", cross="sh {files}"
     )
 
+    gate.on_base()  # as in a run. The machine learns from it which servers `setup` may reach
+
     def played(first_test):
         tests = {
             "1": first_test,
