@@ -40,7 +40,6 @@ class Workdir:
         if not gate.setup:
             return None
         downloads = Downloads(context.cache, self.contract, self.private.archive)
-        downloads.copy_to(self.home)
         env = {name: context.environ[name] for name in gate.env if name in context.environ}
         on_base = self.snapshot is None  # so no entry's code is in play
         exits = None
@@ -49,6 +48,7 @@ class Workdir:
             exits = Exits([*gate.hosts, *named_in([gate.setup, *env.values(), *self.private.settings()])], public=True)
         elif gate.network == "closed":
             exits = Exits(self.hosts())
+        downloads.copy_to(self.home)  # only now, since `hosts` may have run the base's `setup`
         command = self.command(gate.setup, gate.setup_timeout, "loopback" if exits else "host", env)
         with telemetry.span("setup"), self.private.at_home(self.home):
             outcome = context.sandbox.run(replace(command, cut_off=context.finish, exits=exits), context.stop)

@@ -76,7 +76,7 @@ def test_the_download_cache_is_seeded_by_the_base_alone(tmp_path):
     setup = 'mkdir -p "$HOME/.cache"; cat name >> "$HOME/.cache/seen"'
     gate = Gate(tmp_path, {"name": "base "}, setup=setup, checks={"show": 'cat "$HOME/.cache/seen"'})
     logs = [gate.check({"name": "early"}), gate.on_base(), gate.check({"name": "one"}), gate.check({"name": "two"})]
-    assert [evidence.checks[0].log for evidence in logs] == ["early", "base ", "base one", "base two"]
+    assert [evidence.checks[0].log for evidence in logs] == ["base early", "base base ", "base one", "base two"]
 
 
 def test_a_check_has_its_own_time_limit_and_a_capped_log(tmp_path):
