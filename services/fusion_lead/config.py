@@ -16,6 +16,7 @@ from fusion_contracts.settings.judges import PROVIDER_KEYS, JudgeSettings
 from fusion_contracts.text import clip
 from fusion_runtime.system.shape import Key, Misfit, convert, did_you_mean, dotted
 from fusion_runtime.system.text_files import expand_home, read_text
+from fusion_workspace.project.secrets import is_token
 
 Settings = TypeVar("Settings", AgentSettings, JudgeSettings)
 
@@ -56,6 +57,7 @@ def read_config(path: Path, *, check_names: bool = True) -> Config:
     try:
         config = convert(parse_toml(text, path), Config)
         _check_gate(config)
+        _check_tokens(config)
         if check_names:
             _check_settings(config)
             _check_seats(config)
@@ -78,6 +80,27 @@ def _check_gate(config: Config) -> None:
             raise Misfit(("gate", "checks", name), f"the check `{name}` is empty. Give it a command, or remove it.")
     if config.gate.cross is not None and "{files}" not in config.gate.cross:
         raise Misfit(("gate", "cross"), '`gate.cross` needs `{files}` where the test files go: "pytest -q {files}".')
+
+
+def _check_tokens(config: Config) -> None:
+    def check(key: Key, values: Mapping[str, str], fix: str) -> None:
+        for name, value in values.items():
+            if is_token(name, value):
+                problem = f"`{dotted((*key, name))}` seems to hold a secret, which every export of the run would hold."
+                raise Misfit((*key, name), f"{problem} {fix}")
+
+    by_name = 'Export it, and name the variable in `env = ["NAME"]`. For a test value, use plain words.'
+    tables: dict[str, Mapping[str, AgentSettings | JudgeSettings]] = {"agents": config.agents, "judges": config.judges}
+    for table, profiles in tables.items():
+        for name, settings in profiles.items():
+            check((table, name, "headers"), settings.headers, 'Export it, and write "${NAME}" in its place.')
+            check((table, name), {"base_url": settings.base_url or ""}, 'Export it, and write `key = "NAME"`.')
+    for name, agent in config.agents.items():
+        check(("agents", name, "vars"), agent.vars, by_name)
+    for name, each in config.gate.named_checks().items():
+        check(("gate", "checks", name, "vars"), each.vars, by_name)
+    for name, service in config.gate.services.items():
+        check(("gate", "services", name, "vars"), service.vars, "Use plain words, such as `postgres`.")
 
 
 def _check_settings(config: Config) -> None:

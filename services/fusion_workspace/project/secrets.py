@@ -56,6 +56,12 @@ def looks_secret(name: str, value: str) -> bool:
     return bool(secrets_of(name, value) or _passwords(name, value))
 
 
+def is_token(name: str, value: str) -> bool:
+    """Whether a typed value holds a credential, and not just plain words or a reference to a variable."""
+    parts = secrets_of(name, value)
+    return any(not (is_common(part) or _PLAIN.fullmatch(part) or re.search(r"\$\{\w+\}", part)) for part in parts)
+
+
 def _passwords(name: str, value: str) -> list[str]:
     """As `secrets_of`, but short ones too: a person chose them."""
     named = re.search(_SECRET_WORD + "$", name.upper().replace("-", "_")) and not _PATH.fullmatch(value)

@@ -60,7 +60,7 @@ def test_a_retry_takes_the_files_as_they_are_now_and_doctor_has_them_too(project
     project.tournament(candidates=["good"], jury=["fair"])
     project.run(status=1)
     project.config["gate"] |= {"include": [".env", "absent"], "home": [".no-such-file"]}
-    project.config["gate"]["checks"]["unit"]["vars"] |= {"DB_PASSWORD": "made-up-9", "AUTH_MODE": "disabled"}
+    project.config["gate"]["checks"]["unit"]["vars"] |= {"DB_PASSWORD": "made-up-nine", "AUTH_MODE": "disabled"}
     project.write_config()
     retried = project.fusion("retry", "last", "--json")
     assert json.loads(retried.stdout)["state"] == "ready"
