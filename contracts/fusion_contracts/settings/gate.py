@@ -11,8 +11,8 @@ from fusion_contracts.names import Count, Seconds, Token, Variable
 
 Network = Literal["none", "loopback", "host"]
 Reach = Literal["closed", "host"]
-_HOST = r"^((\*\.)?[\w-]+(\.[\w-]+)*|\[[0-9a-fA-F:]+\])(:\d{1,5})?$(?!\n)"
-HostPattern = Annotated[str, Meta(max_length=260, pattern=_HOST)]
+HOST_FORM = r"^((\*\.)?[\w-]+(\.[\w-]+)*|\[[0-9a-fA-F:]+\])(:\d{1,5})?$(?!\n)"
+HostPattern = Annotated[str, Meta(max_length=260, pattern=HOST_FORM)]
 """A name or an address, with a port unless that is 80 or 443. `*.` stands for any name under a domain."""
 Folder = Annotated[str, Meta(max_length=1000, pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))[^\x00-\x1f]*$(?!\n)")]
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from fusion_contracts.settings.gate import HOST_FORM
 from fusion_contracts.text import clip
 
 T = TypeVar("T")
@@ -128,6 +129,8 @@ def _described(kind: inspect.Type) -> str:
             return "a list" + (f" of at most {kind.max_length} items" if kind.max_length else "")
         case inspect.LiteralType():
             return "one of " + ", ".join(json.dumps(choice) for choice in kind.values)
+        case inspect.StrType() if kind.pattern == HOST_FORM:
+            return 'a host with no scheme or path, such as "pypi.org", "*.corp.example" or "127.0.0.1:5432"'
         case inspect.StrType() if kind.pattern:
             pattern = kind.pattern.removeprefix("^").removesuffix(r"(?!\n)").removesuffix("$")
             return f"a string of the form {pattern}"

@@ -1,7 +1,8 @@
 """A fresh checkout with a private home: where `setup`, checks and agents run."""
 
+import json
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from fusion_workspace.project.private import PrivateFiles
 from fusion_workspace.project.reach import BaseHosts
 from fusion_workspace.project.services import Services
 from fusion_workspace.project.setup import Downloads, project_command, redact
-from fusion_workspace.sandbox.hosts import named_in
+from fusion_workspace.sandbox.hosts import named_in, unlisted_local
 
 
 class Workdir:
@@ -48,7 +49,9 @@ class Workdir:
             exits = Exits([*gate.hosts, *named_in([gate.setup, *env.values(), *self.private.settings()])], public=True)
         elif gate.network == "closed":
             exits = Exits(self.hosts())
-        downloads.copy_to(self.home)  # only now, since `hosts` may have run the base's `setup`
+        # With warm caches, the base would not show which hosts an entry's new dependency needs.
+        if not on_base or gate.network != "closed" or self._base_hosts.known:
+            downloads.copy_to(self.home)  # only now, since `hosts` may have run the base's `setup`
         command = self.command(gate.setup, gate.setup_timeout, "loopback" if exits else "host", env)
         with telemetry.span("setup"), self.private.at_home(self.home):
             outcome = context.sandbox.run(replace(command, cut_off=context.finish, exits=exits), context.stop)
@@ -60,6 +63,8 @@ class Workdir:
         if exits and exits.refused:
             context.refused.update(exits.refused)
             log += f"\nerror: {refusal(exits.refused, gate.hosts, 'gate')}\n".encode() if outcome.exit_code else b""
+        elif exits and outcome.exit_code and context.sandbox.isolation != "degraded":
+            log += _advice_on_loopback(log, exits, gate.hosts)
         return replace(outcome, stdout=redact(log, gate, context.environ))
 
     def hosts(self) -> list[str]:
@@ -78,3 +83,12 @@ class Workdir:
     def run(self, command: Command) -> Outcome:
         """Run a check or an agent, beside the gate's services."""
         return self.services.run(command)
+
+
+def _advice_on_loopback(log: bytes, exits: Exits, listed: Sequence[str]) -> bytes:
+    """What to add to a failed `setup`'s log, if that names a server of this machine."""
+    named = unlisted_local(log.decode(errors="replace"), exits)
+    if not named:
+        return b""
+    why = f"If `setup` does not itself start {', '.join(named)}, the closed network keeps it from there"
+    return f"\nerror: {why}. To allow that, write `hosts = {json.dumps([*listed, *named])}` under [gate]\n".encode()

@@ -18,7 +18,7 @@ _CHUNK = 1 << 18
 _CONNECTING = 30  # seconds
 _CONNECTIONS = 512  # at once
 _NOTED = 50  # servers
-_DIRECT = "localhost,127.0.0.1,::1"
+_DIRECT = "localhost,127.0.0.1,::1,0.0.0.0"  # the last is what many servers print as their address
 _HOP_BY_HOP = (b"connection:", b"proxy-connection:", b"proxy-authorization:", b"keep-alive:", b"host:")
 
 

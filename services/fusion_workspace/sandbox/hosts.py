@@ -18,6 +18,7 @@ _PRIVATE = [
 # Clouds hand out credentials at these, and at link-local addresses.
 _METADATA = {ipaddress.ip_address(each) for each in ("100.100.100.200", "168.63.129.16", "fd00:ec2::254")}
 _URL = re.compile(r"https?://[^\s\"'<>,;)]+")
+_LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1\]?)(?::|', port=| port )(\d{1,5})\b")
 
 
 class Server(NamedTuple):
@@ -56,6 +57,12 @@ def named_in(texts: Iterable[str]) -> list[str]:
         except ValueError:
             continue
     return patterns
+
+
+def unlisted_local(log: str, exits: Exits) -> list[str]:
+    """A pattern for each port of this machine that a log names. Programs call those directly, so no proxy notes it."""
+    servers = {Server("127.0.0.1", int(port)) for port in _LOCAL_PORT.findall(log)}
+    return sorted(server.pattern for server in servers if not is_listed(server, exits))
 
 
 def local_ports(exits: Exits) -> list[int]:

@@ -92,6 +92,18 @@ def test_a_job_reaches_its_own_servers(run):
     assert (outcome.exit_code, outcome.network) == (0, "loopback"), outcome.stderr
 
 
+def test_a_client_that_obeys_the_proxy_still_reaches_them(run):
+    source = """
+import http.server, threading, urllib.request
+server = http.server.HTTPServer(('0.0.0.0', 0), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+for host in ('localhost', '127.0.0.1', '0.0.0.0'):
+    urllib.request.urlopen(f'http://{host}:{server.server_port}').read()
+"""
+    outcome = run(source, Exits([]))
+    assert outcome.exit_code == 0, outcome.stderr
+
+
 def test_it_does_in_a_container_too(tmp_path, port):
     outcomes = []
 
