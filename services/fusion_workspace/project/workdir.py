@@ -18,7 +18,7 @@ from fusion_workspace.project.private import PrivateFiles
 from fusion_workspace.project.reach import BaseHosts
 from fusion_workspace.project.services import Services
 from fusion_workspace.project.setup import Downloads, project_command, redact
-from fusion_workspace.sandbox.hosts import named_in, unlisted_local
+from fusion_workspace.sandbox.hosts import is_vacant, named_in, unlisted_local
 
 
 class Workdir:
@@ -46,7 +46,9 @@ class Workdir:
         exits = None
         if gate.network == "closed" and on_base:
             # A registry that the person has named may be on a private network.
-            exits = Exits([*gate.hosts, *named_in([gate.setup, *env.values(), *self.private.settings()])], public=True)
+            named = named_in([gate.setup, *env.values(), *self.private.settings()])
+            # A vacant port is for a server of the job's own, which could not listen on one that leads out.
+            exits = Exits([*gate.hosts, *(each for each in named if not is_vacant(each))], public=True)
         elif gate.network == "closed":
             exits = Exits(self.hosts())
         # With warm caches, the base would not show which hosts an entry's new dependency needs.

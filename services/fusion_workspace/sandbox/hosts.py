@@ -1,5 +1,6 @@
 """Which servers a command with a closed network may reach."""
 
+import errno
 import ipaddress
 import re
 import socket
@@ -57,6 +58,22 @@ def named_in(texts: Iterable[str]) -> list[str]:
         except ValueError:
             continue
     return patterns
+
+
+def is_vacant(pattern: str) -> bool:
+    """Whether it names a port of this machine that has no server."""
+    ports = local_ports(Exits([pattern]))
+    return bool(ports) and not any(_is_taken(host, port) for host in ("127.0.0.1", "::1") for port in ports)
+
+
+def _is_taken(host: str, port: int) -> bool:
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as trial:
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            trial.bind((host, port))
+    except OSError as error:
+        return error.errno == errno.EADDRINUSE
+    return False
 
 
 def unlisted_local(log: str, exits: Exits) -> list[str]:
