@@ -183,6 +183,8 @@ class Lead(Queries):
             sweep.add(run, advice.entry if advice else None)
         for name in sweep.expired:
             await asyncio.to_thread(reading.keep_selected_diff, await self.load(name), self.archive)
+        for draft in await asyncio.to_thread(list, self.engine.drafts.private_files()):
+            sweep.add_draft(*draft)
         async for run in self._all(None, unreadable, "running"):  # some began meanwhile, so nothing slow comes after
             sweep.add(run)
         if unreadable:  # nobody can tell which artifacts they share with other runs

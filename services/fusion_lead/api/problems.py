@@ -1,6 +1,7 @@
 """Every error, as problem+json."""
 
 import logging
+import re
 from http import HTTPStatus
 
 import msgspec
@@ -10,11 +11,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from fusion_contracts.api.http import PROBLEM_JSON, PROBLEMS, Problem
-from fusion_contracts.errors import BadInput, Broken, FusionError
+from fusion_contracts.errors import BadInput, Broken, FusionError, Unavailable
 from fusion_contracts.text import clip, printable
 
 log = logging.getLogger(__name__)
 
+_ADDRESS = re.compile(r"://|[\w\]]:\d{2,5}\b")  # of the store or the broker, which is no caller's to know
 _HEADERS = {401: {"WWW-Authenticate": 'Bearer realm="fusion"'}, 503: {"Retry-After": "1"}}
 
 
@@ -25,6 +27,9 @@ def problem_of(error: Exception) -> Problem:
         error = BadInput("; ".join(f"{' '.join(map(str, e['loc'][:2]))}: {e['msg']}" for e in error.errors()))
     elif isinstance(error, ClientDisconnect):
         error = BadInput("The request ended before its body did.")
+    elif isinstance(error, Unavailable) and _ADDRESS.search(str(error)):
+        log.error("%s", printable(str(error)))
+        error = Unavailable("The lead cannot reach a server that it needs. Try again soon; its log says which.")
     elif not isinstance(error, FusionError):
         # Its words were not written for the caller, and may be about another project.
         error = Broken("The lead failed unexpectedly. Its log has the cause.")

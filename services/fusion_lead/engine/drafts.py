@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct, structs
@@ -16,6 +17,8 @@ from fusion_contracts.usage import FREE
 from fusion_lead.storage.ledger import Ledger
 from fusion_runtime.bus import Bus
 from fusion_runtime.store import Store
+
+_WITH_PRIVATE_FILES = "drafts/v1/private/"
 
 
 class _Order(Struct, frozen=True):
@@ -81,6 +84,17 @@ class Drafts:
                 found.append(draft)
         return found
 
+    def private_files(self) -> Iterator[tuple[str, str, bool]]:
+        """For each draft that was sent private files: its project, their archive, and whether it has ended."""
+        for key in self._store.note_keys("records", _WITH_PRIVATE_FILES):
+            draft = key.removeprefix(_WITH_PRIVATE_FILES)
+            order = self._order(draft)
+            private = order.job.base.private if order else None
+            if order and private and self._store.has("trees", private.archive):
+                yield order.project, private.archive, self.view(draft).state == "ended"
+            else:
+                self._store.remove_note("records", key)
+
     def file(self, result: jobs.Result) -> bool:
         """Keep what a worker says. Returns whether the lead is done with the job."""
         draft = result.ticket.job
@@ -109,6 +123,8 @@ class Drafts:
         counted = config.server.ceiling(request.project).usd_per_day is not None
         order = _Order(job, name, request.project, by, time.time(), config.server.queue_timeout, counted)
         self._write(draft, "order", order)
+        if request.base.private:
+            self._store.write_note("records", _WITH_PRIVATE_FILES + draft, b"")
         if config.server.ceiling(request.project).runs_at_once:
             self._store.write_note("records", f"drafts/v1/open/{request.project}/{draft}", b"")
         return order

@@ -20,6 +20,7 @@ class Sweep:
         self._projects = projects
         self._kept: set[Artifact] = set()
         self._busy_bases: set[str] = set()
+        self._of_drafts: set[Artifact] = set()
         self._losers: dict[str, tuple[str, set[Artifact]]] = {}
 
     def add(self, run: Run, recommended: str | None = None) -> None:
@@ -51,13 +52,21 @@ class Sweep:
         self._kept |= set(_held(run, [entry for entry in best if entry]))
         self._losers[run.spec.run] = base.commit, held
 
+    def add_draft(self, project: str, private: str, ended: bool) -> None:
+        if ended and (self._projects is None or project in self._projects):
+            self._of_drafts.add(("trees", private))
+        else:
+            self._kept.add(("trees", private))
+
     def free(self, store: Store) -> Freed:
         freed = [
             [size for artifact in sorted(held - self._kept) if (size := store.remove(*artifact))]
             for base, held in self._losers.values()
             if base not in self._busy_bases
         ]
-        return Freed(sum(map(bool, freed)), sum(map(len, freed)), sum(map(sum, freed)))
+        runs = sum(map(bool, freed))
+        freed.append([size for artifact in sorted(self._of_drafts - self._kept) if (size := store.remove(*artifact))])
+        return Freed(runs, sum(map(len, freed)), sum(map(sum, freed)))
 
 
 def _held(run: Run, entries: Sequence[str]) -> Iterator[Artifact]:

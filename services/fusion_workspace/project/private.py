@@ -16,9 +16,9 @@ from fusion_runtime.worker.context import JobContext
 from fusion_workspace.git.paths import is_plain, parents
 from fusion_workspace.git.workspace import Workspace
 from fusion_workspace.project.copies import walk
-from fusion_workspace.project.secrets import Secrets, in_file, in_variable
+from fusion_workspace.project.secrets import Secrets, in_file, in_variable, settings_in
 
-_READ_BYTES = 256_000  # of the smallest text files, which are searched for values
+_READ_BYTES = 256_000  # of the smallest text files, every value counts. The rest may be data, so only their settings do
 _NOT_SEARCHED = (".git", ".venv", "node_modules")
 
 
@@ -82,8 +82,9 @@ class PrivateFiles:
         room = _READ_BYTES
         for data in sorted((file.data for file in (*self.included.values(), *self._home.values())), key=len):
             text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
-            if "\0" not in text and (room := room - len(data)) >= 0:
-                secrets, others = in_file(text)
+            if "\0" not in text:
+                room -= len(data)
+                secrets, others = in_file(text if room >= 0 else settings_in(text))
                 found, lesser = found + secrets, lesser + others
         words = {value for value in (*found, *lesser) if value.isprintable()}
         lines = self._workspace.base_lines(words).decode(errors="replace") if words else ""

@@ -30,6 +30,11 @@ _SPELLED_OUT = (re.compile(r"\b(password)\s+(\S+)$"), re.compile(r"<(\w+)>([^<]+
 _WORD = re.compile(r"[\w+/-]{20,}")
 _HARMLESS = re.compile(r"[A-Za-z]+|[\d.:]+|(\w+://)?(localhost|127\.0\.0\.1)(:\d+)?(/[\w/]*)?|[~.]{0,2}/[\w./-]*")
 _DOTTED = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d[A-Za-z]+\d)[\w+=-]+(\.[\w+=-]+)+")  # a token, unlike a host
+_CREDENTIAL = re.compile(
+    r"PRIVATE KEY-----[^-]{1,20000}|^(export )?[A-Z][A-Z0-9_]*=.{1,4000}|://[^/@\s:]{1,99}:[^/@\s]{1,999}@"
+    rf"|(?i:{_SECRET_WORD.replace('$', '')})[\"']?\s{{0,9}}[=:>].{{1,4000}}",
+    re.MULTILINE,
+)
 _OPAQUE = re.compile(r"(?=.*[\d!#$%^&*+-])[^\s.:/(){}\[\]]+")
 
 
@@ -92,6 +97,11 @@ def in_file(text: str) -> tuple[list[str], list[str]]:
             if len(value) >= _SHORTEST_UNNAMED and not _HARMLESS.fullmatch(value):
                 (found if _OPAQUE.fullmatch(value) or _DOTTED.fullmatch(value) else lesser).append(value)
     return [value for value in found if not is_common(value)], lesser
+
+
+def settings_in(text: str) -> str:
+    """The parts of a large file that can hold a credential: variables, secrets by name, log-ins and private keys."""
+    return "\n".join(re.sub("^://", "url://", found[0]) for found in _CREDENTIAL.finditer(text))
 
 
 def _unescaped(value: str) -> list[str]:

@@ -129,4 +129,4 @@ class Login:
             yield
         except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, OAuth2Error, ValueError) as error:
             log.warning("cannot log in at %s: %r", self._address, error)
-            raise Unavailable(f"{self._address} cannot be used to log in now. The lead's log says why.") from error
+            raise Unavailable("The issuer cannot be used to log in now. The lead's log says why.") from error

@@ -113,9 +113,7 @@ class Issuer:
         if self._clock() - self._fetched > FRESH_SECONDS or not self._find(key_id, algorithm):
             await self._refresh()
         if self._clock() - self._fetched > STALE_SECONDS:
-            raise Unavailable(
-                f"The signing keys of {self._settings.issuer} cannot be fetched. The lead's log says why."
-            )
+            raise Unavailable("The issuer's signing keys cannot be fetched. The lead's log says why.")
         if key := self._find(key_id, algorithm):
             return key
         raise jwt.InvalidKeyError("the issuer publishes no key for it")

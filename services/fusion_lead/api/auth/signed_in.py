@@ -3,17 +3,21 @@
 import hashlib
 import hmac
 import secrets
+import threading
 import time
 from base64 import urlsafe_b64encode
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from cryptography.fernet import Fernet, InvalidToken
 
 from fusion_contracts.api.http import Unauthenticated
+from fusion_contracts.errors import Unavailable
 from fusion_runtime.store import Store
 
 _ROOT = "sessions/v1/"
+_PAUSE = 1.0  # seconds between tries to end a session
 _SWEPT = 20  # expired notes that each new session removes
 
 
@@ -29,6 +33,7 @@ class SignedIn:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._ending: set[str] = set()  # sessions that were signed out of while the store was away
 
     def add(self, credential: Credential, seconds: float) -> str:
         now = time.time()
@@ -41,14 +46,28 @@ class SignedIn:
 
     def find(self, ticket: str) -> Credential:
         key = _key(ticket)
-        note = self._store.read_note("records", key) if key >= _now() else None
+        note = self._store.read_note("records", key) if key >= _now() and key not in self._ending else None
         try:
             return msgspec.json.decode(_fernet(ticket).decrypt(note or b""), type=Credential)
         except InvalidToken:
             raise Unauthenticated("Sign in to see this page.") from None
 
     def remove(self, ticket: str) -> None:
-        self._store.remove_note("records", _key(ticket))
+        """End a session. If the store is away, it ends on this replica at once, and on the others when that is back."""
+        key = _key(ticket)
+        try:
+            self._store.remove_note("records", key)
+        except Unavailable:
+            self._ending.add(key)
+            threading.Thread(target=self._remove_later, args=(key,), daemon=True).start()
+
+    def _remove_later(self, key: str) -> None:
+        while key >= _now():
+            time.sleep(_PAUSE)
+            with suppress(Unavailable):
+                self._store.remove_note("records", key)
+                break
+        self._ending.discard(key)
 
 
 def _now() -> str:
