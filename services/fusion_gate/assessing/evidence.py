@@ -104,9 +104,10 @@ class Gating:
             problem = f"It changes protected paths: {some(touched)}"
             return structs.replace(self._blank, status="tampered", problems=[problem])
         runs = self._run(entry, paths)
-        fixed = sorted({number for finding in runs.base for number in finding.fixed})
-        evidence = structs.replace(self._read(runs, self._settled), fixed=fixed)
         shared = sorted({number for finding in runs.base + runs.own for number in finding.shared.values()})
+        # A red test that passes in one of the entry's runs and fails as before in the other is flaky, and not mended.
+        fixed = sorted({number for finding in runs.base for number in finding.fixed} - set(shared))
+        evidence = structs.replace(self._read(runs, self._settled), fixed=fixed)
         if not shared or self._job.required is not None:
             return evidence
         lenient = structs.replace(self._read(runs, set(shared)), fixed=fixed)

@@ -156,3 +156,10 @@ def test_mending_a_test_whose_teardown_failed_too_loses_no_test(tmp_path):
 def test_a_red_test_that_moves_unchanged_keeps_its_excuse(gate, text, status):
     moved = {"tests/test_old.py": None, "tests/test_older.py": text}
     assert gate.excusing(gate.check(RIGHT | moved)).status == status
+
+
+def test_a_red_test_that_passes_in_only_one_of_an_entrys_runs_is_not_taken_for_mended(tmp_path):
+    lucky = "from os.path import exists\ndef test_legacy():\n    assert exists('luck') > exists('tests/test_new.py')\n"
+    gate = red_gate(tmp_path, {"tests/test_old.py": lucky})
+    evidence = gate.check(RIGHT | {"luck": "", "tests/test_new.py": "def test_new():\n    pass\n"})
+    assert (evidence.fixed, evidence.shared) == ([0], [1])
