@@ -130,7 +130,7 @@ def test_known_keys_outlast_a_short_outage_of_the_issuer_but_not_a_long_one(issu
     lead.now = oidc.FRESH_SECONDS + 1
     assert lead.name(token)
     lead.now = oidc.STALE_SECONDS + 1
-    with pytest.raises(Unavailable, match=issuer.url):
+    with pytest.raises(Unavailable, match="signing keys cannot be fetched"):
         lead.name(token)
     issuer.down = False
     lead.now += oidc.PAUSE_SECONDS

@@ -57,7 +57,7 @@ def test_install_and_upgrade_pass_restricted_pod_security_and_what_they_start_ru
     assert jobs.isdisjoint(cluster.all(namespace, "jobs", "apis/batch/v1")), "an upgrade provisions again"
     assert list(cluster.all(namespace, "horizontalpodautoscalers", "apis/autoscaling/v2")) == ["fusion-judge-slow"]
     assert len(cluster.all(namespace, "poddisruptionbudgets", "apis/policy/v1")) == 6
-    assert len(cluster.all(namespace, "networkpolicies", "apis/networking.k8s.io/v1")) == 10
+    assert len(cluster.all(namespace, "networkpolicies", "apis/networking.k8s.io/v1")) == 11
 
     found = list(cluster.containers(namespace))
     containers.check_who_holds_what(found)

@@ -7,6 +7,7 @@ from contextlib import closing
 
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Budget
+from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.usage import Metered, Usage
 from fusion_lead.rules import budget
 from fusion_lead.views.notices import notices_of
@@ -81,7 +82,7 @@ def test_a_dead_workers_spending_counts_a_late_reading_does_not_and_silence_is_t
     for _ in range(11):
         table.tell(ev.Ticked(), after=30)
     table.tell(ev.JobMetered(other, Metered("third", 1, Usage(1, 0, 1.0))))
-    told = [notice.text for notice in notices_of(table.run, True, None) if notice.kind == "silent"]
+    told = [notice.text for notice in notices_of(table.run, GateSettings(), None) if notice.kind == "silent"]
     assert told == ["no model request has come from 1 agent for 5 minutes"]
 
     last = Metered("second", 2, Usage(2, 0, 1.0))
