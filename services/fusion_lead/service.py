@@ -11,12 +11,7 @@ from fusion_contracts.api.reports import Freed
 from fusion_contracts.api.requests import FollowUp, RunRequest, Shipment
 from fusion_contracts.api.views import RunSummary, RunView
 from fusion_contracts.artifacts.trees import Base
-from fusion_contracts.errors import (
-    BadInput,
-    Conflict,
-    NotFound,
-    UnreadableRun,
-)
+from fusion_contracts.errors import BadInput, Conflict, NotFound, UnreadableRun
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Config
 from fusion_contracts.text import clip
@@ -55,7 +50,7 @@ class Lead(Queries):
         ended: Callable[[RunSummary], None] | None = None,
     ) -> None:
         archive, catalog = Archive(store, cache), Catalog(store, ended)
-        engine = Engine(bus, archive, catalog, keys, hosted=hosted, settings=config.server if hosted else None)
+        engine = Engine(bus, archive, catalog, keys, config.server if hosted else None)
         super().__init__(bus, engine, archive, catalog, keys, stopped)
         self._store, self._config, self._hosted = store, config, hosted
         self._loop = Loop(engine, bus, catalog, hosted=hosted)
@@ -69,7 +64,7 @@ class Lead(Queries):
 
     def metrics(self) -> bytes:
         """The answer to `GET /metrics`."""
-        return telemetry.scrape(metrics.gauges(self._config, self.engine.queues()))
+        return telemetry.scrape(metrics.gauges(self._config, self.engine.runs()))
 
     # Starting a run.
 

@@ -51,7 +51,7 @@ def shown(files, authors, log=""):
     old += [line.text for file in files for line in file.lines if line.kind != "+"]
     blind = blinder(base="\n".join(old), agents=AGENTS, given=authors)
     stripper = blind.stripper()
-    files = sorted(blind.files(files, stripper, old.__contains__), key=lambda file: file.path)
+    files = sorted(blind.files(files, stripper, old), key=lambda file: file.path)
     gate = PacketGate("passed", [PacketCheck("unit", "passed", log=stripper.strip(log))])
     return packets.fitted(BlindEntry(files, gate, {}), Fit(), blind.scan)
 

@@ -93,7 +93,7 @@ class Contest:
         while self.run.pending:
             order = next(iter(self.run.pending.values())).order
             if order.kind in ("packets", "briefs", "answers"):
-                fact = intake.prepare(self.run, order, self.archive)
+                fact = intake.fact_of(self.run, order, None, self.archive)
             else:
                 result = getattr(self, f"_{order.kind}")(order, self.run.rounds[order.round], self._ticket(order))
                 fact = intake.fact_of(self.run, order, result, self.archive)

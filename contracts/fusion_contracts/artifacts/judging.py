@@ -1,4 +1,4 @@
-"""A judge's settings, the packet that it reads and the verdict that it files."""
+"""The packet that a judge reads, and the verdict that it files."""
 
 from typing import Literal
 
@@ -11,8 +11,6 @@ Side = Literal["old", "new"]
 Action = Literal["ship", "graft", "salvage"]
 Severity = Literal["high", "medium", "low"]
 Basis = Literal["run", "read"]
-
-# The wire formats of a `model` judge, and the variables that may hold the key for each.
 
 
 class PacketCriterion(Struct, frozen=True):

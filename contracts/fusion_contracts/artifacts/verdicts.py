@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -54,18 +54,19 @@ def read_verdict(reply: bytes, packet: Packet) -> Verdict:
 
 def filed_verdict(reply: bytes) -> Verdict:
     """The verdict in a reply that was accepted once. Today's checks do not apply to it, and none may be added here."""
-    found = [each.value for each in replies.objects(reply.decode(errors="replace")) if replies.is_verdict(each.value)]
-    if not found:
-        raise BadVerdict("the reply holds no verdict")
-    return msgspec.convert(replies.tidy_verdict(found[-1]), Verdict)
+    return msgspec.convert(replies.tidy_verdict(_last(reply, replies.is_verdict, "verdict")), Verdict)
 
 
 def filed_inquiry(reply: bytes) -> Inquiry:
     """As `filed_verdict`, for an inquiry."""
-    found = [each.value for each in replies.objects(reply.decode(errors="replace")) if replies.is_inquiry(each.value)]
+    return msgspec.convert(replies.tidy_inquiry(_last(reply, replies.is_inquiry, "inquiry")["inquiry"]), Inquiry)
+
+
+def _last(reply: bytes, fits: Callable[[dict[str, Any]], bool], what: str) -> dict[str, Any]:
+    found = [each.value for each in replies.objects(reply.decode(errors="replace")) if fits(each.value)]
     if not found:
-        raise BadVerdict("the reply holds no inquiry")
-    return msgspec.convert(replies.tidy_inquiry(found[-1]["inquiry"]), Inquiry)
+        raise BadVerdict(f"the reply holds no {what}")
+    return found[-1]
 
 
 def reported_usage(reply: bytes) -> Usage:

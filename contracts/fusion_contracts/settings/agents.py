@@ -1,4 +1,4 @@
-"""An agent's settings, and what it is told and reports."""
+"""An agent's settings."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The gate's settings, and the evidence that it files."""
+"""The gate's settings."""
 
 import json
 import posixpath

@@ -8,6 +8,7 @@ from fusion_contracts.names import Count, Seconds, Token, Variable
 from fusion_contracts.settings.agents import Effort
 from fusion_contracts.usage import Price
 
+# The wire formats of a `model` judge, and the variables that may hold the key for each.
 PROVIDER_KEYS = {
     "openai": ("OPENAI_API_KEY",),
     "openai-responses": ("OPENAI_API_KEY",),

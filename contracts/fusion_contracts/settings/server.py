@@ -19,24 +19,22 @@ SafeUrl = Annotated[
 ]
 
 
-class StaticToken(Struct, frozen=True):
-    """A bearer token. The file holds the name of its variable or its hash, never the token."""
+class Grant(Struct, frozen=True):
+    """What a token, or the members of one of the issuer's groups, may do, and where."""
 
     roles: Annotated[list[ApiRole], Meta(min_length=1)]
     projects: Annotated[list[_Project], Meta(min_length=1)]
+
+
+class StaticToken(Grant, frozen=True):
+    """A bearer token. The file holds the name of its variable or its hash, never the token."""
+
     env: Variable | None = None
     sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)")] | None = None
 
     def __post_init__(self) -> None:
         if (self.env is None) == (self.sha256 is None):
             raise ValueError("give either `env`, the variable that holds the token, or `sha256`, its hash")
-
-
-class GroupGrant(Struct, frozen=True):
-    """What the members of one of the issuer's groups may do, and where."""
-
-    roles: Annotated[list[ApiRole], Meta(min_length=1)]
-    projects: Annotated[list[_Project], Meta(min_length=1)]
 
 
 class LoginSettings(Struct, frozen=True):
@@ -59,7 +57,7 @@ class OidcSettings(Struct, frozen=True):
     roles_claim: str = "roles"
     projects_claim: str = "projects"
     groups_claim: str = "groups"
-    groups: dict[str, GroupGrant] = {}  # by the group's name or path
+    groups: dict[str, Grant] = {}  # by the group's name or path
     login: LoginSettings | None = None
 
 

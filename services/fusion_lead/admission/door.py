@@ -8,9 +8,7 @@ from collections import defaultdict
 from msgspec import structs
 
 from fusion_contracts.api.drafts import DraftRequest, DraftView
-from fusion_contracts.errors import (
-    Conflict,
-)
+from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Config
 from fusion_contracts.text import counted

@@ -27,7 +27,6 @@ from fusion_runtime.store import Store
 from fusion_workspace.git.stamps import discarding
 
 T = TypeVar("T")
-Amount = TypeVar("Amount", int, float)
 _GATE_PASSES = 4  # with the base's tests, the entry's own and the hidden ones, and on the base to see whose fault it is
 
 
@@ -68,6 +67,7 @@ def spec_of(
     agents = _chosen("agent", [*tournament.candidates, *(seat.agent for seat in tournament.integrators)], config.agents)
     judges = _chosen("judge", [*tournament.jury, tournament.qa or tournament.jury[0]], config.judges)
     _require_uploads(request, store)
+    left = {"gate": request.gate == GateSettings(), "tournament": request.tournament is None}
     return RunSpec(
         run=run,
         title=contract.title,
@@ -96,7 +96,7 @@ def spec_of(
         cost_lines=budget.COST_LINES,
         drafted_by=request.task.drafted_by,
         most_grafts=limits.GRAFTS,
-        left_to_lead=_left_to_lead(request),
+        left_to_lead=[table for table, is_left in left.items() if is_left],
     )
 
 
@@ -105,15 +105,6 @@ def _request_digest(request: RunRequest) -> str:
     origin = structs.replace(request.origin, task=None, patches=[], refs=[])  # it is their content that counts
     base = structs.replace(request.base, pack="", earlier=())  # the same commit may come as another difference
     return digest_of(msgspec.json.encode(structs.replace(request, origin=origin, base=base)))
-
-
-def _left_to_lead(request: RunRequest) -> list[str]:
-    tables = []
-    if request.gate == GateSettings():
-        tables.append("gate")
-    if request.tournament is None:
-        tables.append("tournament")
-    return tables
 
 
 def _chosen(kind: str, names: Iterable[str], known: Mapping[str, T]) -> dict[str, T]:
@@ -229,12 +220,7 @@ def _refusal(key: str, asked: str, allowed: list[str], policy: str = "", fix: st
 
 
 def _capped(asked: Budget, ceiling: Ceiling, general: Budget) -> Budget:
-    return Budget(
-        usd=_least(asked.usd, ceiling.usd or general.usd),
-        tokens=_least(asked.tokens, ceiling.tokens or general.tokens),
-        minutes=_least(asked.minutes, ceiling.minutes or general.minutes),
-    )
-
-
-def _least(asked: Amount | None, most: Amount | None) -> Amount | None:
-    return min((amount for amount in (asked, most) if amount is not None), default=None)
+    for unit in Budget.__struct_fields__:
+        most = getattr(ceiling, unit) or getattr(general, unit)
+        asked = structs.replace(asked, **{unit: min(filter(None, [getattr(asked, unit), most]), default=None)})
+    return asked

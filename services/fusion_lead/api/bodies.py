@@ -10,22 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
 
 from fusion_contracts import limits
-from fusion_contracts.api.drafts import DraftRequest, DraftView
-from fusion_contracts.api.http import (
-    PROBLEM_JSON,
-    Approve,
-    EntryTrees,
-    Export,
-    Health,
-    Problem,
-    Reject,
-    StoredBases,
-    TooLarge,
-    Uploaded,
-)
-from fusion_contracts.api.reports import Freed, Stats
-from fusion_contracts.api.requests import FollowUp, RunRequest, Shipment
-from fusion_contracts.api.views import RunPage, RunSummary, RunView
+from fusion_contracts.api.http import PROBLEM_JSON, Problem, TooLarge
 from fusion_contracts.errors import BadInput
 
 T = TypeVar("T")
@@ -42,22 +27,7 @@ HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 Shape = type | str  # a struct sent as JSON, or the media type of anything else
 
-_STRUCTS: tuple[type, ...] = (
-    Approve,
-    Export,
-    Freed,
-    Health,
-    Problem,
-    Reject,
-    RunPage,
-    RunRequest,
-    RunSummary,
-    RunView,
-    Shipment,
-    Stats,
-    Uploaded,
-)
-_STRUCTS += (DraftRequest, DraftView, EntryTrees, FollowUp, StoredBases)
+_STRUCTS: dict[str, type] = {}  # those that a route has named
 _REF = "#/components/schemas/{name}"
 _ANY_CALL = (400, 401, 403, 410, 500, 503)
 
@@ -106,6 +76,7 @@ def operation(
 def _content(shape: Shape) -> dict[str, Any]:
     if isinstance(shape, str):
         return {shape: {"schema": {"type": "string", "format": "binary"}} if shape == BYTES else {}}
+    _STRUCTS[shape.__name__] = shape
     return {JSON: {"schema": {"$ref": _REF.format(name=shape.__name__)}}}
 
 
@@ -121,5 +92,5 @@ def document(app: FastAPI) -> dict[str, Any]:
     for path in described["paths"].values():
         for method in path.values():
             method["responses"].pop("422", None)
-    described["components"]["schemas"] = msgspec.json.schema_components(_STRUCTS, ref_template=_REF)[1]
+    described["components"]["schemas"] = msgspec.json.schema_components(_STRUCTS.values(), ref_template=_REF)[1]
     return described

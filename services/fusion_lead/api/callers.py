@@ -11,7 +11,8 @@ from pydantic import StringConstraints
 from fusion_contracts.api.views import RunSummary, RunView
 from fusion_contracts.errors import NotFound
 from fusion_contracts.settings.server import ApiRole
-from fusion_lead.api.auth.authenticator import Authenticator, Principal
+from fusion_lead.api.auth.authenticator import Authenticator
+from fusion_lead.api.auth.principal import Principal
 from fusion_lead.service import Lead
 
 NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
@@ -57,16 +58,10 @@ Approver = Annotated[Principal, Depends(_with("approve"))]
 Shipper = Annotated[Principal, Depends(_with("ship"))]
 
 
-async def _named(
-    project: Annotated[
-        list[Annotated[str, StringConstraints(pattern=NAME)]],
-        Query(default_factory=list, max_length=100, description="Only these of the token's projects."),
-    ],
-) -> list[str]:
-    return project
-
-
-_Named = Annotated[list[str], Depends(_named)]
+_Named = Annotated[
+    list[Annotated[str, StringConstraints(pattern=NAME)]],
+    Query(alias="project", default_factory=list, max_length=100, description="Only these of the token's projects."),
+]
 
 
 async def _projects(caller: Caller, needed: _Needed, named: _Named) -> list[str] | None:

@@ -1,8 +1,6 @@
 """The routes that start a child of a run, and those that hand out an entry to try."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Request, Response
 from msgspec import structs
 
 from fusion_contracts.api.family import FollowUpKind
@@ -10,12 +8,10 @@ from fusion_contracts.api.http import EntryTrees
 from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.api.views import RunView
 from fusion_lead.api import bodies
-from fusion_lead.api.auth.principal import Principal
 from fusion_lead.api.bodies import BYTES, operation
 from fusion_lead.api.callers import OwnRun, Submitter, TheLead
 from fusion_lead.api.runs import Entry, Key
-from fusion_lead.api.uploads import Uploads
-from fusion_lead.service import Lead
+from fusion_lead.api.uploads import Digest, Uploads
 
 router = APIRouter(prefix="/v1/runs/{run}", default_response_class=Response)
 
@@ -27,16 +23,6 @@ _PURPOSES: dict[FollowUpKind, str] = {
 }
 
 
-async def start_child(lead: Lead, caller: Principal, parent: str, asked: FollowUp, key: str | None) -> RunView:
-    """Start a child of a run that the caller may see, if the caller has the roles for it."""
-    caller.require("submit")
-    if asked.kind == "pick":
-        summary = await lead.summary(parent)
-        caller.require("approve", summary.project if summary else None)
-    await Uploads(lead, caller).require(asked)
-    return await lead.follow_up(parent, asked, by=caller.name, key=key)
-
-
 def _add(kind: FollowUpKind) -> None:
     @router.post(
         f"/{kind}", name=kind, description=_PURPOSES[kind], **operation(RunView, 404, 409, body=FollowUp, status=201)
@@ -45,7 +31,10 @@ def _add(kind: FollowUpKind) -> None:
         caller: Submitter, view: OwnRun, lead: TheLead, request: Request, idempotency_key: Key = None
     ) -> Response:
         asked = structs.replace(await bodies.read(request, FollowUp), kind=kind)
-        child = await start_child(lead, caller, view.run, asked, idempotency_key)
+        if kind == "pick":
+            caller.require("approve", view.project)
+        await Uploads(lead, caller).require(asked)
+        child = await lead.follow_up(view.run, asked, by=caller.name, key=idempotency_key)
         return bodies.json(child, 201, Location=f"/v1/runs/{child.run}")
 
 
@@ -60,8 +49,6 @@ async def trees(_: Submitter, view: OwnRun, lead: TheLead, entry: Entry = None) 
 
 
 @router.get("/packs/{digest}", **operation(BYTES, 404))
-async def pack(
-    _: Submitter, view: OwnRun, lead: TheLead, digest: Annotated[str, Path(pattern=r"^sha256:[0-9a-f]{64}$")]
-) -> Response:
+async def pack(_: Submitter, view: OwnRun, lead: TheLead, digest: Digest) -> Response:
     """One of those packs. The base's holds the whole source, so the `read` role is not enough."""
     return bodies.raw(await lead.pack(view.run, digest), BYTES)

@@ -1,7 +1,7 @@
 """A run's names, applied to diffs, paths and judges' words."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container
 from dataclasses import replace
 
 from msgspec import structs
@@ -48,8 +48,8 @@ class Blinder:
         ]
         return structs.replace(contract, criteria=criteria)
 
-    def files(self, files: list[FileDiff], stripper: Stripper, taken: Callable[[str], bool]) -> list[FileDiff]:
-        """The files without names, line for line and in order. `taken` says whether the base has a path."""
+    def files(self, files: list[FileDiff], stripper: Stripper, taken: Container[str]) -> list[FileDiff]:
+        """The files without names, line for line and in order. No path is changed into one that is `taken`."""
         stripped = [replace(file, hunks=_without_names(file, stripper)) for file in files]
         shown: dict[str, str] = {}
         used = {file.path for file in files}
@@ -58,7 +58,7 @@ class Blinder:
             plain = stripper.strip(file.path) if file.status == "A" or file.source else file.path
             plain = STAND_IN if self.scan.leaks(plain) else plain
             path = plain
-            while plain != file.path and (path in used or taken(path)):
+            while plain != file.path and (path in used or path in taken):
                 copies[plain] += 1
                 path = _numbered(plain, copies[plain] + 1)
             used.add(shown.setdefault(file.path, path))

@@ -47,6 +47,9 @@ class BaseReader:
     def paths(self) -> frozenset[str]:
         return frozenset(self.workspace.base_paths())
 
+    def __contains__(self, path: object) -> bool:
+        return path in self.paths
+
     def uses(self, names: Collection[Name]) -> set[Name]:
         """The names that stand as names in the base's paths or text: `decline` is no use of `cline`."""
         parts = self.workspace.base_contains({part for name in names for part in name.parts})
@@ -91,7 +94,7 @@ class BlindReader:
         self.contract_text = (stored if self.contract == frozen else self.contract.render()).decode()
         self._run = run
         self._archive = archive
-        self._base = base
+        self.base = base  # in which nothing is blinded
         self._paths: dict[str, dict[str, str]] = {}
         self._hidden: dict[str, list[HiddenLine]] = {}
 
@@ -99,34 +102,22 @@ class BlindReader:
     def record(self) -> Blinding:
         return Blinding(dict(+self.blinder.counts), len(self.blinder.scan.masked), self._paths, hidden=self._hidden)
 
-    @property
-    def workspace(self) -> Workspace:
-        """The real trees, in which nothing is blinded."""
-        return self._base.workspace
-
-    @property
-    def base(self) -> BaseReader:
-        return self._base
-
     def output(self, text: str) -> str:
         """What a test printed, blinded."""
         return self.blinder.code(without_timings(text, self.blinder.counts))
 
-    def blind_entries(
-        self, outcomes: Mapping[str, GateOutcome], room: int
-    ) -> tuple[dict[str, BlindEntry], Sequence[Fit]]:
-        """These entries, each with the fits that stand a chance in that many bytes, and the fits that all can take."""
-        blinded = {entry: self._blind_entry(entry, outcome, room) for entry, outcome in outcomes.items()}
-        return blinded, [fit for fit in FITS if all(fit in blind.fits for blind in blinded.values())]
+    def blind_entries(self, outcomes: Mapping[str, GateOutcome], room: int) -> dict[str, BlindEntry]:
+        """These entries, each with the fits that stand a chance in that many bytes."""
+        return {entry: self._blind_entry(entry, outcome, room) for entry, outcome in outcomes.items()}
 
     def files(self, entry: str) -> list[FileDiff]:
         changes = diffs.parse(diffs.decode(self._stored(entry)))
-        return self.blinder.files(changes, self.blinder.stripper(), self._in_base)
+        return self.blinder.files(changes, self.blinder.stripper(), self.base)
 
     def changes(self, entry: str, room: int) -> tuple[list[FileDiff], Sequence[Fit]]:
         """An entry's files and fits as `blind_entries` gives them, for one that is not itself judged."""
         changes, fits = self._changes(entry, room)
-        files = self.blinder.files(changes, self.blinder.stripper(), self._in_base)
+        files = self.blinder.files(changes, self.blinder.stripper(), self.base)
         return sorted(files, key=lambda file: file.path), fits
 
     def gate(self, outcome: GateOutcome, stripper: Stripper, shown: Mapping[str, str]) -> PacketGate:
@@ -164,7 +155,7 @@ class BlindReader:
     def _blind_entry(self, entry: str, outcome: GateOutcome, room: int) -> BlindEntry:
         changes, fits = self._changes(entry, room)
         stripper = self.blinder.stripper()
-        files = self.blinder.files(changes, stripper, self._in_base)
+        files = self.blinder.files(changes, stripper, self.base)
         shown = {real.path: file.path for real, file in zip(changes, files, strict=True) if real.path != file.path}
         if shown:
             self._paths[entry] = {path: real for real, path in shown.items()}
@@ -194,11 +185,8 @@ class BlindReader:
             stored, size = diffs.shortened(stored, readable)
         files = diffs.parse(diffs.decode(stored))
         if fits[0].context > hunks.PLAIN and sum(not hunks.is_whole(file) for file in files) <= _MOST_FILES_WIDENED:
-            files = [file if hunks.is_whole(file) else self._base.widened(file) for file in files]
+            files = [file if hunks.is_whole(file) else self.base.widened(file) for file in files]
         return files, fits
-
-    def _in_base(self, path: str) -> bool:
-        return path in self._base.paths
 
 
 def _hidden_lines(real: list[FileDiff], blinded: list[FileDiff]) -> list[HiddenLine]:

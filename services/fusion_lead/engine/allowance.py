@@ -9,18 +9,18 @@ from fusion_contracts.messages.jobs import Job, RunCandidate, RunIntegrator
 from fusion_contracts.settings.server import ServerSettings
 from fusion_lead.rules.budget import known_usd, step
 from fusion_lead.rules.state import Run
-from fusion_lead.storage.ledger import Ledger
+from fusion_lead.storage import ledger
 from fusion_runtime.store import Store
 
 
 class Allowance:
     def __init__(self, settings: ServerSettings, store: Store, runs: Callable[[], Iterable[Run]]) -> None:
-        self._settings, self._ledger, self._runs = settings, Ledger(store), runs
+        self._settings, self._store, self._runs = settings, store, runs
 
     async def charge(self, run: Run) -> None:
         """Enter a run's cost, if it has ended. A repeat changes nothing."""
         if self._settings.ceiling(run.spec.project).usd_per_day and (ended := run.ended):
-            await asyncio.to_thread(self._ledger.enter, run.spec.project, run.spec.run, ended, known_usd(run))
+            await asyncio.to_thread(ledger.enter, self._store, run.spec.project, run.spec.run, ended, known_usd(run))
 
     def paced(self, run: Run, job: Job) -> Job:
         """The job, with steps small enough that its agent is stopped at the day's limit, whatever the run's budget."""
@@ -34,7 +34,7 @@ class Allowance:
         if (most := self._settings.ceiling(project).usd_per_day) is None:
             return None
         under_way = {run.spec.run: known_usd(run) for run in self._runs() if run.spec.project == project}
-        spent = under_way | await asyncio.to_thread(self._ledger.recent, project)
+        spent = under_way | await asyncio.to_thread(ledger.recent, self._store, project)
         # The sum is not told, since a cost that moved as an entry came in would point at its author.
         reached = round(sum(spent.values()), 6) >= most
         return f'the project "{project}" has spent its ${most:g} for the last 24 hours' if reached else None

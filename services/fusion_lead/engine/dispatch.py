@@ -19,9 +19,8 @@ from fusion_contracts.log import events as ev
 from fusion_contracts.messages import subjects
 from fusion_contracts.messages.jobs import ticket_in
 from fusion_contracts.settings.server import ServerSettings
-from fusion_lead.engine.queues import Pool
 from fusion_lead.engine.turns import in_turn
-from fusion_lead.rules.jobs import queue
+from fusion_lead.rules.jobs import Pool, queue
 from fusion_lead.rules.state import Run
 from fusion_runtime.bus import Bus, Delivery, Gauge, moving
 

@@ -14,7 +14,7 @@ from fusion_contracts.messages import jobs, subjects
 from fusion_contracts.settings.config import Config
 from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.usage import FREE
-from fusion_lead.storage.ledger import Ledger
+from fusion_lead.storage import ledger
 from fusion_runtime.bus import Bus
 from fusion_runtime.store import Store
 
@@ -105,7 +105,7 @@ class Drafts:
             self._write(draft, "started", result)
         elif isinstance(result, jobs.Produced | jobs.Failed) and order and not self._read(draft, "result"):
             if order.counted and isinstance(result, jobs.Produced):
-                Ledger(self._store).enter(order.project, draft, order.at, result.usage.usd or 0)
+                ledger.enter(self._store, order.project, draft, order.at, result.usage.usd or 0)
             self._write(draft, "result", result)
         return not isinstance(result, jobs.Started)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -26,9 +25,8 @@ from fusion_lead.engine import intake, metrics, spans
 from fusion_lead.engine.allowance import Allowance
 from fusion_lead.engine.dispatch import Dispatcher
 from fusion_lead.engine.drafts import Drafts
-from fusion_lead.engine.queues import Pool, Queue, queues_of
 from fusion_lead.engine.tasks import Tasks
-from fusion_lead.rules.jobs import job_for, queue
+from fusion_lead.rules.jobs import job_of, queue
 from fusion_lead.rules.state import Run
 from fusion_lead.storage import bases
 from fusion_lead.storage.archive import Archive
@@ -47,19 +45,10 @@ _ATTEMPTS = 3
 class Engine:
     """The runs that this process drives. A hosted one holds jobs back, so that projects take turns."""
 
-    def __init__(
-        self,
-        bus: Bus,
-        archive: Archive,
-        catalog: Catalog,
-        keys: Keys,
-        *,
-        hosted: bool,
-        settings: ServerSettings | None,
-    ) -> None:
+    def __init__(self, bus: Bus, archive: Archive, catalog: Catalog, keys: Keys, hosted: ServerSettings | None) -> None:
         self._bus, self._archive, self._catalog, self._keys = bus, archive, catalog, keys
         self.drafts = Drafts(bus, archive.store)
-        settings = settings or ServerSettings()
+        settings = hosted or ServerSettings()
         self.allowance = Allowance(settings, archive.store, self.runs)
         self.dispatcher: Dispatcher | None = None
         if hosted and isinstance(bus, Gauge):
@@ -136,10 +125,6 @@ class Engine:
         self.driven.pop(run, None)
         self._sent.pop(run, None)
 
-    def queues(self) -> dict[Pool, Queue]:
-        """The pools that have jobs."""
-        return queues_of(self.runs(), time.time())
-
     def runs(self) -> list[Run]:
         return [journal.run for journal in self.driven.values()]
 
@@ -171,7 +156,8 @@ class Engine:
 
     async def _queue(self, run: Run, order: ev.Order) -> None:
         if order.job in run.pending and (served := queue(run, order)):
-            subject, job = subjects.work(*served), msgspec.json.encode(self.allowance.paced(run, job_for(run, order)))
+            subject = subjects.work(*served)
+            job = msgspec.json.encode(self.allowance.paced(run, job_of(run, order).message()))
             parent, about = spans.of_round(run, order.round), telemetry.messaging("send", subject)
             with telemetry.span(f"send {subject}", parent=parent, kind="producer", attributes=about) as at:
                 await self._bus.send(subject, job, key=order.job, headers={"traceparent": at} if at else {})
@@ -197,7 +183,7 @@ class Engine:
     async def _prepare(self, journal: Journal, order: ev.Order) -> None:
         try:
             with telemetry.span(f"prepare {order.kind}", parent=spans.of_round(journal.run, order.round)):
-                fact = await self.work_on(order, partial(intake.prepare, journal.copy(), order))
+                fact = await self.work_on(order, partial(intake.fact_of, journal.copy(), order, None))
             await self.record(journal, fact)
         finally:
             self._sent.get(journal.name, set()).discard(order.job)  # if it is still pending, it is done again

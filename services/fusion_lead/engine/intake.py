@@ -6,6 +6,7 @@ from fusion_contracts.artifacts.evidence import Evidence
 from fusion_contracts.artifacts.inquiries import Inquiry, ProbeEvidence
 from fusion_contracts.artifacts.trees import Snapshot
 from fusion_contracts.artifacts.verdicts import read_reply, read_verdict
+from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.log import events as ev
 from fusion_contracts.log.ballots import Vote
 from fusion_contracts.messages import jobs
@@ -17,25 +18,20 @@ from fusion_lead.jury.packets import build_packets
 from fusion_lead.jury.probes import store_probes
 from fusion_lead.rules.jobs import job_of
 from fusion_lead.rules.state import Round, Run
-from fusion_lead.storage.archive import Archive
-from fusion_workspace import diffs
-from fusion_workspace.git.merging import MARKER
+from fusion_lead.storage.archive import Archive, has_markers
 
 
-def fact_of(run: Run, order: ev.Order, result: jobs.Result, archive: Archive) -> ev.JobEvent:
-    """The fact that a result amounts to. Raises `CorruptArtifact` for one that is not what the job asked for."""
+def fact_of(run: Run, order: ev.Order, result: jobs.Result | None, archive: Archive) -> ev.JobEvent:
+    """The fact that a result amounts to. A job that the lead does itself has none, and is done here.
+
+    Raises `CorruptArtifact` for a result that is not what the job asked for.
+    """
     if isinstance(result, jobs.Failed):
         return ev.JobFailed(order.job, clip(result.reason), result.cause)
-    return job_of(run, order).fact(result, _Records(archive))
-
-
-def prepare(run: Run, order: ev.Order, archive: Archive) -> ev.JobEvent:
-    """Do one of the lead's own jobs."""
-    return job_of(run, order).fact(None, _Records(archive))
-
-
-def _is_marker(line: diffs.Line) -> bool:
-    return line.kind == "+" and MARKER.fullmatch(line.text) is not None
+    job = job_of(run, order)
+    if not isinstance(result, job.RESULT):
+        raise CorruptArtifact(f"a {order.kind} job was answered with a result of the kind {type(result).__name__}")
+    return job.fact(result, _Records(archive))
 
 
 @dataclass(frozen=True)
@@ -46,20 +42,17 @@ class _Records:
         return self.archive.evidence(digest)
 
     def diff(self, run: Run, snapshot: Snapshot) -> tuple[str, int]:
-        with self.archive.workspace(run.spec.base) as workspace:
-            diff = workspace.diff(snapshot)
-        return self.archive.store.put("records", diff), diffs.changed_lines(diff)
+        return self.archive.put_diff(run.spec.base, snapshot)
 
     def marked(self, diff: str) -> list[str]:
-        files = diffs.parse(diffs.decode(self.archive.get("records", diff)))
-        return [file.path for file in files if any(map(_is_marker, file.lines))]
+        return [file.path for file in self.archive.changes(diff) if has_markers(file)]
 
     def reply(self, digest: str) -> bytes:
         return self.archive.get("verdicts", digest)
 
-    def vote(self, run: Run, round_: Round, seat: int, packet: str, reply: bytes) -> Vote:
+    def vote(self, round_: Round, seat: int, packet: str, reply: bytes) -> Vote:
         shown = self.archive.packet(packet)
-        return vote_of(read_verdict(reply, shown), shown, run, round_, seat, self.archive)
+        return vote_of(read_verdict(reply, shown), shown, round_, seat)
 
     def inquiry(self, run: Run, packet: str, reply: bytes) -> list[str] | None:
         said = read_reply(reply, self.archive.packet(packet))

@@ -4,11 +4,7 @@ import asyncio
 import logging
 import time
 
-from fusion_contracts.errors import (
-    AbandonedRun,
-    FusionError,
-    NotFound,
-)
+from fusion_contracts.errors import AbandonedRun, FusionError, NotFound
 from fusion_contracts.log import events as ev
 from fusion_contracts.names import ROLES
 from fusion_lead.engine.dispatch import Dispatcher

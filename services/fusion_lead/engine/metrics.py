@@ -1,14 +1,15 @@
 """What a step adds to the metrics, the trace and the log. Nothing here names an author or an entry."""
 
 import logging
-from collections.abc import Iterator, Mapping
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Config
 from fusion_lead.engine import spans
-from fusion_lead.engine.queues import Pool, Queue
 from fusion_lead.rules import budget
-from fusion_lead.rules.jobs import queue
+from fusion_lead.rules.jobs import Pool, queue
 from fusion_lead.rules.state import Run
 from fusion_runtime import telemetry
 from fusion_runtime.worker.outcomes import CAUSES
@@ -28,13 +29,23 @@ def start(config: Config) -> None:
             telemetry.measure("fusion.jobs.lost", 0, {"fusion.role": role, "fusion.pool": pool, "fusion.cause": cause})
 
 
-def gauges(config: Config, queues: Mapping[Pool, Queue]) -> Iterator[telemetry.Reading]:
-    """Each pool's queue, idle ones included."""
-    for role, pool in sorted({*_pools(config), *queues}):
-        found, about = queues.get((role, pool), Queue()), {"fusion.role": role, "fusion.pool": pool}
-        yield "fusion.queue.depth", found.waiting, about
-        yield "fusion.queue.age", found.oldest, about
-        yield "fusion.queue.running", found.running, about
+def gauges(config: Config, runs: Iterable[Run]) -> Iterator[telemetry.Reading]:
+    """Each pool's queue, idle ones included. A job waits whether it is in the broker or held back by the lead."""
+    waits = defaultdict[Pool, list[float]](list)
+    running = Counter[Pool]()
+    for run in runs:
+        issued = {event.order.job: at for at, event in run.history if isinstance(event, ev.JobIssued)}
+        for job, pending in run.pending.items():
+            pool = queue(run, pending.order)
+            if pool and pending.started:
+                running[pool] += 1
+            elif pool:
+                waits[pool].append(time.time() - issued[job])
+    for pool in sorted({*_pools(config), *waits, *running}):
+        about = {"fusion.role": pool[0], "fusion.pool": pool[1]}
+        yield "fusion.queue.depth", len(waits[pool]), about
+        yield "fusion.queue.age", max(waits[pool], default=0.0), about
+        yield "fusion.queue.running", running[pool], about
 
 
 def _pools(config: Config) -> list[Pool]:

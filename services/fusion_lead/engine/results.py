@@ -8,12 +8,7 @@ from functools import partial
 import msgspec
 
 from fusion_contracts.api.drafts import NO_RUN
-from fusion_contracts.errors import (
-    AbandonedRun,
-    Broken,
-    NotFound,
-    Unavailable,
-)
+from fusion_contracts.errors import AbandonedRun, Broken, NotFound, Unavailable
 from fusion_contracts.log import events as ev
 from fusion_contracts.messages import jobs, subjects
 from fusion_contracts.names import Role

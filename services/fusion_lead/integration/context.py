@@ -1,6 +1,6 @@
 """What an integrator may read of pass 1, and of its own last attempt."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -61,7 +61,7 @@ class BriefContext:
             text = "\n".join(mentions.clip(each, _GRAFT_BYTES // len(said)) for each in said)
             source = ""
             if view == "full":
-                source = excerpts.source_of(graft, self._exhibits[0][graft.entry].files)
+                source = excerpts.source_of(graft, self._exhibits[graft.entry].files)
                 source = self._reader.blinder.scan.text(source, is_diff=True)
             listed.append(BriefGraft(graft.id, graft.shown, graft.line, text, graft.side, len(graft.quotes), source))
         return listed
@@ -173,7 +173,6 @@ class BriefContext:
 
     def _full(self, room: int) -> ContextPayload:
         first, letter, words = self._first, self._letter, self._words("full")
-        exhibits, _ = self._exhibits
         found = self._findings(first, self._said(first), letter, words, lettered=True)
         payload: ContextPayload = {
             "contract": self.contract,
@@ -188,7 +187,7 @@ class BriefContext:
             "findings": found["findings"],
             "probes": found["probes"],
             "cross_examination": _bounded(
-                map(msgspec.to_builtins, packets.crossed(self._run, first, exhibits, letter))
+                map(msgspec.to_builtins, packets.crossed(self._run, first, self._exhibits, letter))
             ),
         }
         entries, cuts = self._entries(room - len(msgspec.json.encode(payload)))
@@ -210,7 +209,7 @@ class BriefContext:
         """The entries as a packet would fit them. One that is too large keeps the files that grafts cite."""
         exhibits = {
             entry: excerpts.abridged(exhibit, own=entry == self._foundation)
-            for entry, exhibit in self._exhibits[0].items()
+            for entry, exhibit in self._exhibits.items()
         }
         scan = self._reader.blinder.scan
         cited = {(graft.entry, graft.shown) for graft in self._run.asked_grafts}
@@ -237,7 +236,7 @@ class BriefContext:
         return msgspec.to_builtins(entries), shares.cuts_told(cuts)
 
     @cached_property
-    def _exhibits(self) -> tuple[dict[str, BlindEntry], Sequence[Fit]]:
+    def _exhibits(self) -> dict[str, BlindEntry]:
         room = max(self._run.spec.judges[judge].packet_bytes for judge in self._first.judges)
         return self._reader.blind_entries({entry: self._first.gates[entry] for entry in self._letter}, room)
 
@@ -245,8 +244,7 @@ class BriefContext:
         """Entry, criterion, whether it is satisfied, and why. Only the filed verdicts hold the reasons."""
         for seat in sorted(round_.votes):
             labels, ballot = round_.labels[seat], round_.ballots[seat]
-            assert ballot.packet, "a vote is cast on a packet"
-            for assessment in self._archive.verdict(ballot.replies[-1], ballot.packet).assessments:
+            for assessment in self._archive.verdict(ballot.replies[-1]).assessments:
                 for mark in assessment.criteria:
                     yield labels[assessment.label], mark.id, mark.satisfied, ballots.quoted(mark.reason, labels)
 

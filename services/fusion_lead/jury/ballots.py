@@ -14,8 +14,7 @@ from fusion_contracts.log.events import Blinding
 from fusion_contracts.text import clip, one_line, printable
 from fusion_lead.blinding import hunks
 from fusion_lead.jury import mentions
-from fusion_lead.rules.state import Round, Run
-from fusion_lead.storage.archive import Archive
+from fusion_lead.rules.state import Round
 from fusion_workspace import diffs
 from fusion_workspace.diffs import FileDiff
 from fusion_workspace.git.paths import is_plain
@@ -25,7 +24,7 @@ _PATH_CHARS = 300
 _SET_ASIDE_CHARS = 100  # of a path that is quoted back
 
 
-def vote_of(verdict: Verdict, packet: Packet, run: Run, round_: Round, seat: int, archive: Archive) -> Vote:
+def vote_of(verdict: Verdict, packet: Packet, round_: Round, seat: int) -> Vote:
     """The vote in a verdict that has passed `read_verdict`. The packet alone decides what could be cited."""
     labels = round_.labels[seat]
     resolver = _Resolver(packet, labels, round_.blinding, round_.probes_of(seat))

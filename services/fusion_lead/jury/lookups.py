@@ -42,7 +42,7 @@ class Lookups:
             return structs.replace(asked, note=_NO_PATH)
         if path not in paths:
             return self._listing(asked, path, paths)
-        workspace, snapshot = self._reader.workspace, self._snapshot(read.label)
+        workspace, snapshot = self._reader.base.workspace, self._snapshot(read.label)
         if (workspace.size(paths[path], snapshot) or 0) > limits.READ_FILE_BYTES:
             return structs.replace(asked, note=f"it is over {limits.READ_FILE_BYTES // limits.MIB} MiB; search it")
         if (data := workspace.read(paths[path], snapshot)) is None:
@@ -73,7 +73,7 @@ class Lookups:
         known = {real: path for path, real in paths.items() if not under or f"{path}/".startswith(f"{under}/")}
         # Blinding may have renamed the folder.
         place = posixpath.commonpath(list(known)) if known else ""
-        found = self._reader.workspace.search(search.text, self._snapshot(search.label), place)
+        found = self._reader.base.workspace.search(search.text, self._snapshot(search.label), place)
         lines = ((known.get(real), number, diffs.decode(line)) for real, number, line in found)
         # A line that holds the text only until it is blinded is no match, or a search could confirm a name.
         matches = (
@@ -106,7 +106,7 @@ class Lookups:
         """The real path of each file, by the one that is shown. A blinded file does not answer to its real name."""
         renamed = self._round_.blinding.paths.get(self._labels[label], {}) if label else {}
         blinded = {real: path for path, real in renamed.items()}
-        paths = self._reader.workspace.paths(self._snapshot(label))
+        paths = self._reader.base.workspace.paths(self._snapshot(label))
         return {blinded.get(shown(real), shown(real)): real for real in paths}
 
     def _snapshot(self, label: str | None) -> Snapshot | None:

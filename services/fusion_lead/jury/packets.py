@@ -101,7 +101,7 @@ class _RoundPackets:
         self._blind, self._cross_room = cache(reader.output), min(budgets) // 8
         self._scan = reader.blinder.scan
         self._contract = reader.contract_text
-        self._blinded, _ = reader.blind_entries({entry: round_.gates[entry] for entry in round_.seated or ()}, room)
+        self._blinded = reader.blind_entries({entry: round_.gates[entry] for entry in round_.seated or ()}, room)
         # Of an entry that was not read whole, it is not known what change it makes.
         known = {entry: blind for entry, blind in self._blinded.items() if FITS[-1] in blind.fits}
         self._agreement = same_change.agreeing(

@@ -6,12 +6,11 @@ from msgspec import structs
 
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.judging import PacketCriterion
-from fusion_contracts.artifacts.verdicts import filed_verdict
-from fusion_contracts.log.ballots import Citation, Graft, majority
+from fusion_contracts.log.ballots import Citation, Graft
 from fusion_contracts.text import one_line
 from fusion_lead.jury import mentions
 from fusion_lead.jury.ballots import quoted
-from fusion_lead.rules import likeness
+from fusion_lead.rules import likeness, tally
 from fusion_lead.rules.causes import Cause, causes
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
@@ -65,15 +64,9 @@ def _shown_before(finding: Citation, told: list[Citation]) -> bool:
 def _reasons(cause: Cause, archive: Archive) -> Iterator[tuple[str, str]]:
     """Why the entry failed each deciding criterion, where no finding and no other reason says the same."""
     round_, told = cause.round, cause.findings
-    for name in round_.deciding:
-        against = [seat for seat, vote in round_.votes.items() if name not in vote.met[cause.entry]]
-        if majority(len(round_.votes) - len(against), len(round_.votes)):
-            continue
-        for seat in against:
-            labels, verdict = (
-                round_.labels[seat],
-                filed_verdict(archive.get("verdicts", round_.ballots[seat].replies[-1])),
-            )
+    for name in tally.unmet(round_.votes.values(), cause.entry, round_.deciding):
+        for seat in (seat for seat, vote in round_.votes.items() if name not in vote.met[cause.entry]):
+            labels, verdict = round_.labels[seat], archive.verdict(round_.ballots[seat].replies[-1])
             marks = next(one.criteria for one in verdict.assessments if labels[one.label] == cause.entry)
             text = quoted(next(mark.reason for mark in marks if mark.id == name), labels)
             reason = Citation(entry=cause.entry, path="", shown="", line=None, text=text)

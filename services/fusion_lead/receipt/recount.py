@@ -17,7 +17,7 @@ from fusion_lead.receipt.citations import cites_as_filed, probes_as_filed
 from fusion_lead.receipt.statement import path_of
 from fusion_lead.rules import closing, draws, excuses, grafts, jobs, screening
 from fusion_lead.rules.entrants import contestants
-from fusion_lead.rules.fold import apply
+from fusion_lead.rules.fold import apply, unopened
 from fusion_lead.rules.state import Round, Run
 
 
@@ -32,9 +32,7 @@ def require(holds: bool, otherwise: str) -> None:
 
 def recount(secret: bytes, steps: Sequence[ev.Step], files: Mapping[str, bytes]) -> Run:
     try:
-        opened = steps[0].events[0]
-        assert isinstance(opened, ev.RunOpened)
-        run = Run(opened.spec, secret, created=steps[0].at, updated=steps[0].at)
+        run = unopened(secret, steps[0])
         for step in steps:
             for event in step.events:
                 _check(run, event, files)
@@ -56,11 +54,8 @@ def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
             follows = round_.purpose == "candidates" and not run.pending and event == excuses.decide(run)
             require(follows and run.required is None, "the excused failures do not follow from the gate's evidence")
             for order in (each.order for _, each in run.history if isinstance(each, ev.JobIssued)):
-                if (
-                    order.kind == "gate"
-                    and order.entry in entries
-                    and (excused := round_.gates[order.entry].if_excused)
-                ):
+                excused = round_.gates[order.entry].if_excused if order.entry in entries else None
+                if order.kind == "gate" and excused:
                     _check_evidence(run, order, excused, files)
         case ev.JurySeated(entries, labels):
             round_ = run.rounds[-1]

@@ -8,12 +8,6 @@ from fusion_contracts.artifacts.contract import Criterion
 from fusion_lead.views.words import wording
 
 
-def focus(view: RunView) -> EntryView | None:
-    """The entry that the decision is about: the selected one, or else the recommended one."""
-    chosen = view.selected or view.recommendation
-    return wording.entry_of(view, chosen.entry if chosen else None)
-
-
 def revisable(entry: EntryView) -> bool:
     return entry.status == "produced" and not (entry.gate and entry.gate.status == "tampered")
 
@@ -34,7 +28,7 @@ def acceptable(view: RunView, entry: EntryView) -> bool:
 def rivals(view: RunView) -> list[EntryView]:
     """The other entries that a person may pick, best first."""
     ranked = wording.ranked(view.entries, next(iter(view.juries), None))
-    return [entry for entry in ranked if pickable(view, entry) and entry is not focus(view)]
+    return [entry for entry in ranked if pickable(view, entry) and entry is not wording.focus(view)]
 
 
 def missed(view: RunView, entry: EntryView) -> list[Criterion]:

@@ -9,7 +9,6 @@ from fusion_contracts.api.views import EntryView, GraftView, JuryView, QaFinding
 from fusion_contracts.artifacts.contract import Criterion
 from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.artifacts.judging import Basis, Finding, Severity, Side, gravity
-from fusion_contracts.log.ballots import majority
 from fusion_lead.views.words import findings, wording
 
 _COLUMNS = 20
@@ -117,11 +116,7 @@ class Cell:
     yes: int
     valid: int
     answers: list[Answer]  # empty while the judges' letters are sealed
-    unmet: bool | None = None  # as the run's view says
-
-    @property
-    def met(self) -> bool:
-        return majority(self.yes, self.valid) if self.unmet is None else not self.unmet
+    met: bool
 
     @property
     def split(self) -> bool:
@@ -145,8 +140,8 @@ def grid(view: RunView, jury: JuryView, only: str | None = None) -> Grid:
     answers = _answers(jury)
 
     def cell(entry: EntryView, criterion: str) -> Cell:
-        yes, unmet = jury.votes[entry.id][criterion], criterion in jury.unmet[entry.id]
-        return Cell(entry, yes, valid, answers.get((entry.id, criterion), []), unmet)
+        yes, met = jury.votes[entry.id][criterion], criterion not in jury.unmet[entry.id]
+        return Cell(entry, yes, valid, answers.get((entry.id, criterion), []), met)
 
     rows = [(criterion, [cell(entry, criterion.id) for entry in entries]) for criterion in jury.criteria]
     return Grid(jury, entries, rows if valid else [], len(seated) - len(entries))

@@ -87,14 +87,9 @@ def featured(view: RunView) -> list[EntryView]:
     return sorted((entry for entry in view.entries if entry.status == "produced"), key=importance)[:_ENTRIES]
 
 
-def foundation(view: RunView) -> str | None:
-    return view.foundation
-
-
 def comparison(view: RunView) -> tuple[str, str] | None:
     """The final to set against the foundation: the selected one, or else the recommended one."""
-    chosen = view.selected or view.recommendation
-    final, start = wording.entry_of(view, chosen.entry if chosen else None), view.foundation
+    final, start = wording.focus(view), view.foundation
     return (final.id, start) if view.unsealed and start and final and final.role == "final" else None
 
 

@@ -86,7 +86,7 @@ def _after_qa(run: Run, round_: Round) -> ev.Decision:
     assert entry
     if round_.tally and round_.tally.winner:
         return ev.RunEnded("ready", _why_selected(run, entry), entry)
-    if not _barred(run, entry):
+    if not run.is_barred(entry):
         if run.policy.jurors_stand_in_for_qa and round_.ballots and _qa_judges(run, entry):
             return _qa(run, entry)
         reasons = [ballot.abstention or "" for ballot in round_.ballots.values()] or round_.gates[entry].problems
@@ -109,10 +109,6 @@ def _had_nothing_to_do(run: Run, round_: Round) -> bool:
 
 def _dropped(round_: Round) -> bool:
     return round_.tally is not None and not round_.tally.quorum
-
-
-def _barred(run: Run, entry: str) -> bool:
-    return run.entries[entry].snapshot.tree in run.barred
 
 
 def _may_repair(run: Run) -> bool:
@@ -139,7 +135,7 @@ def _integrate(run: Run) -> ev.RoundOpened:
         for seat, integrator in enumerate(tournament.integrators)
     ]
     winner = first.tally.winner if first.tally else None
-    control = winner if winner and not _barred(run, winner) else None
+    control = winner if winner and not run.is_barred(winner) else None
     opened = ev.RoundOpened("pass2", seats, tournament.jury, control)
     return with_terms(run, "repair" if run.finals or _has_tried_qa(run) else "integration", opened)
 
@@ -154,7 +150,7 @@ def _own_final(run: Run, seat: int) -> str | None:
 
 def _try_qa(run: Run) -> ev.Decision:
     for entry in _in_line_for_qa(run):
-        if not _barred(run, entry):
+        if not run.is_barred(entry):
             return _qa(run, entry)
     if _may_repair(run):
         return _integrate(run)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from fusion_contracts.log.ballots import Graft
+from fusion_contracts.log.ballots import Graft, majority
 from fusion_contracts.log.events import RoundClosed, Submission
 from fusion_lead.rules import draws, tally, v1
 from fusion_lead.rules.state import Round, Run
@@ -80,7 +80,7 @@ def jury_notes(round_: Round, wording: Mapping[str, str]) -> Iterator[str]:
 
 
 def _judged(round_: Round, entry: str) -> bool:
-    return entry in (round_.seated or ()) and tally.has_quorum(len(round_.votes), len(round_.judges))
+    return entry in (round_.seated or ()) and majority(len(round_.votes), len(round_.judges))
 
 
 def _fault(run: Run, round_: Round, entry: str) -> str | None:

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 from fusion_contracts.log import events as ev
-from fusion_contracts.names import Role
-from fusion_lead.rules.jobs import job_of, queue
+from fusion_lead.rules.jobs import Pool, job_of, queue
 from fusion_lead.rules.state import Run
 
 
-def busy_pools(runs: Iterable[Run]) -> set[tuple[Role, str] | None]:
+def busy_pools(runs: Iterable[Run]) -> set[Pool | None]:
     """The pools in which a worker is known to be at work."""
     return {queue(run, pending.order) for run in runs for pending in run.pending.values() if pending.started}
 

@@ -35,7 +35,7 @@ def entrants(run: Run, round_: Round) -> list[str]:
         return []
     produced = {submission.entry for submission in round_.submissions.values() if submission.snapshot}
     carried = {round_.carried} if round_.carried else set()
-    return sorted(entry for entry in produced | carried if run.entries[entry].snapshot.tree not in run.barred)
+    return sorted(entry for entry in produced | carried if not run.is_barred(entry))
 
 
 def contestants(round_: Round) -> list[str]:

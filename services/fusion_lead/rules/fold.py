@@ -1,6 +1,6 @@
 """The fold of a log into a run's state. Applying an event decides nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec import structs
 
@@ -11,14 +11,18 @@ from fusion_lead.rules import v1
 from fusion_lead.rules.state import Entry, Meter, Pending, Round, Run, key_of
 
 
-def replay(secret: bytes, steps: Iterable[ev.Step]) -> Run:
-    first, *rest = steps
-    opened = first.events[0]
-    assert isinstance(opened, ev.RunOpened)
-    run = Run(opened.spec, secret, created=first.at, updated=first.at)
-    for step in (first, *rest):
+def replay(secret: bytes, steps: Sequence[ev.Step]) -> Run:
+    run = unopened(secret, steps[0])
+    for step in steps:
         apply_step(run, step)
     return run
+
+
+def unopened(secret: bytes, first: ev.Step) -> Run:
+    """The run before any event is applied."""
+    opened = first.events[0]
+    assert isinstance(opened, ev.RunOpened)
+    return Run(opened.spec, secret, created=first.at, updated=first.at)
 
 
 def apply_step(run: Run, step: ev.Step) -> None:

@@ -1,7 +1,8 @@
 """One class for each kind of job: who does it, how long it may take, what is sent, and what its result means."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from types import NoneType
+from typing import Any, ClassVar, Protocol
 
 from msgspec import structs
 
@@ -19,7 +20,9 @@ from fusion_contracts.text import clip, one_line
 from fusion_contracts.usage import FREE, Usage
 from fusion_lead.rules import budget, excuses, screening
 from fusion_lead.rules.entrants import contestants
-from fusion_lead.rules.state import Pending, Round, Run
+from fusion_lead.rules.state import Round, Run
+
+Pool = tuple[Role, str]
 
 _JUDGE_TRIES = 4  # two askings, each with room for retries
 _LISTED = 50  # problems or test files that the log keeps; the evidence has them all
@@ -36,7 +39,7 @@ class Records(Protocol):
         """The paths to which a stored diff adds one of a rebase's conflict markers."""
 
     def reply(self, digest: str) -> bytes: ...
-    def vote(self, run: Run, round_: Round, seat: int, packet: str, reply: bytes) -> Vote:
+    def vote(self, round_: Round, seat: int, packet: str, reply: bytes) -> Vote:
         """The vote in a judge's reply. Raises `BadVerdict`."""
 
     def inquiry(self, run: Run, packet: str, reply: bytes) -> list[str] | None:
@@ -56,6 +59,7 @@ class Job:
 
     run: Run
     order: ev.Order
+    RESULT: ClassVar[type] = NoneType
 
     @property
     def round_(self) -> Round:
@@ -65,7 +69,7 @@ class Job:
     def ticket(self) -> wire.Ticket:
         return wire.Ticket(self.run.spec.run, self.order.job, self.run.spec.contract)
 
-    def queue(self) -> tuple[Role, str] | None:
+    def queue(self) -> Pool | None:
         """The role and the pool that serve it."""
         return None
 
@@ -77,9 +81,9 @@ class Job:
         """What a worker is sent, which holds only what its role may know."""
         raise TypeError(f"no worker does a {self.order.kind} job")
 
-    def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
-        """What came of it. The lead takes nothing on trust that it can check against the job."""
-        raise CorruptArtifact(f"a {self.order.kind} job was answered with a result of the kind {type(result).__name__}")
+    def fact(self, result: Any, records: Records) -> ev.JobEvent:
+        """What came of it, given its kind of `RESULT`. The lead takes nothing on trust that it can check."""
+        raise TypeError(f"a {self.order.kind} job has no result")
 
     def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent | ev.RunEnded:
         """What counts as its result when it is lost. That is our failure, and never an entry's."""
@@ -87,17 +91,17 @@ class Job:
 
 
 class WriteBriefs(Job):
-    def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
+    def fact(self, result: None, records: Records) -> ev.JobEvent:
         return ev.BriefsWritten(self.order.job, records.briefs(self.run, self.round_))
 
 
 class BuildPackets(Job):
-    def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
+    def fact(self, result: None, records: Records) -> ev.JobEvent:
         return ev.PacketsBuilt(self.order.job, *records.packets(self.run, self.round_))
 
 
 class BuildAnswers(Job):
-    def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
+    def fact(self, result: None, records: Records) -> ev.JobEvent:
         return ev.AnswersBuilt(self.order.job, ev.SeatPacket(records.answers(self.run, self.round_, self.order.seat)))
 
     def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent:
@@ -105,11 +109,13 @@ class BuildAnswers(Job):
 
 
 class Produce(Job):
+    RESULT = wire.Produced
+
     @property
     def seat(self) -> ev.Seat:
         return self.round_.seats[self.order.seat]
 
-    def queue(self) -> tuple[Role, str]:
+    def queue(self) -> Pool:
         pool = self.run.spec.agents[self.seat.author].pool if self.seat.has_agent else "default"
         return "integrator" if self.seat.start else "candidate-runner", pool
 
@@ -128,9 +134,7 @@ class Produce(Job):
         repair = round_.purpose == "repair"
         return wire.RunIntegrator(self.ticket, spec.base, agent, start, brief, repair, spec.prompts, step)
 
-    def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
-        if not isinstance(result, wire.Produced):
-            return super().fact(result, records)
+    def fact(self, result: wire.Produced, records: Records) -> ev.JobEvent:
         if (result.status == "produced") != (result.snapshot is not None):
             raise CorruptArtifact(f"a result says {result.status}, which does not fit the commit that it names")
         asked = {graft.id for graft in self.run.asked_grafts}
@@ -163,9 +167,13 @@ class Produce(Job):
         return ev.EntrySubmitted(self.order.job, ev.Submission(status="error", reason=lost.reason, usage=usage))
 
 
-class Gate(Job):
-    def queue(self) -> tuple[Role, str]:
+class _AtTheGate(Job):
+    def queue(self) -> Pool:
         return "gate", self.run.spec.gate_pool
+
+
+class Gate(_AtTheGate):
+    RESULT = wire.Gated
 
     def message(self) -> wire.Job:
         run, entry = self.run, self.order.entry
@@ -173,9 +181,7 @@ class Gate(Job):
         snapshot = run.entries[entry].snapshot if entry else None
         return wire.GateEntry(self.ticket, run.spec.base, snapshot, self.round_.stage, baseline, run.required)
 
-    def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
-        if not isinstance(result, wire.Gated):
-            return super().fact(result, records)
+    def fact(self, result: wire.Gated, records: Records) -> ev.JobEvent:
         return ev.EntryGated(self.order.job, self._outcome(result.evidence, records))
 
     def _outcome(self, digest: str, records: Records) -> ev.GateOutcome:
@@ -217,9 +223,8 @@ def _listed(texts: list[str]) -> list[str]:
     return [clip(text) for text in texts[:_LISTED]]
 
 
-class Cross(Job):
-    def queue(self) -> tuple[Role, str]:
-        return "gate", self.run.spec.gate_pool
+class Cross(_AtTheGate):
+    RESULT = wire.CrossExamined
 
     def seconds(self) -> float:
         return super().seconds() * (1 + len(self.order.others))
@@ -231,13 +236,10 @@ class Cross(Job):
         spec, paths = self.run.spec, self.order.paths
         return wire.CrossExamine(self.ticket, spec.base, entries[writer].snapshot, paths, rivals, others)
 
-    def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
-        if not isinstance(result, wire.CrossExamined):
-            return super().fact(result, records)
-        answered = dict(zip(self.order.others, result.others, strict=False))  # an older gate knows of one writer
+    def fact(self, result: wire.CrossExamined, records: Records) -> ev.JobEvent:
         others = {
-            entry: [test for test in answered[entry] if test.path in paths] if entry in answered else _untried(paths)
-            for entry, paths in self.order.others.items()
+            entry: [test for test in tests if test.path in paths]
+            for (entry, paths), tests in zip(self.order.others.items(), result.others, strict=True)
         }
         return ev.TestsCrossed(self.order.job, [test for test in result.tests if test.path in self.order.paths], others)
 
@@ -251,14 +253,13 @@ def _untried(paths: list[str]) -> list[CrossTest]:
     return [CrossTest(path, informative=False, unfinished=True) for path in paths[:_LISTED]]
 
 
-class Probe(Job):
+class Probe(_AtTheGate):
+    RESULT = wire.Probed
+
     @property
     def timeout(self) -> float:
         judges = [self.round_.judges[self.order.seat]] if self.order.asking else self.round_.judges
         return max(self.run.spec.judges[judge].probe_timeout for judge in judges)
-
-    def queue(self) -> tuple[Role, str]:
-        return "gate", self.run.spec.gate_pool
 
     def seconds(self) -> float:
         return (super().seconds() + self.timeout) * len(self.order.probes)  # each may need a checkout of its own
@@ -267,9 +268,7 @@ class Probe(Job):
         snapshot = self.run.entries[self.order.entry].snapshot if self.order.entry else None
         return wire.RunProbes(self.ticket, self.run.spec.base, snapshot, self.order.probes, self.timeout)
 
-    def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
-        if not isinstance(result, wire.Probed):
-            return super().fact(result, records)
+    def fact(self, result: wire.Probed, records: Records) -> ev.JobEvent:
         evidence = records.probed(result.evidence)
         if not self.is_answered_by(evidence):
             raise CorruptArtifact(f"evidence {result.evidence} is for another job, contract, commit or probe")
@@ -288,6 +287,8 @@ class Probe(Job):
 
 
 class Judge(Job):
+    RESULT = wire.Judged
+
     @property
     def settings(self) -> JudgeSettings:
         return self.run.spec.judges[self.round_.judges[self.order.seat]]
@@ -296,7 +297,7 @@ class Judge(Job):
     def packet(self) -> ev.SeatPacket:
         return (self.round_.packets or [])[self.order.seat]
 
-    def queue(self) -> tuple[Role, str]:
+    def queue(self) -> Pool:
         return "judge", self.settings.pool
 
     def seconds(self) -> float:
@@ -306,9 +307,7 @@ class Judge(Job):
         assert self.packet.packet
         return wire.JudgePacket(self.ticket, self.settings, self.packet.packet, self.run.spec.prompts)
 
-    def fact(self, result: wire.Result | None, records: Records) -> ev.JobEvent:
-        if not isinstance(result, wire.Judged):
-            return super().fact(result, records)
+    def fact(self, result: wire.Judged, records: Records) -> ev.JobEvent:
         if result.packet != self.packet.packet:
             raise CorruptArtifact("a verdict is for another packet than the one that its judge was given")
         ballot = Ballot(
@@ -322,7 +321,7 @@ class Judge(Job):
                 return ev.InquiryMade(
                     self.order.job, result.packet, ballot.replies, probes, result.usage, result.isolation
                 )
-            vote = records.vote(self.run, self.round_, self.order.seat, result.packet, replies[-1])
+            vote = records.vote(self.round_, self.order.seat, result.packet, replies[-1])
             ballot = structs.replace(ballot, vote=vote)
         except BadVerdict as error:
             cause = "bad_verdict" if result.abstention is None else result.cause
@@ -349,13 +348,5 @@ def job_of(run: Run, order: ev.Order) -> Job:
     return _KINDS[order.kind](run, order)
 
 
-def queue(run: Run, order: ev.Order) -> tuple[Role, str] | None:
+def queue(run: Run, order: ev.Order) -> Pool | None:
     return job_of(run, order).queue()
-
-
-def job_for(run: Run, order: ev.Order) -> wire.Job:
-    return job_of(run, order).message()
-
-
-def stand_in(run: Run, pending: Pending, lost: ev.JobFailed) -> ev.JobEvent | ev.RunEnded:
-    return job_of(run, pending.order).stand_in(lost, Usage() if pending.started else FREE)

@@ -213,6 +213,9 @@ class Run:
         """Whether a person has taken its entry with the defects that the parent's judges named."""
         return bool(self.spec.parent and self.spec.parent.accepted)
 
+    def is_barred(self, entry: str) -> bool:
+        return self.entries[entry].snapshot.tree in self.barred
+
     def has_verdict(self, entry: str) -> bool:
         """Whether any judge has given a valid verdict on the entry."""
         return any(round_.votes and entry in (round_.seated or ()) for round_ in self.rounds)

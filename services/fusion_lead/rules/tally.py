@@ -11,10 +11,6 @@ _TESTS: tuple[Literal["majorities", "summed rank", "control", "smaller diff", "d
 _TESTS = ("majorities", "summed rank", "control", "smaller diff", "draw")
 
 
-def has_quorum(valid: int, seats: int) -> bool:
-    return majority(valid, seats)
-
-
 def support(votes: Collection[Vote], entry: str, criterion: str) -> int:
     return sum(criterion in vote.met[entry] for vote in votes)
 
@@ -46,7 +42,7 @@ def count(
     must_beat_control: bool = False,
 ) -> Tally:
     """The tally. `draw` is every entry before the jury, in a random order; `standing` those that nothing bars."""
-    if not has_quorum(len(votes), seats):
+    if not majority(len(votes), seats):
         return Tally(seats=seats, valid=len(votes), quorum=False)
     cast = list(votes.values())
     eligible = [entry for entry in draw if entry in standing and not unmet(cast, entry, criteria)]

@@ -5,7 +5,7 @@ from msgspec import structs
 from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
 from fusion_contracts.log.ballots import Ballot
-from fusion_contracts.usage import FREE
+from fusion_contracts.usage import FREE, Usage
 from fusion_lead.rules import bracket, budget, deadlines, jobs, rounds
 from fusion_lead.rules.entrants import admitted
 from fusion_lead.rules.fold import apply
@@ -113,15 +113,13 @@ def _record(run: Run, event: ev.Event, at: float) -> None:
     apply(run, event, at)
     match event:
         case ev.JobFailed(job):
-            _record(run, jobs.stand_in(run, run.pending[job], event), at)
+            usage = Usage() if run.pending[job].started else FREE
+            _record(run, jobs.job_of(run, run.pending[job].order).stand_in(event, usage), at)
         case ev.JobIssued(ev.Order(job, "judge", number, seat)):
             packet = (run.rounds[number].packets or [])[seat]
             if packet.packet is None:
-                apply(
-                    run,
-                    ev.BallotCast(job, Ballot(vote=None, abstention=packet.reason, cause=packet.cause, usage=FREE)),
-                    at,
-                )
+                abstention = Ballot(vote=None, abstention=packet.reason, cause=packet.cause, usage=FREE)
+                apply(run, ev.BallotCast(job, abstention), at)
         case ev.JobIssued(ev.Order(job, "produce", number, seat)):
             if (inherited := run.rounds[number].seats[seat].inherited) is not None:
                 _record(run, ev.EntrySubmitted(job, run.inherited_entries[inherited].submission), at)

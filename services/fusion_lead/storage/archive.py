@@ -15,17 +15,24 @@ from fusion_contracts.artifacts.contract import Contract, Criterion
 from fusion_contracts.artifacts.evidence import Evidence
 from fusion_contracts.artifacts.inquiries import Inquiry, Probe, ProbeAnswer, ProbeEvidence, Read, Search
 from fusion_contracts.artifacts.judging import Packet, Verdict
-from fusion_contracts.artifacts.trees import Base
+from fusion_contracts.artifacts.trees import Base, Snapshot
 from fusion_contracts.artifacts.verdicts import filed_verdict
 from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.messages.subjects import Bucket
 from fusion_runtime.store import Store
 from fusion_runtime.system.caches import release_under
+from fusion_workspace import diffs
+from fusion_workspace.git.merging import MARKER
 from fusion_workspace.git.writing import WritingWorkspace
 
 _REMEMBERED_BYTES = 16 << 20
 _REMEMBERED_VERDICTS = 256
 _T = TypeVar("_T")
+
+
+def has_markers(file: diffs.FileDiff) -> bool:
+    """Whether the change adds one of a rebase's conflict markers."""
+    return any(line.kind == "+" and MARKER.fullmatch(line.text) for line in file.lines)
 
 
 class Archive:
@@ -82,8 +89,16 @@ class Archive:
         """A judge's reply, as it came."""
         return self.get("verdicts", digest)
 
-    def _verdict(self, reply: str, packet: str) -> Verdict:
-        """The verdict as it was filed on that packet."""
+    def changes(self, diff: str) -> list[diffs.FileDiff]:
+        return diffs.parse(diffs.decode(self.get("records", diff)))
+
+    def put_diff(self, base: Base, snapshot: Snapshot) -> tuple[str, int]:
+        """Store an entry's diff. Returns its digest, and how many lines it changes."""
+        with self.workspace(base) as workspace:
+            diff = workspace.diff(snapshot)
+        return self.store.put("records", diff), diffs.changed_lines(diff)
+
+    def _verdict(self, reply: str) -> Verdict:
         return filed_verdict(self.reply(reply))
 
     def _lookups_in(self, packet: str) -> Inquiry:

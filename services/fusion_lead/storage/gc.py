@@ -30,12 +30,8 @@ class Sweep:
         ours = self._projects is None or run.spec.project in self._projects
         expired = ours and run.closed and run.updated < self._before
         bulk: set[Artifact] = {("trees", digest) for digest in base.artifacts().values()}
-        bulk |= {
-            ("transcripts", it.transcript)
-            for round_ in run.rounds
-            for it in round_.submissions.values()
-            if it.transcript
-        }
+        made = [submission for round_ in run.rounds for submission in round_.submissions.values()]
+        bulk |= {("transcripts", submission.transcript) for submission in made if submission.transcript}
         if expired:
             self.expired.append(run.spec.run)
             held |= bulk

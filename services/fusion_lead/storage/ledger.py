@@ -7,22 +7,19 @@ from fusion_runtime.store import Store
 DAY = 86400.0
 
 
-class Ledger:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+def enter(store: Store, project: str, name: str, at: float, usd: float) -> None:
+    """Note the cost of a run or draft that ended then. A repeat changes nothing."""
+    if usd and at > time.time() - DAY:
+        store.write_note("records", f"spending/v1/{project}/{at:.0f}_{name}_{usd:.6f}", b"")
 
-    def enter(self, project: str, name: str, at: float, usd: float) -> None:
-        """Note the cost of a run or draft that ended then. A repeat changes nothing."""
-        if usd and at > time.time() - DAY:
-            self._store.write_note("records", f"spending/v1/{project}/{at:.0f}_{name}_{usd:.6f}", b"")
 
-    def recent(self, project: str) -> dict[str, float]:
-        """Dollars, by run or draft. Older notes are removed."""
-        spent = {}
-        for key in self._store.note_keys("records", f"spending/v1/{project}/"):
-            at, name, usd = key.rpartition("/")[2].split("_")
-            if float(at) > time.time() - DAY:
-                spent[name] = float(usd)
-            else:
-                self._store.remove_note("records", key)
-        return spent
+def recent(store: Store, project: str) -> dict[str, float]:
+    """Dollars, by run or draft. Older notes are removed."""
+    spent = {}
+    for key in store.note_keys("records", f"spending/v1/{project}/"):
+        at, name, usd = key.rpartition("/")[2].split("_")
+        if float(at) > time.time() - DAY:
+            spent[name] = float(usd)
+        else:
+            store.remove_note("records", key)
+    return spent

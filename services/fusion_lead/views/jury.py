@@ -80,7 +80,7 @@ def _criteria(round_: Round, contract: Contract, archive: Archive) -> list[Crite
 
 def _ballot(run: Run, round_: Round, seat: int, archive: Archive) -> views.BallotView:
     ballot, labels = round_.ballots[seat], round_.labels[seat]
-    verdict = archive.verdict(ballot.replies[-1], ballot.packet) if ballot.vote and ballot.packet else None
+    verdict = archive.verdict(ballot.replies[-1]) if ballot.vote else None
     shown = probes_shown(round_, seat, archive)
     verdict = verdict and ballots.with_bases(verdict, shown)
     asked = archive.lookups_in(ballot.packet) if ballot.packet and round_.inquiries.get(seat) else Inquiry()

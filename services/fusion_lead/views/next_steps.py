@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from fusion_contracts.api.requests import NO_REASON
 from fusion_contracts.api.views import NextStep, RunView
@@ -196,7 +197,7 @@ class _Adviser:
 
     def _pick(self, entry: str, why: str, waive: Sequence[str] = ()) -> NextStep:
         flags = [word for name in waive for word in ("--waive", name)]
-        return self._step("pick", why, entry, *flags, entry=entry, waive=waive)
+        return self._step("pick", why, entry, *flags, entry=entry, waive=list(waive))
 
     def _again(self, why: str) -> NextStep:
         spec = self.run.spec
@@ -209,21 +210,8 @@ class _Adviser:
         command = shlex.join(["fusion", "run", known or "TASK.md", *flags])
         return NextStep(kind="run", command=command, why=why if known else f"{why} (TASK.md is the task's file)")
 
-    def _step(
-        self,
-        kind: str,
-        why: str,
-        *words: str,
-        entry: str | None = None,
-        unlock: Sequence[str] = (),
-        waive: Sequence[str] = (),
-        text: str = "",
-        accept: bool = False,
-    ) -> NextStep:
-        command = shlex.join(["fusion", kind, self.view.run, *words])
-        return NextStep(
-            kind=kind, command=command, why=why, entry=entry, unlock=[*unlock], waive=[*waive], text=text, accept=accept
-        )
+    def _step(self, kind: str, why: str, *words: str, **arguments: Any) -> NextStep:
+        return NextStep(kind=kind, command=shlex.join(["fusion", kind, self.view.run, *words]), why=why, **arguments)
 
 
 def _mended(defects: list[Defect]) -> list[str]:

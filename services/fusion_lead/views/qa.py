@@ -21,8 +21,8 @@ def _try(run: Run, round_: Round, archive: Archive) -> views.QaView:
     gate, ballot, assessments = round_.gates[round_.carried], round_.ballots.get(0), []
     shown = probes_shown(round_, 0, archive) if ballot else []
     by_id = {probe.id: probes.relabelled(probe, round_.labels[0]) for probe in shown}
-    if ballot and ballot.vote and ballot.packet:
-        filed = ballots.with_bases(archive.verdict(ballot.replies[-1], ballot.packet), shown)
+    if ballot and ballot.vote:
+        filed = ballots.with_bases(archive.verdict(ballot.replies[-1]), shown)
         assessments = ballots.translate(filed, round_.labels[0], round_.blinding).assessments
     failed = round_.votes or round_.repeats or gate.status in ("failed", "tampered")
     return views.QaView(

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Literal
 
+import msgspec
 from msgspec import structs
 
 from fusion_contracts.api import views
@@ -134,22 +135,7 @@ def _entry(run: Run, entry: Entry) -> views.EntryView:
     )
     if not run.unsealed:
         return sealed  # an agent's own words, and a tool's errors, would name it
-    submissions = {
-        seat: views.SubmissionView(
-            author=round_.seats[seat].author,
-            seat=seat,
-            view=round_.seats[seat].view,
-            reason=round_.submissions[seat].reason,
-            dispositions=round_.submissions[seat].dispositions,
-            refuted=round_.refuted.get(seat),
-            usage=round_.submissions[seat].usage,
-            closing_words=round_.submissions[seat].closing_words,
-            cut_off=round_.submissions[seat].cut_off,
-            models=round_.submissions[seat].models,
-            held_key=round_.submissions[seat].held_key,
-        )
-        for seat in sorted(seats)
-    }
+    submissions = {seat: _submission(round_, seat) for seat in sorted(seats)}
     return structs.replace(
         sealed,
         authors=run.authors(entry.id),
@@ -160,6 +146,12 @@ def _entry(run: Run, entry: Entry) -> views.EntryView:
         submissions=list(submissions.values()),
         set_aside=round_.blinding.set_aside.get(entry.id),
     )
+
+
+def _submission(round_: Round, seat: int) -> views.SubmissionView:
+    sat = {"author": round_.seats[seat].author, "view": round_.seats[seat].view, "seat": seat}
+    handed_in = msgspec.to_builtins(round_.submissions[seat])
+    return msgspec.convert(handed_in | sat | {"refuted": round_.refuted.get(seat)}, views.SubmissionView)
 
 
 def _graft(run: Run, graft: Graft) -> views.GraftView:

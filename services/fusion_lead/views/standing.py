@@ -38,7 +38,7 @@ def _best(run: Run) -> str | None:
     if standing := next((entry for entry in eligible if stands(run, entry)), None):
         return standing
     finals = [entry for round_ in rounds if round_.stage == "pass2" for entry in round_.seated or ()]
-    rivals = (run.first_jury.seated or []) if _barred(run, run.foundation) else []
+    rivals = (run.first_jury.seated or []) if run.is_barred(run.foundation) else []
     gated = [entry for entry in (run.foundation, *eligible, *finals, *rivals) if gates_of(run, entry)]
     return min(gated, key=lambda entry: _lacks(run, entry), default=None)
 
@@ -71,7 +71,7 @@ def to_accept(run: Run, recommended: str) -> str | None:
 
 def stands(run: Run, entry: str) -> bool:
     """Whether a jury found it eligible, and nothing has barred it since."""
-    return not _barred(run, entry) and any(round_.tally and entry in round_.tally.eligible for round_ in run.rounds)
+    return not run.is_barred(entry) and any(round_.tally and entry in round_.tally.eligible for round_ in run.rounds)
 
 
 def judged_in(run: Run, entry: str) -> list[Round]:
@@ -88,7 +88,3 @@ def gates_of(run: Run, entry: str) -> list[GateOutcome]:
     """The times that the gate checked it, the latest last."""
     gates = (round_.gates[entry] for round_ in run.rounds if entry in round_.gates)
     return [gate for gate in gates if gate.status in ("passed", "failed")]
-
-
-def _barred(run: Run, entry: str) -> bool:
-    return run.entries[entry].snapshot.tree in run.barred

@@ -7,7 +7,7 @@ from statistics import fmean
 from fusion_contracts.api.reports import AgentStats, JudgeStats, ProjectStats, Rate, Stats
 from fusion_contracts.errors import BadInput
 from fusion_contracts.log.ballots import Vote
-from fusion_contracts.usage import total
+from fusion_contracts.usage import Usage, total
 from fusion_lead.blinding.names import vendor_of
 from fusion_lead.rules import budget, closing
 from fusion_lead.rules.state import Round, Run
@@ -35,30 +35,11 @@ class _Agent:
     costs: list[float | None] = field(default_factory=list)
 
 
-@dataclass
-class _Project:
-    runs: int = 0
-    running: int = 0
-    known_usd: float = 0.0
-    uncosted: int = 0
-    tokens: int = 0
-    estimated: bool = False
-
-    def add(self, run: Run) -> None:
-        if not run.unsealed:  # a cost that moved as an entry came in would point at its author
-            self.running += 1
-            return
-        spent = total(usage for _, usage in budget.charges(run))
-        self.runs += 1
-        self.known_usd += budget.known_usd(run)
-        self.uncosted += spent.usd is None
-        self.tokens += spent.tokens
-        self.estimated |= spent.estimated
-
-    def stats(self, name: str) -> ProjectStats:
-        known = round(self.known_usd, 6)
-        usd = None if self.uncosted else known
-        return ProjectStats(name, self.runs, self.running, usd, known, self.uncosted, self.tokens, self.estimated)
+def _project(name: str, spent: list[tuple[Usage, float]], running: int) -> ProjectStats:
+    """From each ended run's usage and the known part of its cost."""
+    whole, known = total(usage for usage, _ in spent), round(sum(usd for _, usd in spent), 6)
+    uncosted = sum(usage.usd is None for usage, _ in spent)
+    return ProjectStats(name, len(spent), running, whole.usd, known, uncosted, whole.tokens, whole.estimated)
 
 
 def _known(costs: list[float | None]) -> tuple[float | None, int]:
@@ -71,7 +52,8 @@ class Totals:
         if since is not None and until is not None and since > until:
             raise BadInput("`since` is later than `until`, so no run can be in that range")
         self._since, self._until = since, until
-        self._projects = defaultdict[str, _Project](_Project)
+        self._spent = defaultdict[str, list[tuple[Usage, float]]](list)  # by project
+        self._running = Counter[str]()
         self._states = Counter[str]()
         self._beat_control = _Counter()
         self._judged: set[str] = set()
@@ -86,11 +68,12 @@ class Totals:
 
     def add(self, run: Run) -> None:
         self._states[run.state] += 1
-        self._projects[run.spec.project].add(run)
         if run.spec.parent and run.spec.parent.overruled:
             self._overruled.add(run.spec.parent.run)
-        if not run.unsealed:
+        if not run.unsealed:  # a cost that moved as an entry came in would point at its author
+            self._running[run.spec.project] += 1
             return
+        self._spent[run.spec.project].append((total(budget.by_line(run).values()), budget.known_usd(run)))
         if any(round_.tally and round_.tally.quorum for round_ in run.rounds if round_.stage != "qa"):
             self._judged.add(run.spec.run)
         finals = [round_ for round_ in run.finals if round_.closed]
@@ -119,7 +102,10 @@ class Totals:
             mean_integration_usd=mean_usd,
             costed_integrations=costed,
             overruled=Rate(len(self._overruled), len(self._judged | self._overruled)),
-            projects=[project.stats(name) for name, project in sorted(self._projects.items())],
+            projects=[
+                _project(name, self._spent[name], self._running[name])
+                for name in sorted({*self._spent, *self._running})
+            ],
             since=self._since,
             until=self._until,
             agents=[

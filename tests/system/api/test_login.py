@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from fusion_contracts.api.http import Unauthenticated
 from fusion_contracts.errors import BadInput
-from fusion_contracts.settings.server import GroupGrant, LoginSettings, OidcSettings, ServerSettings
+from fusion_contracts.settings.server import Grant, LoginSettings, OidcSettings, ServerSettings
 from fusion_lead.api.app import create_app
 from fusion_lead.api.auth.authenticator import Authenticator
 from fusion_lead.api.auth.signed_in import Credential, SignedIn
@@ -22,10 +22,10 @@ from support import scenes
 from support.issuer import AUDIENCE, CLIENT, CLIENT_SECRET, running_issuer
 
 GROUPS = {
-    "/payments/leads": GroupGrant(["read", "approve"], ["payments"]),
-    "search team": GroupGrant(["read", "submit", "approve"], ["search"]),
-    "submitters": GroupGrant(["submit"], ["payments"]),
-    "auditors": GroupGrant(["read"], ["*"]),
+    "/payments/leads": Grant(["read", "approve"], ["payments"]),
+    "search team": Grant(["read", "submit", "approve"], ["search"]),
+    "submitters": Grant(["submit"], ["payments"]),
+    "auditors": Grant(["read"], ["*"]),
 }
 
 

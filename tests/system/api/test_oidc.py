@@ -9,10 +9,12 @@ import msgspec
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+from fusion_contracts.api.http import Unauthenticated
 from fusion_contracts.errors import Unavailable
 from fusion_contracts.settings.server import OidcSettings, ServerSettings
 from fusion_lead.api.auth import oidc
-from fusion_lead.api.auth.authenticator import Authenticator, Principal, Unauthenticated
+from fusion_lead.api.auth.authenticator import Authenticator
+from fusion_lead.api.auth.principal import Principal
 from support.issuer import AUDIENCE, NEW_KEY, running_issuer
 
 

@@ -4,9 +4,11 @@ import hashlib
 import msgspec
 import pytest
 
+from fusion_contracts.api.http import Unauthenticated
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.server import ServerSettings
-from fusion_lead.api.auth.authenticator import Authenticator, Principal, Unauthenticated
+from fusion_lead.api.auth.authenticator import Authenticator
+from fusion_lead.api.auth.principal import Principal
 
 READS = {"roles": ["read"], "projects": ["payments"]}
 

@@ -9,7 +9,7 @@ import pytest
 
 from fusion_contracts.errors import AbandonedRun, BadInput, UnreadableRun
 from fusion_contracts.messages import jobs, subjects
-from fusion_lead.rules.jobs import job_for
+from fusion_lead.rules.jobs import job_of
 from fusion_lead.service import Lead
 from fusion_lead.storage.seal import Keys
 from support.project import until
@@ -68,7 +68,7 @@ def test_a_job_of_an_abandoned_run_is_withdrawn_when_its_worker_reports(lead, wa
     bus, heard, old = lead.desk.bus, [], replica(lead, Keys.from_text(OLD, SIGNING))
     run = lead.call(old.load(lead.call(old.submit(waiting, by="someone")).run))
     [order, *_] = (pending.order for pending in run.pending.values() if pending.order.kind == "produce")
-    ticket = job_for(run, order).ticket
+    ticket = job_of(run, order).ticket
     lead.call(lead.desk.abandon(ticket.run, by="someone"))
     lead.call(bus.listen(subjects.CONTROL, heard.append))
     lead.call(bus.send(subjects.result("candidate-runner"), msgspec.json.encode(jobs.Started(ticket=ticket))))

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from fusion_contracts.api.drafts import DraftRequest
 from fusion_contracts.errors import Forbidden, Unavailable
 from fusion_contracts.messages import jobs, subjects
+from fusion_contracts.settings.config import Config
 from fusion_contracts.usage import Usage
-from fusion_lead.engine import loop
+from fusion_lead.engine import loop, metrics
 from fusion_lead.engine.dispatch import WINDOW
 from fusion_lead.engine.turns import in_turn
 from fusion_runtime.bus.jetstream import JetStreamBus
@@ -58,7 +59,8 @@ async def test_a_small_run_goes_ahead_of_another_projects_queue_and_cancelling_e
         await shared.depth_is(WINDOW)
         small = await shared.submit("payments", 2)
         await shared.depth_is(WINDOW + 2)
-        assert shared.lead.engine.queues()["candidate-runner", "default"].waiting == 25
+        gauges = list(metrics.gauges(Config(), shared.lead.engine.runs()))
+        assert ("fusion.queue.depth", 25, {"fusion.role": "candidate-runner", "fusion.pool": "default"}) in gauges
         taken = [await take(worker, start=False) for _ in range(3)]
         assert [ticket.run for ticket, _ in taken] == [small, small, big]
         moved = taken[2][1]

@@ -11,7 +11,7 @@ from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.log.events import Inheritance, RunSpec
 from fusion_contracts.names import digest_of
 from fusion_contracts.settings.config import Config
-from fusion_contracts.text import clip, counted
+from fusion_contracts.text import counted
 from fusion_lead.admission import freeze
 from fusion_lead.admission.family import inherited, terms
 from fusion_lead.blinding.names import authors_of
@@ -58,12 +58,7 @@ class Child:
                 notes.append(f"`fusion gc` had freed {counted(freed, 'entry', 'entries')} of the parent run")
         elif asked.base:
             entries, conflicts = inherited.rebased(parent, entry, asked.base, self.archive, self.ancestors)
-            if taken := inherited.overwritten(entries[0], conflicts, self.archive):
-                notes += [
-                    f"git could not merge {clip(', '.join(taken))}, so the change's version replaces the new base's"
-                ]
-            if lost := inherited.left_out(entries[0], conflicts, self.archive):
-                notes += [f"git could not merge the change to {clip(', '.join(lost))}, and left it out of the rebase"]
+            notes += inherited.notes_on(conflicts, entries[0].submission.diff or "", self.archive)
         else:
             entries = inherited.of_entry(parent, entry)
         files = {path: store.put("records", data) for path, data in sorted(export.items())}
@@ -109,5 +104,5 @@ def _overrules(parent: Run, entry: Entry | None, waiving: bool) -> bool:
     if not tallies or not entry:
         return False
     standing = [one for tally in reversed(tallies) for one in tally.eligible]
-    trees = [tree for one in standing if (tree := parent.entries[one].snapshot.tree) not in parent.barred]
+    trees = [parent.entries[one].snapshot.tree for one in standing if not parent.is_barred(one)]
     return waiving or [entry.snapshot.tree] != trees[:1]

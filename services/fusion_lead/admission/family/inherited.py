@@ -1,6 +1,6 @@
 """The trees that a child run takes from its parent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
@@ -8,13 +8,12 @@ from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.artifacts.trees import Base, Snapshot
 from fusion_contracts.errors import Conflict, MissingArtifact
 from fusion_contracts.log.events import InheritedEntry
+from fusion_contracts.text import clip
 from fusion_contracts.usage import FREE
 from fusion_lead.rules.state import Entry, Run
-from fusion_lead.storage.archive import Archive
+from fusion_lead.storage.archive import Archive, has_markers
 from fusion_lead.views import reading
 from fusion_lead.views.run import view_of
-from fusion_workspace import diffs
-from fusion_workspace.git.merging import MARKER
 from fusion_workspace.git.writing import WritingWorkspace
 
 
@@ -80,15 +79,14 @@ def rebased(
             )
             raise Conflict(f"entry {entry.id} cannot be rebased onto {base.commit[:12]}: {why}")
         snapshot = workspace.commit(tree, parent.spec.title)
-        diff = workspace.diff(snapshot)
-    merged = {
-        "snapshot": snapshot,
-        "diff": archive.store.put("records", diff),
-        "changed_lines": diffs.changed_lines(diff),
-    }
-    return [
-        InheritedEntry(one.author, structs.replace(one.submission, **merged)) for one in of_entry(parent, entry)
-    ], conflicts
+    diff, changed_lines = archive.put_diff(base, snapshot)
+    entries = [
+        InheritedEntry(
+            one.author, structs.replace(one.submission, snapshot=snapshot, diff=diff, changed_lines=changed_lines)
+        )
+        for one in of_entry(parent, entry)
+    ]
+    return entries, conflicts
 
 
 def _landed(
@@ -98,17 +96,15 @@ def _landed(
     return next((change for change in changes if workspace.rebased(earlier, change) == (base.tree, [])), None)
 
 
-def overwritten(rebased: InheritedEntry, conflicts: list[str], archive: Archive) -> list[str]:
-    """The conflicts that can hold no markers, as in a binary file or a link, where the change's side is taken."""
-    files = diffs.parse(diffs.decode(archive.get("records", rebased.submission.diff or "")))
-    unmarked = [file for file in files if not any(MARKER.fullmatch(line.text) for line in file.lines)]
-    return [file.path for file in unmarked if file.path in conflicts and file.status == "M"]
-
-
-def left_out(rebased: InheritedEntry, conflicts: list[str], archive: Archive) -> list[str]:
-    """The conflicts that show nothing of the change, as where it deletes a file that the new base has edited."""
-    files = diffs.parse(diffs.decode(archive.get("records", rebased.submission.diff or "")))
-    return sorted(set(conflicts) - {file.path for file in files})
+def notes_on(conflicts: list[str], diff: str, archive: Archive) -> Iterator[str]:
+    """What became of the conflicts that can hold no markers, as in a binary file or over a deleted one."""
+    files = archive.changes(diff)
+    if taken := [
+        file.path for file in files if file.path in conflicts and file.status == "M" and not has_markers(file)
+    ]:
+        yield f"git could not merge {clip(', '.join(taken))}, so the change's version replaces the new base's"
+    if lost := sorted(set(conflicts) - {file.path for file in files}):
+        yield f"git could not merge the change to {clip(', '.join(lost))}, and left it out of the rebase"
 
 
 def _whole(run: Run) -> list[Entry]:

@@ -13,7 +13,6 @@ from fusion_lead.api.auth.principal import Principal
 if TYPE_CHECKING:
     from fusion_lead.api.auth.login import Login
 
-__all__ = ["Authenticator", "Principal", "Unauthenticated"]
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import zlib
 from base64 import urlsafe_b64encode
 from collections.abc import Sequence
 from urllib.parse import parse_qsl, urlsplit
@@ -15,7 +14,6 @@ from fusion_contracts.errors import Forbidden
 
 SESSION_SECONDS = 12 * 3600
 _LOGIN_SECONDS = 600
-_COOKIE_BYTES = 4_000  # a browser drops a larger one in silence
 _FORM_BYTES = 512 * 1024  # the longest request for changes, at nine bytes a character
 
 
@@ -27,10 +25,8 @@ class Sessions:
         self._fernet, self._attempts = _fernet(secrets, b"review cookie"), _fernet(secrets, b"login cookie")
         self._form_keys = [hmac.digest(each, b"review form", "sha256") for each in secrets]
 
-    def start(self, request: Request, response: Response, token: str, *, secure: bool = False) -> None:
-        value = self._fernet.encrypt(zlib.compress(token.encode())).decode().rstrip("=")
-        if len(value) > _COOKIE_BYTES:
-            raise TooLarge("That token is too long for a browser's cookie. Ask the operator for a shorter one.")
+    def start(self, request: Request, response: Response, ticket: str, *, secure: bool = False) -> None:
+        value = self._fernet.encrypt(ticket.encode()).decode().rstrip("=")
         secure |= request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
         response.set_cookie(_name(request), value, SESSION_SECONDS, httponly=True, samesite="strict", secure=secure)
 
@@ -40,7 +36,7 @@ class Sessions:
     def token(self, request: Request) -> str:
         value = request.cookies.get(_name(request), "")
         try:
-            return zlib.decompress(self._fernet.decrypt(value + "=" * (-len(value) % 4), ttl=SESSION_SECONDS)).decode()
+            return self._fernet.decrypt(value + "=" * (-len(value) % 4), ttl=SESSION_SECONDS).decode()
         except (InvalidToken, ValueError):
             raise Unauthenticated("Sign in to see this page.") from None
 

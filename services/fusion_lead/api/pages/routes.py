@@ -34,9 +34,9 @@ def router(
         ("POST", "/runs/{run}/approve", pages.approve),
         ("POST", "/runs/{run}/reject", pages.reject),
         ("POST", "/runs/{run}/cancel", pages.cancel),
-        ("POST", "/runs/{run}/retry", pages.retry),
-        ("POST", "/runs/{run}/revise", pages.revise),
-        ("POST", "/runs/{run}/pick", pages.pick),
+        ("POST", "/runs/{run}/retry", pages.follow_up),
+        ("POST", "/runs/{run}/revise", pages.follow_up),
+        ("POST", "/runs/{run}/pick", pages.follow_up),
     ):
         routes.add_api_route(path, guarded(handler), methods=[method])
     return routes

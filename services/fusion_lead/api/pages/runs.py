@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import cast
 
 import msgspec
 from fastapi import Request, Response
@@ -21,7 +22,7 @@ from fusion_contracts.errors import BadInput, MissingArtifact, NotFound
 from fusion_contracts.settings.server import ApiRole
 from fusion_contracts.text import clip
 from fusion_lead.api import forms
-from fusion_lead.api.auth.authenticator import Principal
+from fusion_lead.api.auth.principal import Principal
 from fusion_lead.api.auth.session import read_form
 from fusion_lead.api.pages.answers import NAME, root_of
 from fusion_lead.api.pages.sign_in import SignIn
@@ -114,16 +115,9 @@ class RunPages:
         await self._lead.cancel(run, by=caller.name)
         return RedirectResponse(f"{root_of(request)}/runs/{run}", 303)
 
-    async def retry(self, request: Request) -> Response:
-        return await self._follow_up(request, "retry", "submit")
-
-    async def revise(self, request: Request) -> Response:
-        return await self._follow_up(request, "revise", "submit")
-
-    async def pick(self, request: Request) -> Response:
-        return await self._follow_up(request, "pick", "submit", "approve")
-
-    async def _follow_up(self, request: Request, kind: FollowUpKind, *roles: ApiRole) -> Response:
+    async def follow_up(self, request: Request) -> Response:
+        kind = cast(FollowUpKind, request.url.path.rpartition("/")[2])
+        roles: list[ApiRole] = ["submit", "approve"] if kind == "pick" else ["submit"]
         caller, form = await self._act(request, *roles)
         run, asked = (await self._run(request, caller)).spec.run, forms.follow_up(kind, form)
         if self._start is None:

@@ -11,7 +11,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fusion_contracts.api.http import Unauthenticated
 from fusion_contracts.errors import NotFound
 from fusion_contracts.settings.server import ApiRole
-from fusion_lead.api.auth.authenticator import Authenticator, Principal
+from fusion_lead.api.auth.authenticator import Authenticator
+from fusion_lead.api.auth.principal import Principal
 from fusion_lead.api.auth.session import SESSION_SECONDS, Sessions, from_elsewhere, read_form
 from fusion_lead.api.auth.signed_in import Credential, SignedIn
 from fusion_lead.api.pages.answers import our_page, root_of

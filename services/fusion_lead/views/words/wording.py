@@ -117,6 +117,12 @@ def entry_of(view: RunView, entry_id: str | None) -> EntryView | None:
     return next((entry for entry in view.entries if entry.id == entry_id), None)
 
 
+def focus(view: RunView) -> EntryView | None:
+    """The entry that the decision is about: the selected one, or else the recommended one."""
+    chosen = view.selected or view.recommendation
+    return entry_of(view, chosen.entry if chosen else None)
+
+
 def authors(entry: EntryView) -> str:
     """An entry's authors in a line, which is empty until the run is unsealed."""
     names = entry.authors or []
@@ -358,8 +364,7 @@ def last_speakers(view: RunView) -> list[SubmissionView]:
     They made the entry in question, or the one that it was built on. If nothing is selected, those who made no change
     may have said why.
     """
-    chosen = view.selected or view.recommendation
-    entry = entry_of(view, chosen.entry) if chosen else None
+    entry = focus(view)
     built_on = entry_of(view, view.foundation) if entry and entry.role == "final" else None
     idle = [] if view.selected else [each for each in view.entries if each.status != "produced"]
     entries = [each for each in (entry, built_on, *idle) if each] if entry else view.entries

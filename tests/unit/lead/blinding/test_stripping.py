@@ -188,7 +188,7 @@ def test_one_enormous_hostile_line_is_blinded(piece):
 def test_renamed_paths_collide_neither_with_each_other_nor_with_the_base():
     run = blinder()
     names = ["Claude.md", "CLAUDE.md", "Redacted~2.md", "claude/a.py", "gpt/a.py", "Cl\u200baude.txt"]
-    files = run.files([diffs.FileDiff(name, "A") for name in names], run.stripper(), {"redacted/a.py"}.__contains__)
+    files = run.files([diffs.FileDiff(name, "A") for name in names], run.stripper(), {"redacted/a.py"})
     assert [file.path for file in files] == [
         "Redacted.md",
         "Redacted~3.md",

@@ -33,7 +33,7 @@ def verdict(contest, cited, seat=WIDE, author="one", **more):
 
 def vote(contest, cited, seat=WIDE, **more):
     filed = verdict(contest, cited, seat, **more)
-    return ballots.vote_of(filed, contest.packet(seat), contest.run, contest.run.rounds[0], seat, contest.archive)
+    return ballots.vote_of(filed, contest.packet(seat), contest.run.rounds[0], seat)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from fusion_contracts.log import events as ev
 from fusion_lead.rules import screening
 from fusion_lead.rules.causes import causes
 from fusion_lead.rules.fold import replay
-from fusion_lead.rules.policy import POLICIES
 from support.table import DIGEST, Table, cite, spec_for
 
 
@@ -48,10 +47,6 @@ class Probing(Table):
     @property
     def paid_at_qa(self):
         return [self.tree_of(turn.carried) for turn in self.run.rounds if turn.stage == "qa" and turn.ballots]
-
-
-def test_every_version_of_the_rules_has_a_policy():
-    assert list(POLICIES) == list(range(1, ev.RULES + 1))
 
 
 @pytest.mark.parametrize(

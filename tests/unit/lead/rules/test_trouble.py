@@ -52,7 +52,7 @@ def test_a_failure_is_excused_unless_a_candidate_passes_that_test():
     table = Troubled(spec_for(junit=True), facts)
     table.play(until=lambda: table.stages[-1] == "qa")
     assert table.statuses() == {"a": "failed", "b": "passed"}
-    assert jobs.job_for(table.run, table.orders("gate")[0]).required == [0]
+    assert jobs.job_of(table.run, table.orders("gate")[0]).message().required == [0]
     assert table.play().state == "ready"
 
 
