@@ -80,13 +80,13 @@ async def _on_server(server: str, request: DraftRequest, prepared: Prepared) -> 
 async def _embedded(config: Config, request: DraftRequest, prepared: Prepared) -> DraftView:
     from fusion_candidate_runner.service import handle
     from fusion_cli.local import embedded
-    from fusion_runtime.process.roles import worker_for
+    from fusion_runtime.worker.loop import Worker
 
     sandbox = embedded.sandbox_for(prepared.request.origin)
     async with embedded.local_lead(config) as lead:
         view = await _begin(lead, request, prepared)
         pools = [config.agents[view.agent].pool]
-        worker = worker_for("candidate-runner", handle, lead.bus, lead.archive.store, sandbox, pools, 1, os.environ)
+        worker = Worker("candidate-runner", handle, lead.bus, lead.archive.store, sandbox, os.environ, pools)
         waiting = asyncio.create_task(_ended(lead, view))
         tasks = [waiting, asyncio.create_task(lead.serve()), asyncio.create_task(worker.run())]
         try:

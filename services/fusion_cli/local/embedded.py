@@ -139,7 +139,7 @@ def is_stopped(run: str, created: float) -> bool:
 
 
 async def _work(role: Role, lead: Lead, spec: RunSpec, sandbox: Sandbox) -> None:
-    from fusion_runtime.process.roles import worker_for
+    from fusion_runtime.worker.loop import Worker
 
     pools = {"gate": {spec.gate_pool}, "judge": {judge.pool for judge in spec.judges.values()}}.get(role) or {
         "default",
@@ -147,7 +147,7 @@ async def _work(role: Role, lead: Lead, spec: RunSpec, sandbox: Sandbox) -> None
     }
     # The lead issues no more agents at once than `--jobs`. The other slots are for patches, which need not wait.
     slots = DEFAULT_JOBS + (0 if role in ("gate", "judge") else spec.jobs or 0)
-    await worker_for(role, _handler(role), lead.bus, lead.archive.store, sandbox, pools, slots, os.environ).run()
+    await Worker(role, _handler(role), lead.bus, lead.archive.store, sandbox, os.environ, pools, slots).run()
 
 
 def _handler(role: Role) -> "Handler":

@@ -22,7 +22,7 @@ from fusion_contracts.settings.server import ServerSettings
 from fusion_lead.engine.turns import in_turn
 from fusion_lead.rules.jobs import Pool, queue
 from fusion_lead.rules.state import Run
-from fusion_runtime.bus import Bus, Delivery, Gauge, moving
+from fusion_runtime.bus import Bus, Delivery, moving
 
 log = logging.getLogger("fusion.lead")
 
@@ -51,12 +51,11 @@ class Dispatcher:
     def __init__(
         self,
         bus: Bus,
-        gauge: Gauge,
         settings: ServerSettings,
         runs: Callable[[], Iterable[Run]],
         send: Callable[[Run, ev.Order], Awaitable[None]],
     ) -> None:
-        self._bus, self._gauge, self._settings, self._runs, self._send = bus, gauge, settings, runs, send
+        self._bus, self._settings, self._runs, self._send = bus, settings, runs, send
         self.over_limit: set[str] = set()  # agents' jobs that wait for their project's others to end
         self._sent: set[str] = set()
         self._placed: set[str] = set()  # jobs that have had their chance to go ahead of those in the queue
@@ -150,7 +149,7 @@ class Dispatcher:
     async def _depth(self, pool: Pool) -> int | None:
         """The queue's length. While it gives none, its jobs are held back, and the log says so once."""
         try:
-            depth = await self._gauge.depth(subjects.work(*pool))
+            depth = await self._bus.depth(subjects.work(*pool))
         except Unavailable as error:
             if pool not in self._unreadable:
                 advice = "If it lasts, compare the server's settings with `fusion provision --print nats`"

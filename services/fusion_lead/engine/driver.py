@@ -34,7 +34,7 @@ from fusion_lead.storage.catalog import Catalog, summary_of
 from fusion_lead.storage.journal import Journal
 from fusion_lead.storage.seal import Keys
 from fusion_runtime import telemetry
-from fusion_runtime.bus import Bus, Gauge
+from fusion_runtime.bus import Bus
 from fusion_runtime.system.retry import retry_async
 
 log = logging.getLogger("fusion.lead")
@@ -51,8 +51,8 @@ class Engine:
         settings = hosted or ServerSettings()
         self.allowance = Allowance(settings, archive.store, self.runs)
         self.dispatcher: Dispatcher | None = None
-        if hosted and isinstance(bus, Gauge):
-            self.dispatcher = Dispatcher(bus, bus, settings, self.runs, self._release)
+        if hosted:
+            self.dispatcher = Dispatcher(bus, settings, self.runs, self._release)
         self.driven: dict[str, Journal] = {}
         self._sent: dict[str, set[str]] = {}  # by run, the jobs that this process has sent or is doing
         self.tasks = Tasks()

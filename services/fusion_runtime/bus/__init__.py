@@ -1,33 +1,30 @@
 """Queues, broadcasts and logs. `local` and `jetstream` carry the same bytes on the same subjects."""
 
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 LEASE = 30.0  # seconds, unless the operator provisions another
 REPEAT_WINDOW = 86400.0  # seconds for which a key is remembered; any lead may send a waiting job again
 _SENT, _TRIES = "Fusion-Sent", "Fusion-Tries"
 
 
-class Delivery(Protocol):
+@dataclass
+class Delivery(ABC):
     """A queued message. It comes again unless it is acknowledged."""
 
-    @property
-    def subject(self) -> str: ...
-    @property
-    def data(self) -> bytes: ...
-    @property
-    def headers(self) -> Mapping[str, str]: ...
-    @property
-    def sent(self) -> float:
-        """When it was queued, in seconds since 1970."""
+    subject: str
+    data: bytes
+    headers: Mapping[str, str]
+    sent: float  # when it was queued, in seconds since 1970
+    attempt: int  # which delivery of the message this is, from 1
 
-    @property
-    def attempt(self) -> int:
-        """Which delivery of the message this is, from 1."""
-
+    @abstractmethod
     async def ack(self) -> None: ...
+    @abstractmethod
     async def retry(self, delay: float) -> None: ...
+    @abstractmethod
     async def keep(self) -> None:
         """Hold off redelivery, while the work goes on."""
 
@@ -51,6 +48,9 @@ class Bus(Protocol):
     async def take(self, subject: str, wait: float) -> Delivery | None:
         """The next message on a work or result subject, or None after `wait` seconds."""
 
+    async def depth(self, subject: str) -> int:
+        """How many of the queue's messages nobody has taken yet."""
+
     async def announce(self, subject: str, data: bytes) -> None:
         """Tell whoever is listening now."""
 
@@ -65,14 +65,6 @@ class Bus(Protocol):
         """News of a log: yields at once, then soon after each append by any process. It may also yield for nothing."""
 
     async def close(self) -> None: ...
-
-
-@runtime_checkable
-class Gauge(Protocol):
-    """A bus that can say how long a queue is."""
-
-    async def depth(self, subject: str) -> int:
-        """How many of the queue's messages nobody has taken yet."""
 
 
 def moving(delivery: Delivery) -> dict[str, str]:

@@ -27,13 +27,8 @@ _LOOK_ANYWAY = 15.0  # seconds; news of an append is not stored, and can be lost
 _LEASE_AGE = 60.0  # seconds before a queue's lease is looked up again
 
 
-@dataclass(frozen=True)
-class _Taken:
-    subject: str
-    data: bytes
-    headers: Mapping[str, str]
-    sent: float
-    attempt: int
+@dataclass
+class _Taken(Delivery):
     reply: str
     link: Link
 
@@ -62,11 +57,8 @@ class JetStreamBus:
     def lease(self) -> float:
         return min((seconds for seconds, _ in self._leases.values()), default=LEASE)
 
-    async def check(self, queue: str) -> None:
-        """Check that the queue exists and that these credentials may use it, or raise `Unavailable`."""
-        await self.depth(queue)
-
     async def depth(self, subject: str) -> int:
+        """Raises `Unavailable` unless the queue exists and these credentials may use it."""
         try:
             info = await self._info(streams.info_subject(*streams.queue_of(subject)))
         except Refused as error:
@@ -91,7 +83,7 @@ class JetStreamBus:
     async def take(self, subject: str, wait: float) -> Delivery | None:
         deadline = time.monotonic() + wait
         if subject not in self._leases or time.monotonic() - self._leases[subject][1] > _LEASE_AGE:
-            await self.check(subject)
+            await self.depth(subject)  # which also looks up the lease
         while True:
             message = await self._pull(subject, min(max(deadline - time.monotonic(), 0.01), _PULL))
             if message.reply:

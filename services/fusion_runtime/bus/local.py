@@ -23,14 +23,9 @@ _FORMAT = b"fusion-log 1"
 
 
 @dataclass
-class _Queued:
-    subject: str
-    data: bytes
-    headers: Mapping[str, str]
-    sent: float
+class _Queued(Delivery):
     queue: "asyncio.Queue[_Queued]"
     lease: float
-    attempt: int = 1
     timer: asyncio.TimerHandle | None = None
 
     async def ack(self) -> None:
@@ -70,7 +65,7 @@ class LocalBus:
                 return
             self._keys[subject, key] = now + REPEAT_WINDOW
         queue, (sent, attempt) = self._queues[subject], before_moving(headers, now, 1)
-        queue.put_nowait(_Queued(subject, data, dict(headers), sent, queue, self.lease, attempt))
+        queue.put_nowait(_Queued(subject, data, dict(headers), sent, attempt, queue, self.lease))
 
     async def depth(self, subject: str) -> int:
         return self._queues[subject].qsize()
@@ -91,13 +86,30 @@ class LocalBus:
         self._listeners[subject].append(hear)
 
     async def append(self, subject: str, data: bytes, *, after: int) -> int | None:
-        position = append(self.path(subject), data, after)
+        path = self.path(subject)
+        with locked(path) as file:
+            file.seek(0)
+            content = file.read()
+            if len(_records(path, content)) != after:
+                return None
+            whole = content.rfind(b"\n") + 1
+            if whole < len(content):
+                file.truncate(whole)
+            text = base64.b64encode(data)
+            file.write((b"" if whole else _FORMAT + b"\n") + b"%08x %s\n" % (zlib.crc32(text), text))
         for appended in self._watchers[subject]:
             appended.set()
-        return position
+        return after + 1
 
     async def read(self, subject: str, *, after: int = 0) -> list[Logged]:
-        return read(self.path(subject), after)
+        path = self.path(subject)
+        try:
+            with path.open("rb") as file:
+                lock(file, shared=True)
+                lines = _records(path, file.read())
+        except FileNotFoundError:
+            return []
+        return [Logged(at, _decode(path, at, line)) for at, line in enumerate(lines[after:], after + 1)]
 
     async def changes(self, subject: str) -> AsyncIterator[None]:
         appended = asyncio.Event()
@@ -128,31 +140,6 @@ class LocalBus:
         except FileNotFoundError:
             return None
         return status.st_size, status.st_mtime_ns
-
-
-def read(path: Path, after: int) -> list[Logged]:
-    try:
-        file = path.open("rb")
-    except FileNotFoundError:
-        return []
-    with file:
-        lock(file, shared=True)
-        lines = _records(path, file.read())
-    return [Logged(position, _decode(path, position, line)) for position, line in enumerate(lines[after:], after + 1)]
-
-
-def append(path: Path, data: bytes, after: int) -> int | None:
-    with locked(path) as file:
-        file.seek(0)
-        content = file.read()
-        if len(_records(path, content)) != after:
-            return None
-        whole = content.rfind(b"\n") + 1
-        if whole < len(content):
-            file.truncate(whole)
-        text = base64.b64encode(data)
-        file.write((b"" if whole else _FORMAT + b"\n") + b"%08x %s\n" % (zlib.crc32(text), text))
-    return after + 1
 
 
 def _records(path: Path, content: bytes) -> list[bytes]:

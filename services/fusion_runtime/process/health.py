@@ -41,7 +41,7 @@ async def reachable(service: str, bus: JetStreamBus, queues: Sequence[str], stor
     try:
         async with asyncio.timeout(_PATIENCE):
             for queue in queues:
-                await bus.check(queue)
+                await bus.depth(queue)
             await in_thread(lambda: check_store(service, store))
     except (Broken, TimeoutError) as error:
         log.warning("not ready: %s", str(error) or "NATS or the store is slow to answer")

@@ -16,10 +16,10 @@ from fusion_runtime.bus.jetstream import JetStreamBus
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint, identity_variable
 from fusion_runtime.process.flags import SLOTS
 from fusion_runtime.process.health import listener, reachable, serve_health
-from fusion_runtime.process.roles import worker_for
 from fusion_runtime.store.s3 import S3Store
 from fusion_runtime.system.files import fusion_home
 from fusion_runtime.worker.context import Handler
+from fusion_runtime.worker.loop import Worker
 from fusion_runtime.worker.sandbox import Sandbox
 
 _OWN = ("FUSION_NATS_", "FUSION_S3_", "FUSION_SEAL_KEY", "FUSION_SIGNING_KEY", "FUSION_TOKEN")
@@ -60,7 +60,7 @@ async def serve_worker(handle: Handler, open_sandbox: Callable[..., Sandbox], ar
     environ, pools, slots = os.environ, args.pool or ["default"], args.slots or SLOTS[role]
     bus, store = JetStreamBus(NatsEndpoint.read(environ, role)), S3Store(S3Endpoint.read(environ, role))
     sandbox = sandbox_for(environ, open_sandbox)
-    worker = worker_for(role, handle, bus, store, sandbox, pools, slots, for_jobs(environ))
+    worker = Worker(role, handle, bus, store, sandbox, for_jobs(environ), pools, slots)
 
     async def ready() -> bool:
         return not worker.draining and await reachable(role, bus, [subjects.work(role, pool) for pool in pools], store)

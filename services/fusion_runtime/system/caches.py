@@ -5,7 +5,7 @@ import secrets
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +15,7 @@ import msgspec
 from fusion_contracts.errors import BadInput
 from fusion_contracts.limits import MIB
 from fusion_runtime.system.files import remove_tree
-from fusion_runtime.system.locks import lock, locked
+from fusion_runtime.system.locks import claimed, lock, locked
 
 VARIABLE = "FUSION_CACHE_MB"
 _KINDS = ("bases-v1", "packed-v1", "downloads", "setups")
@@ -97,10 +97,7 @@ def _size(folder: Path, used: int) -> int:
 def _evict(folder: Path, cache: Path) -> None:
     """Move it out of sight in one step. Raises `BlockingIOError` if it is in use."""
     own = folder.with_name(f"{folder.name}.lock")
-    with ExitStack() as locks:
-        locks.enter_context(locked(folder.with_name("lock") if folder.parent.name == "downloads" else own, patience=0))
-        descriptor = os.open(folder, os.O_RDONLY)
-        locks.callback(os.close, descriptor)
-        lock(descriptor, patience=0)
+    guard = folder.with_name("lock") if folder.parent.name == "downloads" else own
+    with locked(guard, patience=0), claimed(folder):
         folder.rename(cache / f"{_LEAVING}{secrets.token_hex(8)}")
         own.unlink(missing_ok=True)

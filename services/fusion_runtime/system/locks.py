@@ -2,12 +2,14 @@
 
 import fcntl
 import math
+import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from fusion_runtime.system.files import remove_tree
 from fusion_runtime.system.retry import polling, retry
 
 
@@ -30,3 +32,24 @@ def locked(
     with path.open("a+b") as file:
         lock(file, shared=shared, patience=patience, stop=stop)
         yield file
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[int]:
+    """The descriptor of a folder that is now ours alone. Raises `BlockingIOError` if it is in use."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        lock(descriptor, patience=0)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def remove_unclaimed(folders: Iterable[Path]) -> int:
+    """Remove the folders that no living process holds, and say how many went."""
+    removed = 0
+    for folder in folders:
+        with suppress(OSError, RecursionError), claimed(folder):
+            remove_tree(folder)
+            removed += 1
+    return removed

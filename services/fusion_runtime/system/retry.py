@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from itertools import chain, repeat
 from typing import TypeVar
 
@@ -45,20 +45,15 @@ async def retry_async(call: Callable[[], Awaitable[T]], policy: Policy) -> T:
         await asyncio.sleep(pause)
 
 
-def pauses() -> Iterator[float]:
-    """Seconds between tries, without end."""
-    return chain((0.1, 0.2, 0.5, 0.5, 1, 1, 1, 2, 2, 2), repeat(5))
-
-
 def outage() -> Policy:
     """The policy that waits for a broker or a store for as long as it is `Unavailable`."""
-    pause = pauses()
+    pauses = chain((0.1, 0.2, 0.5, 0.5, 1, 1, 1, 2, 2, 2), repeat(5))
 
     def policy(error: Exception) -> float | None:
         if not isinstance(error, Unavailable):
             return None
         log.warning("waiting: %s", error)
-        return next(pause)
+        return next(pauses)
 
     return policy
 

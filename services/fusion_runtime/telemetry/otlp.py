@@ -29,8 +29,6 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from fusion_runtime.telemetry import HEADER, Attributes, Kind
 from fusion_runtime.telemetry.instruments import INSTRUMENTS, SECONDS
 
-DURATIONS = {name: each.description for name, each in INSTRUMENTS.items() if each.kind == "histogram"}
-COUNTS = {name: (each.unit, each.description) for name, each in INSTRUMENTS.items() if each.kind == "counter"}
 _FLUSH = 5.0  # seconds that a missing collector may hold up an exit
 
 _open = ContextVar[Span]("span", default=INVALID_SPAN)
@@ -60,11 +58,12 @@ class Exporter:
         self._tracer = self._traces.get_tracer("fusion")
         meter = self._metrics.get_meter("fusion")
         self._instruments: dict[str, Callable[[float, Attributes], None]] = {}
-        for metric, description in DURATIONS.items():
-            histogram = meter.create_histogram(metric, "s", description, explicit_bucket_boundaries_advisory=SECONDS)
-            self._instruments[metric] = histogram.record
-        for metric, (unit, description) in COUNTS.items():
-            self._instruments[metric] = meter.create_counter(metric, unit, description).add
+        for metric, (kind, unit, about, _) in INSTRUMENTS.items():
+            if kind == "histogram":
+                histogram = meter.create_histogram(metric, unit, about, explicit_bucket_boundaries_advisory=SECONDS)
+                self._instruments[metric] = histogram.record
+            elif kind == "counter":
+                self._instruments[metric] = meter.create_counter(metric, unit, about).add
 
     @contextmanager
     def span(self, name: str, parent: str | None, kind: Kind, attributes: Attributes) -> Iterator[str | None]:

@@ -29,7 +29,11 @@ class Note(msgspec.Struct, frozen=True):
 
 
 def recall(store: Store, role: Role, ticket: Ticket) -> Result | None:
-    data = store.read_note("results", f"{role}/{ticket.job}")
+    try:
+        data = store.read_note("results", f"{role}/{ticket.job}")
+    except (Broken, OSError) as error:
+        log.error("cannot tell whether the job was done before: %s", explain(error))
+        return None
     if data is None:
         return None
     with suppress(msgspec.DecodeError, UnicodeError):
@@ -52,17 +56,16 @@ def remember(store: Store, role: Role, result: Result) -> None:
 
 def remember_spending(store: Store, role: Role, ticket: Ticket, reading: Metered) -> None:
     """Store what a stopped attempt spent. The lead may be stopping too, so the next attempt tells it."""
-    with suppress(Broken, Unavailable, OSError):
+    with suppress(Broken, OSError):
         readings = [*recall_spending(store, role, ticket), reading]
         store.write_note("results", f"{role}/{ticket.job}.spent", msgspec.json.encode(readings))
 
 
 def recall_spending(store: Store, role: Role, ticket: Ticket) -> list[Metered]:
     """What earlier attempts at the job spent. Where that is not found, the lead counts it as unknown."""
-    with suppress(Broken, Unavailable, OSError, msgspec.DecodeError):
-        return msgspec.json.decode(
-            store.read_note("results", f"{role}/{ticket.job}.spent") or b"[]", type=list[Metered]
-        )
+    with suppress(Broken, OSError, msgspec.DecodeError):
+        data = store.read_note("results", f"{role}/{ticket.job}.spent")
+        return msgspec.json.decode(data or b"[]", type=list[Metered])
     return []
 
 

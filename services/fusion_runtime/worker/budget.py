@@ -1,31 +1,13 @@
-"""A worker's part in keeping to a run's budget: which agents to cut off, and when to take the next."""
+"""A worker's part in keeping to a run's budget: an agent that it does not start, and when to take the next."""
 
 import asyncio
-from collections import OrderedDict
 from contextlib import suppress
 
 from fusion_contracts.messages.jobs import Produced, Ticket
 from fusion_contracts.usage import Usage
 
 SPENT = "the run's budget was spent"
-REMEMBERED = 10_000  # job ids
 COUNTING = 5.0  # seconds that the lead gets to count a cost; one that is away must not idle the worker
-
-
-class CutOff:
-    """The latest jobs that the lead has asked to finish. They may still be in the queue."""
-
-    def __init__(self) -> None:
-        self._jobs = OrderedDict[str, None]()
-
-    def add(self, job: str) -> None:
-        self._jobs[job] = None
-        self._jobs.move_to_end(job)
-        if len(self._jobs) > REMEMBERED:
-            self._jobs.popitem(last=False)
-
-    def __contains__(self, job: str) -> bool:
-        return job in self._jobs
 
 
 def not_started(ticket: Ticket, usage: Usage) -> Produced:

@@ -5,7 +5,7 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from fusion_contracts.usage import Usage
 from fusion_runtime.store import Store
 from fusion_runtime.system.caches import release_under
 from fusion_runtime.system.files import remove_tree
-from fusion_runtime.system.locks import lock
+from fusion_runtime.system.locks import claimed, remove_unclaimed
 from fusion_runtime.worker.meter import Meter
 from fusion_runtime.worker.sandbox import Sandbox
 
@@ -49,15 +49,16 @@ class Scratch:
 
     def __init__(self, work: Path) -> None:
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._claim = ExitStack()
         while True:
             self.path = work / (_PREFIX + secrets.token_hex(12))
             self.path.mkdir(mode=0o700)
             # Another process may sweep it away before it is locked.
             with suppress(FileNotFoundError, BlockingIOError):
-                self._lock = _lock(self.path)
+                self._lock = self._claim.enter_context(claimed(self.path))
                 if self.path.exists():
                     return
-                os.close(self._lock)
+                self._claim.close()
 
     @property
     def vanished(self) -> bool:
@@ -69,33 +70,10 @@ class Scratch:
 
     def remove(self) -> None:
         release_under(self.path)
-        _remove(self.path, self._lock)
+        with self._claim, suppress(OSError, RecursionError):  # a later sweep tries again
+            remove_tree(self.path)
 
 
 def sweep(work: Path) -> int:
-    """Remove the folders that no living process holds, and say how many went."""
-    removed = 0
-    for path in work.glob(_PREFIX + "*"):
-        with suppress(OSError):
-            _remove(path, _lock(path))
-            if not path.exists():
-                removed += 1
-    return removed
-
-
-def _lock(folder: Path) -> int:
-    held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        lock(held, patience=0)
-    except OSError:
-        os.close(held)
-        raise
-    return held
-
-
-def _remove(folder: Path, held: int) -> None:
-    try:
-        with suppress(OSError, RecursionError):  # a later sweep tries again
-            remove_tree(folder)
-    finally:
-        os.close(held)
+    """Remove what killed jobs left, and say how many folders went."""
+    return remove_unclaimed(work.glob(_PREFIX + "*"))

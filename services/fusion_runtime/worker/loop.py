@@ -4,9 +4,10 @@ import asyncio
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
@@ -28,7 +29,6 @@ from fusion_contracts.messages.jobs import (
     RunCandidate,
     RunIntegrator,
     Started,
-    Ticket,
     Withdraw,
     ticket_in,
 )
@@ -38,11 +38,13 @@ from fusion_runtime import telemetry
 from fusion_runtime.bus import Bus, Delivery
 from fusion_runtime.store import Store
 from fusion_runtime.store.patient import PatientStore
+from fusion_runtime.system import caches
+from fusion_runtime.system.files import fusion_home
 from fusion_runtime.system.retry import Stopped, patiently
 from fusion_runtime.system.threads import in_thread
 from fusion_runtime.telemetry import logs
 from fusion_runtime.worker.attempts import explain, recall, recall_spending, remember, remember_spending, with_retries
-from fusion_runtime.worker.budget import CutOff, not_started, until_counted
+from fusion_runtime.worker.budget import not_started, until_counted
 from fusion_runtime.worker.context import Handler, JobContext, Scratch, sweep
 from fusion_runtime.worker.meter import Meter
 from fusion_runtime.worker.outcomes import Outcome, outcome_of, report, start_counts
@@ -52,6 +54,7 @@ MAX_DELIVERIES = 10
 STILL_WORKING = 30.0  # seconds between one `Started` and the next
 _FETCH = 20.0  # seconds that one request for a job stays open
 _STOPPING = 10.0  # seconds that a handler gets to end its processes when the worker goes away
+_REMEMBERED = 10_000  # job ids
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 T = TypeVar("T")
@@ -75,21 +78,21 @@ class Worker:
 
     role: Role
     handler: Handler
-    _: KW_ONLY
     bus: Bus
     store: Store
     sandbox: Sandbox
-    cache: Path
-    work: Path
+    environ: Mapping[str, str]
     pools: Iterable[str] = ("default",)
     slots: int = 1
-    environ: Mapping[str, str]
+    cache: Path = field(default_factory=lambda: fusion_home() / "cache")
+    work: Path = field(default_factory=lambda: fusion_home() / "work")
 
     def __post_init__(self) -> None:
+        caches.cap()  # a bad one is told now, and not in a job
         self.pools = sorted(set(self.pools))
         self._running: dict[str, _Running] = {}
         self._released = WeakValueDictionary[str, asyncio.Event]()  # for each job in hand: the lead is done with it
-        self._cut_off = CutOff()
+        self._cut_off = deque[str](maxlen=_REMEMBERED)  # jobs that the lead has asked to finish, queued ones too
         self._draining = asyncio.Event()
         self._removing: set[asyncio.Future[None]] = set()
 
@@ -131,7 +134,7 @@ class Worker:
                     self._running[job].meter.counted(reading)
 
     def _finish(self, job: str) -> None:
-        self._cut_off.add(job)
+        self._cut_off.append(job)
         running = self._running.get(job)
         if running and isinstance(running.job, RunCandidate | RunIntegrator):
             running.finish.set()
@@ -224,7 +227,7 @@ class Worker:
         """File the job's result, and say what became of it."""
         ticket, store = running.job.ticket, PatientStore(self.store, running.stop)
         try:
-            if result := await _stoppable(running, lambda: self._recall(store, ticket)):
+            if result := await _stoppable(running, lambda: recall(store, self.role, ticket)):
                 await self._file(result)
                 return Outcome("recalled")
             if running.deliveries[0].attempt > MAX_DELIVERIES:
@@ -234,10 +237,10 @@ class Worker:
             if isinstance(running.job, RunCandidate | RunIntegrator):
                 for reading in await in_thread(lambda: recall_spending(self.store, self.role, ticket)):
                     await self._file(Started(ticket, again=True, metered=reading))
-            if isinstance(running.job, RunCandidate | RunIntegrator) and ticket.job in self._cut_off:
-                # What a worker that died on it had spent is unknown.
-                await self._file(not_started(ticket, FREE if running.deliveries[0].attempt == 1 else Usage()))
-                return Outcome("withdrawn")
+                if ticket.job in self._cut_off:
+                    # What a worker that died on it had spent is unknown.
+                    await self._file(not_started(ticket, FREE if running.deliveries[0].attempt == 1 else Usage()))
+                    return Outcome("withdrawn")
             await self._file(Started(ticket))
             log.info("job started", extra={"fields": {"attempt": running.deliveries[0].attempt}})
             result = running.result = await _stoppable(running, lambda: self._execute(running, store))
@@ -248,13 +251,6 @@ class Worker:
             await self._file(Failed(ticket, explain(error), "too_large"))
             return Outcome("failed", "too_large")
         return outcome_of(result)
-
-    def _recall(self, store: Store, ticket: Ticket) -> Result | None:
-        try:
-            return recall(store, self.role, ticket)
-        except (Broken, OSError) as error:
-            log.error("cannot tell whether the job was done before: %s", explain(error))
-            return None
 
     def _execute(self, running: _Running, store: Store) -> Result:
         spent: list[Usage] = []

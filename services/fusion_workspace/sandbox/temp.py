@@ -9,10 +9,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fusion_runtime.system.files import is_folder, remove_tree
-from fusion_runtime.system.locks import lock, locked
+from fusion_runtime.system.locks import claimed, locked, remove_unclaimed
 
 SHARED = Path(os.path.realpath("/tmp"), f"fusion-{os.geteuid()}")
 """What all of a user's jobs on this machine share, whatever their `FUSION_HOME`. No command can read it."""
+_SHORT_NAMES = "?" * 8
 
 
 def shared_folder() -> Path | None:
@@ -37,9 +38,9 @@ def short_temp(temp: Path) -> Iterator[Path]:
         # Go runs its tests from TMPDIR.
         if shared_folder() and not os.statvfs(SHARED).f_flag & getattr(os, "ST_NOEXEC", 0):
             with suppress(OSError), locked(SHARED / "temp.lock"):
-                _sweep()
+                remove_unclaimed(SHARED.glob(_SHORT_NAMES))  # what killed processes left
                 short.mkdir(mode=0o700)
-                _hold(short, held)
+                held.enter_context(claimed(short))
                 held.callback(_give_back, short, temp)
                 temp, source = short, temp
             if temp == short:
@@ -47,25 +48,11 @@ def short_temp(temp: Path) -> Iterator[Path]:
         yield temp
 
 
-def _hold(folder: Path, held: ExitStack) -> None:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    held.callback(os.close, descriptor)
-    lock(descriptor, patience=0)
-
-
 def sweep_temps() -> None:
     """Remove the temporary folders that no living process holds."""
     if shared_folder():
         with suppress(OSError), locked(SHARED / "temp.lock"):
-            _sweep()
-
-
-def _sweep() -> None:
-    """Remove what killed processes left."""
-    for folder in SHARED.glob("?" * 8):
-        with suppress(OSError, RecursionError), ExitStack() as held:
-            _hold(folder, held)
-            remove_tree(folder)
+            remove_unclaimed(SHARED.glob(_SHORT_NAMES))
 
 
 def _give_back(short: Path, temp: Path) -> None:

@@ -101,13 +101,6 @@ def test_a_lead_that_says_nothing_does_not_idle_the_worker(tmp_path, monkeypatch
     play(tmp_path, script)
 
 
-def test_a_worker_forgets_the_oldest_job_to_finish():
-    jobs = budget.CutOff()
-    for number in range(budget.REMEMBERED + 1):
-        jobs.add(str(number))
-    assert ("0" in jobs, "1" in jobs) == (False, True)
-
-
 @pytest.mark.parametrize("isolation", ISOLATING)
 @pytest.mark.parametrize("lost", ["work", "checkout"])
 def test_a_job_whose_folder_vanishes_is_done_again_and_both_tries_count(tmp_path, switchboard, isolation, lost):
