@@ -47,6 +47,11 @@ def is_folder(path: Path) -> bool:
     return not path.is_symlink() and path.is_dir()
 
 
+def is_real_folder(path: Path) -> bool:
+    """Whether it is a folder, and no part of its path is a link."""
+    return os.path.realpath(path) == str(path) and path.is_dir()
+
+
 def remove_tree(path: Path) -> None:
     """Remove whatever is there, read-only folders too, and follow no link."""
     if not is_folder(path):

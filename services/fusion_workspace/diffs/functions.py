@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from fusion_workspace.diffs import Line
 
@@ -22,13 +23,10 @@ _ASIDE = ("#", "//")
 
 def changes(lines: Sequence[Line]) -> Iterator[tuple[int, int]]:
     """The position of the first and the last line of each run of changed lines."""
-    first = None
-    for at, line in enumerate(lines):
-        if line.kind != " " and first is None:
-            first = at
-        if first is not None and (at + 1 == len(lines) or lines[at + 1].kind == " "):
-            yield first, at
-            first = None
+    for unchanged, run in groupby(range(len(lines)), lambda at: lines[at].kind == " "):
+        if not unchanged:
+            positions = list(run)
+            yield positions[0], positions[-1]
 
 
 def around(lines: Sequence[Line], first: int, last: int) -> tuple[int, int] | None:

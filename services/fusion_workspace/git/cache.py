@@ -36,7 +36,7 @@ class CachedPack:
 
     folder: Path
     commit: Commit
-    hold: Hold | None = field(default=None, compare=False)
+    hold: Hold
 
     @property
     def objects(self) -> Path:

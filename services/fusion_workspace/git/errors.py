@@ -6,10 +6,6 @@ from fusion_contracts.errors import Broken, FusionError
 class BadEntry(FusionError):
     """A tree or a patch that cannot become an entry. That is its own fault, and a retry would not help."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
-
 
 class GitFailed(Broken):
     """A git command that ended badly. A caller that knows whose fault that is raises another error with `reason`."""

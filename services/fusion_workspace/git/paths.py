@@ -2,6 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from fusion_runtime.system.files import is_folder, remove_tree
 
 
 def shown(path: str) -> str:
@@ -25,6 +28,25 @@ def folders_of(paths: Iterable[str]) -> set[str]:
 def is_plain(path: str) -> bool:
     """Whether the path stays inside a checkout and outside its `.git`."""
     return "\0" not in path and all(part.lower() not in ("", ".", "..", ".git") for part in path.split("/"))
+
+
+def reachable(root: Path, path: str) -> bool:
+    """Whether only real folders lead to the path. Untrusted code may have put a link on the way."""
+    return all(is_folder(root / folder) for folder in parents(path))
+
+
+def remove_inside(root: Path, path: str) -> None:
+    """Remove whatever is at the path. No link is followed."""
+    if reachable(root, path):
+        remove_tree(root / path)
+
+
+def make_way(root: Path, path: str) -> None:
+    """Make the folders above a path, in place of any file or link that stands there."""
+    for folder in parents(path):
+        if not is_folder(root / folder):
+            remove_tree(root / folder)
+            (root / folder).mkdir()
 
 
 def joined(paths: Iterable[str]) -> bytes:

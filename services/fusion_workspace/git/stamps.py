@@ -147,13 +147,8 @@ def leaf_at(path: Path, stamp: Stamp, algorithm: str) -> Leaf:
     digest = hashlib.new(algorithm, b"blob %d\0" % stamp.size, usedforsecurity=False)
     for piece in pieces(path, stamp):
         digest.update(piece)
-    return Leaf(leaf_of(b"", stamp, algorithm).mode, digest.hexdigest())
-
-
-def leaf_of(content: bytes, stamp: Stamp, algorithm: str) -> Leaf:
-    """What a tree would hold for these bytes, with no conversion."""
     plain = objects.EXECUTABLE if stamp.mode & stat.S_IXUSR else objects.FILE
-    return Leaf(objects.SYMLINK if stat.S_ISLNK(stamp.mode) else plain, objects.id_of("blob", content, algorithm))
+    return Leaf(objects.SYMLINK if stat.S_ISLNK(stamp.mode) else plain, digest.hexdigest())
 
 
 def outwait(moment: int, probe: Path) -> None:

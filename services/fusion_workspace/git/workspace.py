@@ -10,14 +10,14 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from fusion_contracts.artifacts.trees import Base, Clone, Snapshot
+from fusion_contracts.artifacts.trees import Base, Clone, Snapshot, Tag
 from fusion_contracts.errors import CorruptArtifact
 from fusion_runtime.store import Store
 from fusion_workspace.git import checkout, diffing, filters, objects, vocabulary
 from fusion_workspace.git.cache import CachedPack, Extras, cached_history, cached_pack
 from fusion_workspace.git.errors import GitFailed
 from fusion_workspace.git.objects import Edits, Leaf, Listing
-from fusion_workspace.git.paths import is_plain, joined, parents, shown
+from fusion_workspace.git.paths import is_plain, joined, make_way, parents, shown
 from fusion_workspace.git.process import Database, Git, working_in
 
 _CONTEXT_LINES = 3
@@ -72,8 +72,8 @@ class Workspace:
         if self.base.history:
             history, _hold = cached_history(self._store, self._cache, self.base.history, self._algorithm)
             packs.append(history)
-        head, clone = (snapshot or self.base).commit, self._clone if self.base.clone else None
-        checkout.write_git_dir(dest / ".git", self._base.commit, head, self.base.tag, packs, clone)
+        head = (snapshot or self.base).commit
+        checkout.write_git_dir(dest / ".git", self._base.commit, head, packs, self._clone)
         index = dest / ".git/index"
         git = working_in(self._converting, dest).using(GIT_INDEX_FILE=index)
         git.run("read-tree", "--reset", "-u", tree)
@@ -106,7 +106,7 @@ class Workspace:
 
         tracked, filling = chosen(self._base.listing), chosen(self._extras.filling(self._base.listing))
         for path in tracked | filling:
-            checkout.clear_way(dest, path)
+            make_way(dest, path)
         if tracked:
             checkout.write_from_index(self._database, self._base.index, tracked, dest, self._converting)
         checkout.write_filling(self._database, self._extras, filling, dest)
@@ -192,7 +192,7 @@ class Workspace:
     @cached_property
     def _clone(self) -> Clone:
         if not self.base.clone:
-            return Clone()
+            return Clone(tags=[Tag(self.base.tag, self.base.commit)] if self.base.tag else [])
         try:
             return msgspec.json.decode(self._store.get("trees", self.base.clone), type=Clone)
         except msgspec.DecodeError as error:
@@ -208,8 +208,7 @@ class Workspace:
 
     def _cached(self, digest: str, earlier: tuple[str, ...] = ()) -> CachedPack:
         pack = cached_pack(self._store, self._cache, digest, self._algorithm, earlier)
-        if pack.hold:
-            pack.hold.until_removed(self._scratch)
+        pack.hold.until_removed(self._scratch)
         return pack
 
     @property

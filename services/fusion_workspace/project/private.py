@@ -11,9 +11,9 @@ import msgspec
 from fusion_contracts.artifacts.trees import Private, PrivateArchive, PrivateFile
 from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.settings.gate import GateSettings
-from fusion_runtime.system.files import is_folder, remove_tree
+from fusion_runtime.system.files import is_folder
 from fusion_runtime.worker.context import JobContext
-from fusion_workspace.git.paths import is_plain, parents
+from fusion_workspace.git.paths import is_plain, parents, remove_inside
 from fusion_workspace.git.workspace import Workspace
 from fusion_workspace.project.copies import walk
 from fusion_workspace.project.secrets import Secrets, in_file, in_variable, settings_in
@@ -46,8 +46,7 @@ class PrivateFiles:
             yield
         finally:
             for path in self._home:
-                if _reachable(home, path):
-                    remove_tree(home / path)
+                remove_inside(home, path)
 
     def copies_in(self, checkout: Path) -> list[str]:
         """The included files' paths, and every other file that is a secret one byte for byte."""

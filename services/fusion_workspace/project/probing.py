@@ -11,7 +11,7 @@ from fusion_contracts.settings.gate import Network
 from fusion_runtime.system.files import is_folder, remove_tree
 from fusion_runtime.worker.context import JobContext
 from fusion_runtime.worker.sandbox import Outcome, Sandbox
-from fusion_workspace.git.paths import is_plain, parents
+from fusion_workspace.git.paths import is_plain, make_way, remove_inside
 from fusion_workspace.project import copies
 from fusion_workspace.project.services import Services
 from fusion_workspace.project.setup import project_command
@@ -53,8 +53,7 @@ class ProbeCopies:
                 raise NotRun(f"the checkout could not be copied: {failure}")
             shutil.copytree(self._home, home, symlinks=True)
             for path in self._workdir.private.copies_in(checkout):
-                if all(is_folder(checkout / parent) for parent in parents(path)):
-                    remove_tree(checkout / path)
+                remove_inside(checkout, path)
             copies.relocate(folder, self._workdir.folder)
             for path, text in probe.files.items():
                 _lay(checkout, posixpath.normpath(posixpath.join(self._gate.dir, path)), text)
@@ -77,10 +76,7 @@ class ProbeCopies:
 def _lay(checkout: Path, path: str, text: str) -> None:
     if not is_plain(path):
         raise NotRun("one of its files lies outside the checkout")
-    for parent in parents(path):
-        if not is_folder(checkout / parent):
-            remove_tree(checkout / parent)
-            (checkout / parent).mkdir()
+    make_way(checkout, path)
     remove_tree(checkout / path)
     (checkout / path).touch(0o755)
     (checkout / path).write_bytes(text.encode(errors="replace"))

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fusion_runtime.system import caches
-from fusion_runtime.system.files import digest_of_file, remove_tree
+from fusion_runtime.system.files import digest_of_file, is_real_folder, remove_tree
 from fusion_runtime.system.locks import locked
 from fusion_runtime.worker.sandbox import Outcome
 from fusion_workspace.git.paths import parents
@@ -84,7 +84,7 @@ class Reuse:
         tops = (f"{folder}/target" for folder in parents(posixpath.join("checkout", self._gate.dir, "target")))
         paths = {f"home/{name}" for name in _BUILD_CACHES}
         paths |= {top for top in tops if (workdir.folder / top / ".rustc_info.json").exists()}
-        if paths := {path for path in paths if _is_real_folder(workdir.folder / path)}:
+        if paths := {path for path in paths if is_real_folder(workdir.folder / path)}:
             with suppress(OSError), locked(_lock_of(self._shared), stop=workdir.context.stop):
                 if not kept.exists():
                     _evict(self._shared.parent)
@@ -235,7 +235,7 @@ def _products(workdir: Workdir) -> tuple[Outcome | None, list[str] | None, Reads
         if not any(map(_MAY_CALL_UV.search, lines)):
             downloads.append(".cache/uv")
         for name in downloads:
-            if _is_real_folder(workdir.home / name):
+            if is_real_folder(workdir.home / name):
                 remove_tree(workdir.home / name)
         paths = set(filter(_is_product, chain(*copies.differences(workdir.folder, before))))
     except (OSError, RecursionError):  # it has made something unreadable
@@ -247,10 +247,6 @@ def _is_product(path: str) -> bool:
     """Git's own files name the commit. Bytecode may be of a source that an entry changes."""
     parts = path.split("/")
     return parts[1:2] != [".git"] and "__pycache__" not in parts
-
-
-def _is_real_folder(path: Path) -> bool:
-    return os.path.realpath(path) == str(path) and path.is_dir()
 
 
 def _is_real_file(path: Path) -> bool:

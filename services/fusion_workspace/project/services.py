@@ -11,11 +11,10 @@ from string import Template
 
 from fusion_contracts.errors import Broken
 from fusion_contracts.settings.gate import Service
-from fusion_runtime.system.files import is_folder, remove_tree
 from fusion_runtime.system.locks import locked
 from fusion_runtime.worker.context import JobContext
 from fusion_runtime.worker.sandbox import Command, Outcome, Sidecar, not_started
-from fusion_workspace.git.paths import folders_of, parents
+from fusion_workspace.git.paths import folders_of, parents, remove_inside
 from fusion_workspace.sandbox.temp import shared_folder, short_name
 
 _PORTS = range(21000, 23000)  # below those that the kernel gives to outgoing connections
@@ -38,12 +37,11 @@ class Services:
         """Run a command beside fresh services. With no network it could not reach them, and gets none."""
         context = self._context
         for path in self._made:
-            if all(is_folder(self._checkout / parent) for parent in parents(path)):
-                with suppress(OSError, RecursionError):
-                    remove_tree(self._checkout / path)
-        for name in self._temporary if is_folder(temp := command.home / "tmp") else ():
             with suppress(OSError, RecursionError):
-                remove_tree(temp / name)
+                remove_inside(self._checkout, path)
+        for name in self._temporary:
+            with suppress(OSError, RecursionError):
+                remove_inside(command.home, f"tmp/{name}")
         self._made, self._changed, self._stopped, self._temporary = [], {}, None, set()
         if not self._services or command.network == "none":
             return context.sandbox.run(command, context.stop)

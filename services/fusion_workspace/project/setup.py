@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.settings.gate import GateSettings, Network
 from fusion_runtime.system import caches
-from fusion_runtime.system.files import remove_tree
+from fusion_runtime.system.files import is_real_folder, remove_tree
 from fusion_runtime.system.locks import locked
 from fusion_runtime.worker.sandbox import Command
 from fusion_workspace.sandbox.host import PROXY_VARIABLES
@@ -36,8 +36,7 @@ def project_path(checkout: Path, dir: str) -> list[Path]:
 
 def start_of(checkout: Path, dir: str) -> Path | None:
     """Where commands start, unless an entry has removed that folder or made it a link."""
-    start = checkout.resolve() / dir
-    return checkout / dir if os.path.realpath(start) == str(start) and start.is_dir() else None
+    return checkout / dir if is_real_folder(checkout.resolve() / dir) else None
 
 
 def project_command(
@@ -110,7 +109,7 @@ class Downloads:
 def _caches_in(home: Path) -> list[str]:
     """The caches that are real folders. Through a link, `setup` could have us copy what it may not read."""
     real = home.resolve()
-    return [name for name in _CACHES if os.path.realpath(real / name) == str(real / name) and (real / name).is_dir()]
+    return [name for name in _CACHES if is_real_folder(real / name)]
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -71,15 +71,11 @@ class Host:
         return view
 
     def variables(self, command: Command, temp: Path, egress: "Egress | None" = None) -> dict[str, str]:
-        given = self._variables(command, temp)
-        return egress.variables(given) if egress else given
-
-    def _variables(self, command: Command, temp: Path) -> dict[str, str]:
         passed: tuple[str, ...] = _PLAIN
         if command.network == "host" or command.exits:
             passed += (*PROXY_VARIABLES, *_CA_VARIABLES)
         path = (*command.path, command.home / ".local" / "bin", *self._path)
-        return {
+        given = {
             "LANG": "C.UTF-8",
             "TERM": "dumb",
             **{name: self.environ[name] for name in passed if name in self.environ},
@@ -92,6 +88,7 @@ class Host:
             "JAVA_TOOL_OPTIONS": f'-Duser.home="{command.home}" -Djava.io.tmpdir="{temp}"',
             **command.env,
         }
+        return egress.variables(given) if egress else given
 
     @contextlib.contextmanager
     def egress(self, command: Command) -> "Iterator[Egress | None]":

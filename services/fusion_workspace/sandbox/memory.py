@@ -2,11 +2,9 @@
 
 import os
 import threading
-from collections.abc import Sequence
 from dataclasses import replace
 
 from fusion_contracts.limits import MIB
-from fusion_contracts.names import Isolation
 from fusion_runtime.worker.sandbox import Command, Outcome, Sandbox
 from fusion_workspace.sandbox import launcher
 from fusion_workspace.sandbox.watch import uses_more
@@ -20,16 +18,9 @@ class SharedMemory:
 
     def __init__(self, sandbox: Sandbox, total_mb: int, workers: int = 1) -> None:
         self._sandbox, self._total_mb, self._workers = sandbox, total_mb, workers
+        self.isolation, self.limitations = sandbox.isolation, sandbox.limitations
         self._root = os.getppid() if workers > 1 else os.getpid()
         self._running: list[None] = []  # a counter that threads can share
-
-    @property
-    def isolation(self) -> Isolation:
-        return self._sandbox.isolation
-
-    @property
-    def limitations(self) -> Sequence[str]:
-        return self._sandbox.limitations
 
     def run(self, command: Command, stop: threading.Event) -> Outcome:
         fitted = replace(command, memory_mb=min(command.memory_mb, self._total_mb), share_mb=self._share_mb)

@@ -7,7 +7,7 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, BinaryIO
@@ -47,7 +47,7 @@ class Supervisor:
 
     def order(
         self,
-        variables: Callable[[Command], Mapping[str, str]],
+        variables: Callable[[Command], dict[str, str]],
         confinement: "Confinement | None" = None,
         guarding: "Guarding | None" = None,
         opening: tuple[int, list[int]] | None = None,
@@ -56,12 +56,12 @@ class Supervisor:
         command = self._command
         self._theirs.close()
         sidecars = [
-            (one.run, one.ready, one.timeout, dict(variables(replace(command, env=one.env))), *map(_number, logs))
-            for one, logs in zip(command.sidecars, self._logs, strict=True)
+            (one.run, one.ready, one.timeout, variables(replace(command, env=one.env)), log.fileno(), answers.fileno())
+            for one, (log, answers) in zip(command.sidecars, self._logs, strict=True)
         ]
         argv = [str(word) for word in command.argv]
         with contextlib.suppress(OSError):  # a launcher that died is reported by `completed`
-            order = argv, dict(variables(command)), confinement, guarding, opening, command.rootless, sidecars
+            order = argv, variables(command), confinement, guarding, opening, command.rootless, sidecars
             self._ours.sendall(marshal.dumps(order))
 
     def begun(self) -> bool:
@@ -100,10 +100,6 @@ class Supervisor:
         return (words for words in lines if words[0] == kind)
 
 
-def _number(file: BinaryIO) -> int:
-    return file.fileno()
-
-
 def _tail(log: BinaryIO) -> bytes:
     """A log's last whole lines: half of a secret would no longer be recognised."""
     start = max(0, os.fstat(log.fileno()).st_size - _LOG_BYTES)
@@ -114,16 +110,16 @@ def _tail(log: BinaryIO) -> bytes:
 def run_supervised(
     command: Command,
     stop: threading.Event,
-    env: Mapping[str, str] | Callable[[Command], Mapping[str, str]],
+    variables: Callable[[Command], dict[str, str]],
     network: Network,
     confinement: "Confinement | None",
     guarding: "Guarding | None" = None,
 ) -> Outcome:
-    """`env` is the command's variables, or a way to get those of the command and of its sidecars."""
+    """`variables` gives those of the command and of its sidecars."""
     with contextlib.ExitStack() as files:
         supervisor = Supervisor(command, files)
         process = spawn(supervisor.argv, command, supervisor.descriptors)
-        supervisor.order(env if callable(env) else lambda _: env, confinement, guarding)
+        supervisor.order(variables, confinement, guarding)
         launch = Launch(process, network, supervisor.end, begun=supervisor.begun)
         return supervisor.completed(watch(launch, command, stop))
 

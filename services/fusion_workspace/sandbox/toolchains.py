@@ -36,16 +36,14 @@ class Toolchains:
 
     def add_program(self, program: Path) -> None:
         """Add the file, and its install if it is part of one."""
-        for folder in (program.parent, None):
-            # A virtual environment's python is a link: the environment is needed as well as the link's target.
-            real = self._view.follow(folder or program)
-            if real is None or self._view.access(real) in ("read", "write"):
-                continue
-            if folder is None:
-                itself = [real] if real.is_file() else []
-                self._add(self._install(real.parent) + itself)
-            elif exists(real.parent / "pyvenv.cfg"):
-                self._add([real.parent])
+        # A virtual environment's python is a link: the environment is needed as well as the link's target.
+        folder = self._view.follow(program.parent)
+        if folder and self._view.access(folder) in (None, "hide") and exists(folder.parent / "pyvenv.cfg"):
+            self._add([folder.parent])
+        real = self._view.follow(program)
+        if real and self._view.access(real) in (None, "hide"):
+            itself = [real] if real.is_file() else []
+            self._add(self._install(real.parent) + itself)
 
     def add_root(self, root: Path) -> None:
         if real := self._view.follow(root):
