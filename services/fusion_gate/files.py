@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fusion_contracts.errors import CorruptArtifact
-from fusion_runtime.system.files import is_folder, remove_tree
-from fusion_workspace.git.paths import is_plain, parents
+from fusion_runtime.system.files import remove_tree
+from fusion_workspace.git.paths import is_plain, make_way, reachable, remove_inside
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,9 @@ def put(checkout: Path, path: str, file: File | None) -> None:
     if not is_plain(path):
         raise ValueError(f"{path!r} is not a path inside a checkout")
     if file is None:
-        if reachable(checkout, path):
-            remove_tree(checkout / path)
+        remove_inside(checkout, path)
         return
-    for folder in (checkout / parent for parent in parents(path)):
-        if not is_folder(folder):
-            remove_tree(folder)
-            folder.mkdir()
+    make_way(checkout, path)
     target = checkout / path
     remove_tree(target)
     if file.link:
@@ -54,10 +50,6 @@ def get(checkout: Path, path: str, most: int = -1) -> File | None:
     except OSError:
         pass
     return None
-
-
-def reachable(checkout: Path, path: str) -> bool:
-    return all(is_folder(checkout / parent) for parent in parents(path))
 
 
 def fingerprint(checkout: Path, path: str) -> tuple[int, int, int] | None:

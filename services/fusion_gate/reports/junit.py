@@ -14,7 +14,7 @@ from fusion_gate import files
 from fusion_gate.patterns import matcher, some
 from fusion_gate.reports import junit_xml
 from fusion_gate.reports.cases import UNLOADED, Cases, Status, further, having, lost, owner, pair
-from fusion_workspace.git.paths import is_plain
+from fusion_workspace.git.paths import is_plain, reachable
 
 _REPORT_BYTES = 64 * MIB
 _NAME_CHARS = 500
@@ -103,7 +103,7 @@ def _matching(checkout: Path, pattern: str) -> list[str]:
     start = re.split(r"[*?\[\\]", plain)[0].rpartition("/")[0].lstrip("/")
     folders = (
         [start and start + "/"]
-        if ".." not in start.split("/") and files.reachable(checkout, posixpath.join(start, "*"))
+        if ".." not in start.split("/") and reachable(checkout, posixpath.join(start, "*"))
         else []
     )
     while folders:
