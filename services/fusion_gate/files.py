@@ -52,6 +52,12 @@ def get(checkout: Path, path: str, most: int = -1) -> File | None:
     return None
 
 
+def text(checkout: Path, path: str, most: int) -> str:
+    """The start of the plain file at `path`, or nothing."""
+    file = get(checkout, path, most) if is_plain(path) else None
+    return file.data.decode(errors="replace") if file and not file.link else ""
+
+
 def fingerprint(checkout: Path, path: str) -> tuple[int, int, int] | None:
     """A value that differs once a file was written or replaced: no program can set a file's change time."""
     try:

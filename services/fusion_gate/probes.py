@@ -6,17 +6,16 @@ import msgspec
 
 from fusion_contracts import limits
 from fusion_contracts.artifacts.inquiries import Probe, ProbeEvidence, ProbeRun
-from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.messages.jobs import RunProbes
 from fusion_contracts.names import digest_of
 from fusion_contracts.settings.gate import Check
 from fusion_contracts.text import clip, one_line
 from fusion_gate.files import File
-from fusion_gate.running.checkout import Checkout, Obstructed
+from fusion_gate.running.checkout import Checkout, Checkouts, Obstructed
 from fusion_gate.running.logs import ending
+from fusion_runtime.store import parsed
 from fusion_runtime.worker.context import JobContext
 from fusion_workspace.git.paths import folders_of, is_plain
-from fusion_workspace.git.workspace import Workspace
 from fusion_workspace.project.probing import probe_network
 
 _NAME_BYTES, _PATH_BYTES = 255, 1000
@@ -27,28 +26,20 @@ class Probing:
 
     def __init__(self, job: RunProbes, context: JobContext) -> None:
         self._job, self._context = job, context
-        self._contract = context.contract(job.ticket)
-        self._workspace = Workspace(context.store, context.cache, job.base, context.scratch)
-        self._workdir: Checkout | None = None
+        self._checkouts = Checkouts(job, context)
         self._unusable = ""
 
     def evidence(self) -> ProbeEvidence:
         job, isolation = self._job, self._context.sandbox.isolation
-        runs = {digest: self._run(self._probe(digest)) for digest in dict.fromkeys(job.probes)}
-        if self._workdir:
-            self._workdir.reuse.give_back()
+        runs = {digest: self._run(digest) for digest in dict.fromkeys(job.probes)}
+        self._checkouts.close()
         return ProbeEvidence(job.ticket.job, job.ticket.contract, (job.entry or job.base).commit, isolation, runs)
 
-    def _probe(self, digest: str) -> Probe:
-        try:
-            return msgspec.json.decode(self._context.store.get("evidence", digest), type=Probe)
-        except msgspec.DecodeError as error:
-            raise CorruptArtifact(f"probe {digest} cannot be read: {error}") from error
-
-    def _run(self, probe: Probe) -> ProbeRun:
+    def _run(self, digest: str) -> ProbeRun:
+        probe = parsed(self._context.store.get("evidence", digest), Probe, f"probe {digest}")
         if not (network := probe_network(self._context.sandbox)):
             return ProbeRun(ran=False, note="this gate has no sandbox that keeps a probe from the network")
-        folder = self._contract.gate.dir
+        folder = self._checkouts.contract.gate.dir
         files = {
             posixpath.normpath(posixpath.join(folder, path)): File(text.encode(), executable=True)
             for path, text in probe.files.items()
@@ -70,14 +61,12 @@ class Probing:
         return ProbeRun(True, outcome.exit_code, output, note, digest_of(whole.encode()) if output != whole else None)
 
     def _checkout(self) -> Checkout | None:
-        if not self._unusable and (self._workdir is None or self._workdir.spoiled):
-            if self._workdir:
-                self._workdir.reuse.hand_over()
-            job = self._job
-            self._workdir = Checkout(self._context, self._contract, self._workspace, job.entry, job.ticket.run)
-            if failure := self._workdir.set_up():
+        workdir = self._checkouts.last
+        if not self._unusable and (workdir is None or workdir.spoiled):
+            workdir = self._checkouts.fresh(self._job.entry)
+            if failure := workdir.set_up():
                 self._unusable = f"`setup` failed: {ending(failure)}"
-        return None if self._unusable else self._workdir
+        return None if self._unusable else workdir
 
 
 def _refusal(probe: Probe, paths: list[str]) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
-from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_contracts.artifacts.trees import Snapshot
 from fusion_gate.assessing import diagnosis
@@ -14,11 +13,9 @@ from fusion_gate.base_tests.split import Restoration
 from fusion_gate.files import File
 from fusion_gate.reports import symptoms
 from fusion_gate.reports.cases import Written, having, pair
-from fusion_gate.running.checkout import Checkout, Obstructed
+from fusion_gate.running.checkout import Checkout, Checkouts, Obstructed
 from fusion_gate.running.checks import OBSTRUCTED, SETUP, Checks, Observation, Whose, failed_setup
 from fusion_runtime import telemetry
-from fusion_runtime.worker.context import JobContext
-from fusion_workspace.git.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -28,18 +25,13 @@ class Layout:
     entry: Snapshot | None
     tests: Whose = "base"
     restoration: Restoration | None = None
-    locked: Iterable[str] = ()
     overlay: Mapping[str, File] = field(default_factory=dict)
     watched: Iterable[str] = ()  # files of which to note whether anything read them
 
 
 class Attempts:
-    def __init__(
-        self, context: JobContext, contract: Contract, workspace: Workspace, checks: Checks, run: str, cold: bool
-    ) -> None:
-        self._context, self._contract, self._workspace, self._checks = context, contract, workspace, checks
-        self._run, self._cold = run, cold
-        self._last: Checkout | None = None
+    def __init__(self, checkouts: Checkouts, checks: Checks) -> None:
+        self._checkouts, self._contract, self._checks = checkouts, checkouts.contract, checks
         self.flaky_setup = False
         self.unread: set[str] = set()  # of the watched files
 
@@ -47,7 +39,7 @@ class Attempts:
         """Every check, and again those that fail in a new way or may have been disturbed by a rival."""
         found = judgement.findings(self.once(layout))
         flaky: set[str] = set()
-        isolation = self._context.sandbox.isolation
+        isolation = self._checkouts.context.sandbox.isolation
         for attempt in range(1, self._contract.gate.most_retries() + 2):
             again = {
                 result.name: finding
@@ -101,25 +93,17 @@ class Attempts:
             if OBSTRUCTED in result.problems or (until and until(result)):
                 break
         self.unread = self.unread - (set(layout.watched) - unread()) if only else self.unread | unread()
-        if layout == Layout(None) and not only and not self._cold:
+        if layout == Layout(None) and not only and not self._checkouts.cold:
             workdir.reuse.keep_build_caches()
         return observations
-
-    def close(self) -> None:
-        if self._last:
-            self._last.reuse.give_back()
 
     def prepare(self, layout: Layout) -> tuple[Checkout, Callable[[], set[str]]] | CheckResult:
         """A checkout that nothing but `setup` has run in, and its watch. Or how `setup` failed, every time."""
         for attempt in range(1 + self._contract.gate.most_retries()):
-            if self._last:
-                self._last.reuse.hand_over()
-            workdir = self._last = Checkout(
-                self._context, self._contract, self._workspace, layout.entry, self._run, self._cold
-            )
+            workdir = self._checkouts.fresh(layout.entry)
             unread = workdir.watch(layout.watched)
             if layout.restoration:
-                workdir.reverse(layout.restoration, layout.locked)
+                workdir.reverse(layout.restoration)
             with telemetry.attempt("setup", attempt):
                 failure = workdir.set_up()
             if not failure:

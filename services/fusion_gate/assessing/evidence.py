@@ -20,16 +20,17 @@ from fusion_gate.assessing.changed_tests import ChangedTests
 from fusion_gate.assessing.excuses import Excuses, rewritten
 from fusion_gate.assessing.hidden_tests import ADVICE, UNCOLLECTED, HiddenRun, HiddenTests
 from fusion_gate.assessing.judgement import Finding, Judgement
+from fusion_gate.base_tests.flags import flags
 from fusion_gate.base_tests.split import TestFiles
 from fusion_gate.files import unpack
 from fusion_gate.patterns import matcher, some
 from fusion_gate.reports.cases import Cases
-from fusion_gate.reports.origins import Origins, Reader
+from fusion_gate.reports.origins import Origins
+from fusion_gate.running.checkout import Checkouts
 from fusion_gate.running.checks import SETUP, Checks
 from fusion_runtime.worker.context import JobContext
 from fusion_workspace.git import filters
 from fusion_workspace.git.paths import shown
-from fusion_workspace.git.workspace import Workspace
 
 _WITH = {"base": "", "own": " with the entry's own tests"}
 
@@ -49,32 +50,30 @@ class _Runs:
 class Gating:
     def __init__(self, job: GateEntry, context: JobContext) -> None:
         self._job, self._context = job, context
-        self._contract = context.contract(job.ticket)
+        self._checkouts = Checkouts(job, context, cold=job.stage == "qa")
+        self._contract, self._workspace = self._checkouts.contract, self._checkouts.workspace
         if self._contract.base != job.base.commit:
             raise CorruptArtifact(f"the contract is about the base {self._contract.base}, not {job.base.commit}")
-        self._workspace = Workspace(context.store, context.cache, job.base, context.scratch)
         self._side = TestFiles(self._contract, self._workspace)
         checks = self._contract.gate.named_checks()
         due = {name: check for name, check in checks.items() if check.stage == "all" or job.stage == "qa"}
         self._base = self._baseline()
-        baseline = {name: result.cases for name, result in self._base.items()}
-        self._checks = Checks(due, baseline, self._contract.gate.known_failures)
+        self._base_cases = {name: result.cases for name, result in self._base.items()}
+        self._checks = Checks(due, self._contract.gate.known_failures)
         # Whether every check that could run a hidden test is due, and would report it.
         self._sees_all = all((check.junit and name in due) or exits.only_lints(check) for name, check in checks.items())
-        self._attempts = Attempts(
-            context, self._contract, self._workspace, self._checks, job.ticket.run, job.stage == "qa"
-        )
+        self._attempts = Attempts(self._checkouts, self._checks)
         self._excuses = Excuses(self._contract, self._base)
         # In pass 1 nothing is settled yet.
         self._settled = set() if job.required is None else set(self._excuses.numbers.values()) - set(job.required)
-        self._written, self._text = cache(self._workspace.base_contains), self._reader(None)
+        self._written, self._text = cache(self._workspace.base_contains), cache(self._workspace.text)
         self._rules = Judgement(due, self._base, self._excuses, self._written, lambda _: False, lambda _: False)
         commit = (job.entry or job.base).commit
         self._blank = Evidence(job.ticket.job, job.ticket.contract, commit, "passed", context.sandbox.isolation)
 
     def evidence(self) -> Evidence:
         evidence = self._of_entry(self._job.entry) if self._job.entry else self._of_base()
-        self._attempts.close()
+        self._checkouts.close()
         return evidence
 
     def _of_base(self) -> Evidence:
@@ -115,7 +114,7 @@ class Gating:
         return structs.replace(evidence, shared=shared, if_excused=stored)
 
     def _run(self, entry: Snapshot, paths: list[str]) -> _Runs:
-        restoration, text = self._side.restoration(entry), self._reader(entry)
+        restoration, text = self._side.restoration(entry), cache(partial(self._workspace.text, snapshot=entry))
         deleted = {path for path, status in self._workspace.changes(entry) if status == "D"}
         tests = ChangedTests(self._side, restoration, deleted, self._text, text)
         unlocked = Origins([path for path in restoration.unlocked if path in self._side.base], self._text)
@@ -123,7 +122,7 @@ class Gating:
         changes = rewritten(sorted(testing), self._text, text, tests.files)
         rules = replace(self._rules, exempt=lambda case: bool(unlocked.of(case)), rewritten=changes)
 
-        layout = Layout(entry, "base", restoration, self._side.locked)
+        layout = Layout(entry, "base", restoration)
         watched = layout if restoration.differs else replace(layout, watched=tests.files)
         base, own = self._attempts.of_entry(watched, rules, self._settled), []
         if restoration.differs:
@@ -133,17 +132,18 @@ class Gating:
         set_up = all(finding.seen.result.name in self._checks.by_name for finding in base)
         hidden = self._run_hidden(layout, rules, base) if self._contract.hidden and set_up and not faults else None
 
-        unreported = tests.unreported(own or base, self._checks.baseline, self._written)
+        unreported = tests.unreported(own or base, self._base_cases, self._written)
         reporting = all(check.junit for check in self._checks.by_name.values())
         unrun = self._attempts.unread | (unreported if reporting else set()) if self._checks.by_name else {*tests.files}
         if unrun.issuperset(restoration.changed) and not any(finding.is_news for finding in own):
             own = []  # it only repeated the first run, and must not read as a pass of the entry's tests
         strays = [path for path in paths if self._contract.scope and not matcher(self._contract.scope)(path)]
+        flagged = flags(self._workspace, entry, self._side, restoration)
         blank = structs.replace(
             self._blank,
             problems=[f"It changes paths outside the task's scope: {some(strays)}"] if strays else [],
-            notes=tests.notes(paths, unrun, unreported) + tests.data_notes(paths, base, self._base) + restoration.flags,
-            warnings=restoration.flags + filters.warnings(self._workspace.filtered(entry)),
+            notes=tests.notes(paths, unrun, unreported) + tests.data_notes(paths, base, self._base) + flagged,
+            warnings=flagged + filters.warnings(self._workspace.filtered(entry)),
             changed_tests=sorted(map(shown, restoration.changed)),
             broken_tests=list(map(shown, tests.broken(base, self._base))),
         )
@@ -165,7 +165,7 @@ class Gating:
         findings = self._attempts.of_entry(replace(layout, tests="hidden", overlay=overlay), veiled, self._settled)
         bare = Layout(None, "hidden", overlay=overlay)
         # The base has no results of QA's checks, so the entry's stand in.
-        without = {**_cases(visible), **self._checks.baseline}
+        without = {**_cases(visible), **self._base_cases}
         return hidden.assess(findings, _cases(visible), without, lambda: self._attempts.once(bare))
 
     def _faults(self, findings: list[Finding]) -> dict[str, str]:
@@ -263,9 +263,6 @@ class Gating:
             excused=excused,
             flaky=flaky,
         )
-
-    def _reader(self, snapshot: Snapshot | None) -> Reader:
-        return cache(lambda path: (self._workspace.read(path, snapshot) or b"").decode(errors="replace"))
 
     def _baseline(self) -> dict[str, CheckResult]:
         if not self._job.baseline:

@@ -1,6 +1,7 @@
 """Judges what the checks did against what they did on the base."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -120,7 +121,7 @@ class Judgement:
             return Finding(seen)
         if not exits.is_one_command(self.checks[now.name]):
             fault = "`known_failures` cannot excuse a line of several commands, so give each a check of its own"
-        elif now.exit_code != base.exit_code or symptoms.added(base.complaints, now.complaints):
+        elif now.exit_code != base.exit_code or Counter(now.complaints) - Counter(base.complaints):
             fault = "it has complaints that the base does not have"
         else:
             return Finding(seen, as_before=True)

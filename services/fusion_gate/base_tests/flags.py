@@ -1,11 +1,12 @@
 """What the gate can neither put back nor rule out, in sentences for the jury and the person."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from fusion_contracts.artifacts.trees import Snapshot
 from fusion_contracts.text import clip, one_line
 from fusion_gate.base_tests import inline, installation
-from fusion_gate.patterns import some
+from fusion_gate.base_tests.split import Restoration, TestFiles
+from fusion_gate.patterns import matcher, some
 from fusion_workspace.git.diffing import is_text
 from fusion_workspace.git.paths import shown
 from fusion_workspace.git.process import PIECE
@@ -13,17 +14,24 @@ from fusion_workspace.git.workspace import Workspace
 
 _FILES = 5
 _PLACES = 4
+# These say how the product is built as well, so the entry may need its own.
+_BUILD_SETTINGS = (
+    "tsconfig*.json", "jsconfig*.json", "deno.json*", "vite.config.*", "babel.config.*", ".babelrc*", ".swcrc",
+    "bunfig.toml", ".editorconfig", "Directory.Build.props",
+)  # fmt: skip
 
 
-def flags(workspace: Workspace, entry: Snapshot, settled: Collection[str]) -> list[str]:
-    """At most one sentence of each kind. Tests in `settled` files are put back, or are meant to change."""
+def flags(workspace: Workspace, entry: Snapshot, side: TestFiles, restoration: Restoration) -> list[str]:
+    """At most one sentence of each kind. Nothing is said of tests that are put back, or are meant to change."""
     changes = workspace.changes(entry)
-    tested = {path for path, status in changes if status != "A" and path not in settled and inline.may_hold_tests(path)}
+    kept = {path for path, _ in changes if path not in restoration.restored and not side.is_unlocked(path)}
+    edited = kept.difference(restoration.changed) & side.base
+    tested = set(filter(inline.may_hold_tests, edited))
     installing = {path for path, _ in changes if installation.installs(path)}
 
     def text(path: str, start: bytes, snapshot: Snapshot | None) -> str:
         enough = len(start) < PIECE or path not in installing  # tests are sought in the first piece alone
-        return (start if enough else workspace.read(path, snapshot) or b"").decode(errors="replace")
+        return start.decode(errors="replace") if enough else workspace.text(path, snapshot)
 
     binary, own = set(), {}
     for path, start in workspace.starts((path for path, _ in changes), entry):
@@ -46,6 +54,7 @@ def flags(workspace: Workspace, entry: Snapshot, settled: Collection[str]) -> li
         ),
         "It may change how the test runner is installed": places(installing, installation.changed_lines, own),
         "It adds or changes files that are not text, which no judge can read": some(binary),
+        "It changes build settings, which may loosen a check": some(filter(matcher(_BUILD_SETTINGS), kept)),
     }
     return [f"{sentence}: {where}." for sentence, where in sentences.items() if where]
 

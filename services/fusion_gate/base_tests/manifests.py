@@ -14,7 +14,6 @@ import tomli_w
 from fusion_gate.base_tests.runners import RUNNERS
 
 Key = tuple[str, ...]
-Leaves = dict[Key, Any]
 
 NAMES = frozenset({"pyproject.toml", "Cargo.toml", "package.json", "setup.cfg", "tox.ini"})
 TSCONFIG = re.compile(r"[tj]sconfig([.-].+)?\.json")
@@ -90,7 +89,7 @@ def _leaves(table: Mapping[str, Any], above: Key = ()) -> Iterator[tuple[Key, An
             yield (*above, name), value
 
 
-def _tree(leaves: Leaves) -> dict[str, Any]:
+def _tree(leaves: Mapping[Key, Any]) -> dict[str, Any]:
     root: dict[str, Any] = {}
     for key, value in leaves.items():
         table = root

@@ -7,32 +7,26 @@ from functools import cached_property
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.trees import Snapshot
 from fusion_contracts.settings.gate import EXPECTED_OUTPUTS, FIXTURES, RUNNER_FILES
-from fusion_gate.base_tests import flags, manifests
+from fusion_gate.base_tests import manifests
 from fusion_gate.base_tests.commands import CommandTargets, mentions, reach_of
 from fusion_gate.base_tests.runners import shadowed_by
 from fusion_gate.files import File
-from fusion_gate.patterns import matcher, some
+from fusion_gate.patterns import matcher
 from fusion_workspace.diffs import is_source
 from fusion_workspace.git.paths import folders_of, parents
 from fusion_workspace.git.workspace import Workspace
-
-# These say how the product is built as well, so the entry may need its own.
-_BUILD_SETTINGS = (
-    "tsconfig*.json", "jsconfig*.json", "deno.json*", "vite.config.*", "babel.config.*", ".babelrc*", ".swcrc",
-    "bunfig.toml", ".editorconfig", "Directory.Build.props",
-)  # fmt: skip
 
 
 @dataclass
 class Restoration:
     """What gives an entry's checkout the base's tests."""
 
+    locked: list[str]  # the base's tests, which stay as they are from one command to the next
     restored: set[str] = field(default_factory=set)
     rewritten: dict[str, File | None] = field(default_factory=dict)  # manifests, with the base's test settings
     changed: list[str] = field(default_factory=list)  # every test-side path that the entry changed
     unlocked: list[str] = field(default_factory=list)  # those of them that the task lets it change
     differs: bool = False  # whether the base's tests are not the entry's own
-    flags: list[str] = field(default_factory=list)  # what could not be put back, in sentences, with the lines
 
 
 class TestFiles:
@@ -41,7 +35,7 @@ class TestFiles:
     def __init__(self, contract: Contract, workspace: Workspace) -> None:
         self._contract, self._workspace = contract, workspace
         tests = contract.gate.tests
-        self._any_listed, self._unlocked = matcher(tests), matcher(contract.unlock)
+        self._any_listed, self.is_unlocked = matcher(tests), matcher(contract.unlock)
         self._listed_code = matcher(pattern for pattern in tests if pattern not in EXPECTED_OUTPUTS)
         self._listed_test = matcher(pattern for pattern in tests if pattern not in (*FIXTURES, *EXPECTED_OUTPUTS))
         self.is_runner_file = matcher(RUNNER_FILES)
@@ -49,34 +43,28 @@ class TestFiles:
 
     @cached_property
     def reach(self) -> CommandTargets:
-        return reach_of(self._contract, self.base, self._workspace.read)
+        return reach_of(self._contract, self.base, self._workspace)
 
     @cached_property
     def locked(self) -> list[str]:
         """The base's files that an entry cannot change for the checks."""
         tests = (path for path in self.base if self._listed(path) or path in self.reach.drivers)
-        return [path for path in tests if not self._unlocked(path)]
+        return [path for path in tests if not self.is_unlocked(path)]
 
-    def restoration(self, entry: Snapshot, *, flagged: bool = True) -> Restoration:
-        restoration, changes = Restoration(), self._workspace.changes(entry)
+    def restoration(self, entry: Snapshot) -> Restoration:
+        restoration, changes = Restoration(self.locked), self._workspace.changes(entry)
         for path, _ in changes:
             if self._holds(path):
                 restoration.changed.append(path)
-                if self._unlocked(path):
+                if self.is_unlocked(path):
                     restoration.unlocked.append(path)
                 elif not self._awaited(path):
                     restoration.restored.add(path)
-            elif self._is_manifest(path, entry) and not self._unlocked(path):
+            elif self._is_manifest(path, entry) and not self.is_unlocked(path):
                 self._reverse_settings(path, entry, restoration)
         restoration.differs |= bool(restoration.restored)
         if any(posixpath.basename(path) == ".gitattributes" for path, _ in changes):
             restoration.restored.update(self.locked)  # attributes rewrite files as they are checked out
-        if flagged:
-            unlocked = (path for path, _ in changes if self._unlocked(path))
-            restoration.flags = flags.flags(self._workspace, entry, {*restoration.changed, *unlocked})
-            kept = (path for path, _ in changes if path not in restoration.restored and not self._unlocked(path))
-            if settings := list(filter(matcher(_BUILD_SETTINGS), kept)):
-                restoration.flags.append(f"It changes build settings, which may loosen a check: {some(settings)}.")
         return restoration
 
     def _is_manifest(self, path: str, entry: Snapshot) -> bool:

@@ -18,11 +18,10 @@ from fusion_gate.files import File
 from fusion_gate.reports import junit
 from fusion_gate.reports.cases import Cases
 from fusion_gate.reports.origins import is_source
-from fusion_gate.running.checkout import Checkout, Obstructed
+from fusion_gate.running.checkout import Checkout, Checkouts, Obstructed
 from fusion_runtime.worker.context import JobContext
 from fusion_workspace.git.objects import EXECUTABLE, SYMLINK
 from fusion_workspace.git.paths import shown
-from fusion_workspace.git.workspace import Workspace
 
 FILES = 10
 
@@ -63,24 +62,17 @@ class _Lent:
         told = {commit: passed for commit, passed in passes.items() if commit and (informative or commit == own)}
         unfinished = own not in passes or (passes[own] and None not in passes)
         test, file = CrossTest(shown(path), informative, told, unfinished), self.overlay[path]
-        return cross_details.detailed(
-            test, self.trials.get(path, {}), own, file.data.decode(errors="replace") if file else ""
-        )
+        source = file.data.decode(errors="replace") if file else ""
+        return cross_details.detailed(test, self.trials.get(path, {}), own, source)
 
 
 class CrossExamination:
     """Each commit is checked out once, and borrows one writer's tests after another."""
 
     def __init__(self, job: CrossExamine, context: JobContext) -> None:
-        self._job, self._context = job, context
-        self._contract = context.contract(job.ticket)
-        self._workspace = Workspace(context.store, context.cache, job.base, context.scratch)
+        self._job, self._checkouts = job, Checkouts(job, context)
+        self._contract, self._workspace = self._checkouts.contract, self._checkouts.workspace
         self._side = TestFiles(self._contract, self._workspace)
-        self._last: Checkout | None = None
-
-    def tests(self) -> list[CrossTest]:
-        """Those of the job's first writer."""
-        return self.by_writer()[0]
 
     def by_writer(self) -> list[list[CrossTest]]:
         job = self._job
@@ -88,13 +80,12 @@ class CrossExamination:
         for snapshot in dict.fromkeys([job.writer, None, *(loan.writer for loan in loans), *job.rivals]):
             examined = snapshot is None or snapshot in job.rivals
             self._visit(snapshot, [loan for loan in loans if examined or loan.writer == snapshot])
-        if self._last:
-            self._last.reuse.give_back()
+        self._checkouts.close()
         room = _DETAIL_BYTES // len(loans)
         return [cross_details.within([loan.outcome(path) for path in loan.paths], room) for loan in loans]
 
     def _lent(self, writer: Writer) -> _Lent:
-        restoration = self._side.restoration(writer.entry, flagged=False)
+        restoration = self._side.restoration(writer.entry)
         changed = [
             path for path in restoration.changed if path not in restoration.rewritten and self._contract.gate.cross
         ]
@@ -118,13 +109,9 @@ class CrossExamination:
             if not (paths := loan.due(commit)) or loan.left <= 0:
                 continue
             if workdir is None or (usable and workdir.spoiled):  # or one writer could make a rival fail another's tests
-                if self._last:
-                    self._last.reuse.hand_over()
-                workdir = self._last = Checkout(
-                    self._context, self._contract, self._workspace, snapshot, self._job.ticket.run
-                )
+                workdir = self._checkouts.fresh(snapshot)
                 if snapshot:  # or a rival's own runner files could answer for it
-                    workdir.reverse(self._side.restoration(snapshot, flagged=False), self._side.locked)
+                    workdir.reverse(self._side.restoration(snapshot))
                 usable = not workdir.set_up()
             try:
                 if not usable:

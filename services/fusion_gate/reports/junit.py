@@ -13,8 +13,8 @@ from fusion_contracts.text import clip, counted
 from fusion_gate import files
 from fusion_gate.patterns import matcher, some
 from fusion_gate.reports import junit_xml
-from fusion_gate.reports.cases import UNLOADED, Cases, Status, further, having, lost, owner, pair
-from fusion_workspace.git.paths import is_plain, reachable
+from fusion_gate.reports.cases import UNLOADED, Cases, further, owner
+from fusion_workspace.git.paths import reachable
 
 _REPORT_BYTES = 64 * MIB
 _NAME_CHARS = 500
@@ -82,11 +82,6 @@ def read(
     return cases
 
 
-def problems(cases: Cases, baseline: Mapping[str, Status], exempt: Callable[[str], bool]) -> list[str]:
-    """What is wrong with a report, given the base's. `exempt` says which of the base's tests may go."""
-    return sentences(having(cases, "failed"), *lost(baseline, cases, pair(baseline, cases), exempt))
-
-
 def sentences(failed: list[str], skipped: list[str], gone: list[str]) -> list[str]:
     failed = list(dict.fromkeys(map(owner, failed)))
     groups = {"failed": failed, "ran on the base, now skipped": skipped, "ran on the base, now gone": gone}
@@ -126,11 +121,7 @@ def _may_be_report(checkout: Path, path: str) -> bool:
 
 
 def _parse(checkout: Path, data: bytes, path: str) -> list[junit_xml.Case]:
-    def source(name: str) -> str:
-        file = files.get(checkout, name, MIB) if is_plain(name) else None
-        return file.data.decode(errors="replace") if file else ""
-
     try:
-        return junit_xml.parse(data, source)
+        return junit_xml.parse(data, lambda name: files.text(checkout, name, MIB))
     except ValueError as error:
         raise BadReport(f"the JUnit report {some([path])} cannot be read: {clip(str(error), 200)}") from error

@@ -28,7 +28,7 @@ def with_tap(line: str, checkout: Path) -> str:
 
 def doubt(checkout: Path, reports: list[str], failed: int) -> str | None:
     """Why the `failed` cases of the reports may not be all of Node's failures. The second report is removed."""
-    if tap := _text(checkout, _TAP):
+    if tap := files.text(checkout, _TAP, _BYTES):
         files.put(checkout, _TAP, None)
         own = [
             title
@@ -36,7 +36,7 @@ def doubt(checkout: Path, reports: list[str], failed: int) -> str | None:
             if not re.search(r" # (TODO|SKIP)", title) and "failureType: 'subtestsFailed'" not in details
         ]
         return _MISSING if len(own) > failed else None
-    return _UNKNOWN if any(_may_hide_one(_text(checkout, report)) for report in reports) else None
+    return _UNKNOWN if any(_may_hide_one(files.text(checkout, report, _BYTES)) for report in reports) else None
 
 
 def _may_hide_one(report: str) -> bool:
@@ -51,8 +51,3 @@ def _ends_in_quotes(start: str) -> bool:
     except ValueError:
         return True
     return False
-
-
-def _text(checkout: Path, path: str) -> str:
-    file = files.get(checkout, path, _BYTES)
-    return file.data.decode(errors="replace") if file and not file.link else ""

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Mapping
 
 _VARYING = re.compile(
     r"(<(tmp|job|home)>|/(tmp|var/folders|dev/shm)/)[^\s'\"]*"
@@ -59,10 +58,6 @@ def complaints(output: str) -> dict[str, int]:
             words = re.sub(r"\b\d+(\.\d+)?\b", "*", _VARYING.sub("*", line))
             found[_digest(" ".join(words.split()))] += 1
     return dict(+found)
-
-
-def added(base: Mapping[str, int], now: Mapping[str, int]) -> bool:
-    return any(count > base.get(complaint, 0) for complaint, count in now.items())
 
 
 def _digest(text: str) -> str:

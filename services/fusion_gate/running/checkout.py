@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
-from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.trees import Snapshot
 from fusion_contracts.errors import Broken
+from fusion_contracts.messages.jobs import CrossExamine, GateEntry, RunProbes
 from fusion_contracts.settings.gate import Check
 from fusion_gate import files
 from fusion_gate.base_tests.split import Restoration
@@ -30,34 +30,22 @@ class Obstructed(Exception):
 
 
 class Checkout:
-    def __init__(
-        self,
-        context: JobContext,
-        contract: Contract,
-        workspace: Workspace,
-        snapshot: Snapshot | None,
-        run: str,
-        cold: bool = False,
-    ) -> None:
-        self._context, self._contract, self._workspace = context, contract, workspace
-        # A job holds one checkout at a time. The last goes with the job's folder, after its result is filed.
-        for earlier in list(context.scratch.glob("work-*")):
-            with suppress(OSError, RecursionError):
-                remove_tree(earlier)
-        self.workdir = Workdir(context, contract, workspace, snapshot)
-        self.reuse = Reuse(self.workdir, run, cold=cold, handing_over=True)
-        self.checkout, self.dir = self.workdir.checkout, contract.gate.dir
-        self.logs = Logs(contract.gate, context.environ, self.checkout, self.workdir.home, self.workdir.private)
+    def __init__(self, workdir: Workdir, run: str, *, cold: bool) -> None:
+        context, contract = workdir.context, workdir.contract
+        self.workdir, self._context, self._workspace = workdir, context, workdir.workspace
+        self.reuse = Reuse(workdir, run, cold=cold, handing_over=True)
+        self.checkout, self.dir = workdir.checkout, contract.gate.dir
+        self.logs = Logs(workdir)
         self._laid: dict[str, File | None] = {}
         self._pinned: dict[str, object] = {}
         self.is_test_path = matcher(contract.gate.tests)
         self.spoiled = False  # whether a borrowed test has left a lasting mark
         self.crowded = False  # whether another job's command ran beside the last check
 
-    def reverse(self, restoration: Restoration, locked: Iterable[str]) -> None:
+    def reverse(self, restoration: Restoration) -> None:
         """Give the checkout the base's tests, and keep them so from one command to the next."""
         self._workspace.restore(self.checkout, restoration.restored)
-        self._pin([*restoration.restored, *locked])
+        self._pin([*restoration.restored, *restoration.locked])
         self.lay(restoration.rewritten)
 
     def lay(self, overlay: Mapping[str, File | None]) -> None:
@@ -73,7 +61,7 @@ class Checkout:
         """Run `setup` or copy what it made, and return its outcome if it failed."""
         context = self._context
         with ExitStack() as room:
-            if self._contract.gate.setup and context.sandbox.isolation != "bubblewrap":
+            if self.workdir.contract.gate.setup and context.sandbox.isolation != "bubblewrap":
                 room.enter_context(turn(context))  # it runs an entry's code, on the loopback that checks use
             outcome = self.reuse.set_up()
         self._require_folder()
@@ -142,6 +130,29 @@ class Checkout:
 
     def _pin(self, paths: Iterable[str]) -> None:
         self._pinned |= {path: files.fingerprint(self.checkout, path) for path in paths}
+
+
+class Checkouts:
+    """A job's checkouts. It holds one at a time, and the last goes with its folder, after its result is filed."""
+
+    def __init__(self, job: GateEntry | CrossExamine | RunProbes, context: JobContext, *, cold: bool = False) -> None:
+        self.context, self.contract = context, context.contract(job.ticket)
+        self.workspace = Workspace(context.store, context.cache, job.base, context.scratch)
+        self._run, self.cold = job.ticket.run, cold
+        self.last: Checkout | None = None
+
+    def fresh(self, snapshot: Snapshot | None) -> Checkout:
+        if self.last:
+            self.last.reuse.hand_over()
+        for earlier in list(self.context.scratch.glob("work-*")):
+            with suppress(OSError, RecursionError):
+                remove_tree(earlier)
+        self.last = Checkout(Workdir(self.context, self.contract, self.workspace, snapshot), self._run, cold=self.cold)
+        return self.last
+
+    def close(self) -> None:
+        if self.last:
+            self.last.reuse.give_back()
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Runs the checks in one checkout, and records what each did."""
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,15 +34,7 @@ class Observation:
 @dataclass(frozen=True)
 class Checks:
     by_name: Mapping[str, Check]
-    baseline: Mapping[str, Cases]  # what the base's reports held, by check
     known: Container[str] = ()  # the checks whose complaints on the base are excused
-
-    def run(self, workdir: Checkout, tests: Whose, exempt: Callable[[str], bool]) -> Iterator[CheckResult]:
-        """Each check once, with no failure excused."""
-        for name in self.by_name:
-            seen = self.observe(workdir, name, tests)
-            found = junit.problems(seen.result.cases, self.baseline.get(name, {}), exempt) if seen.reports else []
-            yield with_problems(seen.result, seen.result.problems + found)
 
     def observe(self, workdir: Checkout, name: str, tests: Whose, *, alone: bool = False) -> Observation:
         check = self.by_name[name]

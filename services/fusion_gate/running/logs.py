@@ -1,15 +1,13 @@
 """Makes a command's output fit to be evidence: no secret, no path of this machine, and not too long."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 from fusion_contracts.artifacts.inquiries import MIDDLE_CUT
-from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.text import printable
 from fusion_runtime.worker.sandbox import SHORT_HOME, Outcome
-from fusion_workspace.project.private import PrivateFiles
 from fusion_workspace.project.setup import redact
+from fusion_workspace.project.workdir import Workdir
 from fusion_workspace.sandbox.temp import short_name
 
 LOG_CHARS = 16_000
@@ -18,15 +16,14 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)")
 
 
 class Logs:
-    def __init__(
-        self, gate: GateSettings, environ: Mapping[str, str], checkout: Path, home: Path, private: PrivateFiles
-    ) -> None:
-        self._gate, self._environ, self._private = gate, environ, private
+    def __init__(self, workdir: Workdir) -> None:
+        self._gate, self._environ, self._private = workdir.contract.gate, workdir.context.environ, workdir.private
+        checkout, home = workdir.checkout, workdir.home
         places = {checkout: "<checkout>", checkout.parent: "<job>", checkout.parent.parent: "<job>"}
         for name in (home, SHORT_HOME):
             places |= {name: "<home>", name / "tmp": "<tmp>"}
         places[short_name(home / "tmp")] = "<tmp>"
-        if len((user := Path(environ.get("HOME", "/"))).parts) > 1:
+        if len((user := Path(self._environ.get("HOME", "/"))).parts) > 1:
             places[user] = "<user>"  # where toolchains are installed
         self._words = {str(form): word for place, word in places.items() for form in (place, place.resolve())}
 

@@ -4,12 +4,15 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, TypeVar
+
+import msgspec
 
 from fusion_contracts.errors import Broken, CorruptArtifact, MissingArtifact
 from fusion_contracts.messages.subjects import Bucket
 
 CHUNK = 1 << 20
+T = TypeVar("T")
 
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _PART = r"[A-Za-z0-9_-][A-Za-z0-9._=@+-]{0,199}"
@@ -60,6 +63,14 @@ def verified(chunks: Iterable[bytes], bucket: Bucket, digest: str) -> Iterator[b
         yield chunk
     if f"sha256:{found.hexdigest()}" != digest:
         raise CorruptArtifact(f"artifact {digest} in the `{bucket}` bucket is corrupt: its bytes have another digest")
+
+
+def parsed(data: bytes, kind: type[T], name: str) -> T:
+    """An artifact's JSON as that type. An error calls it by `name`."""
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise CorruptArtifact(f"{name} cannot be read: {error}") from error
 
 
 def chunks_of(file: BinaryIO) -> Iterator[bytes]:

@@ -121,6 +121,10 @@ class Workspace:
             return self._base.read(self._git, blob)
         return self._git.run("cat-file", "blob", blob) if blob else None
 
+    def text(self, path: str, snapshot: Snapshot | None = None) -> str:
+        """The same as text, which is empty if there is no such file."""
+        return (self.read(path, snapshot) or b"").decode(errors="replace")
+
     def mode(self, path: str, snapshot: Snapshot) -> str | None:
         """The mode of a path that the snapshot adds or changes."""
         leaf = self._edits_of(self._tree(snapshot)).get(path)

@@ -34,7 +34,7 @@ def test_no_generated_report_passes_with_a_new_or_another_failure(tmp_path):
         site = SimpleNamespace(
             dir="", checkout=tmp_path, mend=list, is_test_path=None, run=run, logs=logs, crowded=False
         )
-        return Checks({"unit": check}, {}).observe(site, "unit", "base")
+        return Checks({"unit": check}).observe(site, "unit", "base")
 
     for _ in range(400):
         before = {name: dice.choice(["pass"] * 4 + FAULTS) for name in ("one", "two", "three", "four")}
