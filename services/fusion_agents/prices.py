@@ -12,7 +12,6 @@ from genai_prices.data_snapshot import get_snapshot
 from fusion_contracts.usage import Price, Usage
 
 HIGH = Price(input=15, output=75)  # for a model of no known family
-BYTES_A_TOKEN = 3  # prose and code have about four
 
 # The first that is found in a name counts. Each is priced as the dearest listed model that it finds.
 _FAMILIES = (
@@ -41,10 +40,9 @@ def priced(model: str, input_tokens: int, output_tokens: int, price: Price | Non
     return Usage(input_tokens, output_tokens, priced(model, input_tokens, output_tokens, guess(model)).usd, True)
 
 
-def from_bytes(model: str, sent: int, received: int, price: Price | None) -> Usage:
-    """An estimate for an exchange that stated no usage."""
-    usage = priced(model, math.ceil(sent / BYTES_A_TOKEN), math.ceil(received / BYTES_A_TOKEN), price)
-    return Usage(usage.input_tokens, usage.output_tokens, usage.usd, estimated=True)
+def tokens_in(size: int) -> int:
+    """An estimate for so many bytes. Prose and code have about four to a token."""
+    return math.ceil(size / 3)
 
 
 def guessed(model: str, used: genai_prices.Usage) -> Usage:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from fusion_contracts.settings.config import PromptName
 from fusion_runtime.worker.context import JobContext
 
 if TYPE_CHECKING:
-    from jinja2 import Environment, Template
+    from jinja2 import Environment
 
 _EVERY_AGENT = (
     "contract",
@@ -64,7 +63,7 @@ def render(
         return built_in(name, package, context, **values)
     text = context.store.get("contracts", overrides[name]).decode(errors="replace")
     try:
-        return _compiled(package, text).render(values)
+        return _environment(package).from_string(text).render(values)
     except Exception as error:  # a template can raise anything: it divides, indexes and recurses
         raise BadInput(f"prompts.{name} cannot be rendered: {error}. Correct the template.") from error
 
@@ -95,20 +94,13 @@ def check(name: PromptName, text: str) -> None:
             raise BadInput(f"prompts.{name}, line {node.lineno}: no variable `{node.name}`. Use one of: {known}.")
 
 
-@lru_cache(maxsize=32)
-def _compiled(package: str, text: str) -> "Template":
-    return _environment(package).from_string(text)
-
-
 @lru_cache
 def _environment(package: str | None, compiled: Path | None = None) -> "Environment":
-    from jinja2 import FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+    from jinja2 import FileSystemBytecodeCache, PackageLoader, StrictUndefined
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-    spec = find_spec(package) if package else None
-    folders = [Path(folder) / "prompts" for folder in (spec and spec.submodule_search_locations) or []]
     environment = ImmutableSandboxedEnvironment(
-        loader=FileSystemLoader(folders),  # so that an override can include or extend the built-in template
+        loader=PackageLoader(package, "prompts") if package else None,  # an override may extend the built-in template
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from fusion_agents.instructions.probe_scripts import ProbeScripts
 from fusion_agents.instructions.rules import with_rules
 from fusion_agents.presets import PRESETS
 from fusion_agents.program.credentials import find_program, grant
-from fusion_agents.program.preset import CannotStart, ModelAccess, Session
+from fusion_agents.program.preset import CannotStart, Session
 from fusion_agents.prompts import fence
 from fusion_agents.proxy import upstream
 from fusion_agents.report import read_report
@@ -21,7 +21,6 @@ from fusion_contracts import limits
 from fusion_contracts.artifacts.inquiries import Probe
 from fusion_contracts.errors import BadInput, Broken
 from fusion_contracts.messages.jobs import DraftTask, Produced, RunCandidate, RunIntegrator
-from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.text import clip
 from fusion_contracts.usage import Usage, total
 from fusion_runtime.system.error_lines import error_lines
@@ -46,6 +45,10 @@ _NO_SERVICES = (
     " else's: do not connect to it, or run tests that would."
 )
 
+_ROLES = {RunCandidate: "candidate", RunIntegrator: "integrator", DraftTask: "drafter"}
+Orders = Callable[[str], str]
+"""An agent's prompt, given the log of a `setup` that failed, or nothing."""
+
 # An agent may commit, as many are trained to. Fusion keeps the tree and drops the commits.
 _GIT_IDENTITY = {
     f"GIT_{who}_{what}": value
@@ -54,53 +57,42 @@ _GIT_IDENTITY = {
 }
 
 
-@dataclass(frozen=True)
-class Assignment:
-    job: RunCandidate | RunIntegrator
-    brief: bytes
-    prompt: Callable[[str], str]  # given the log of a `setup` that failed, or ""
-    probes: Mapping[str, Probe] = field(default_factory=dict)  # that it may run, by name
-
-
-def run_agent(assignment: Assignment, context: JobContext) -> Produced:
+def run_agent(
+    job: RunCandidate | RunIntegrator, context: JobContext, brief: bytes, orders: Orders, probes: Mapping[str, Probe]
+) -> Produced:
+    """`probes` are those that the agent may run, by name."""
     try:
-        produced = _Attempt(assignment, context).run()
+        produced = _Attempt(job, context, brief).run(orders, probes)
     except (CannotStart, BadInput) as error:
         reason = clip(f"the agent was not started: {error}")
         cause = error.cause if isinstance(error, CannotStart) else "not_started"
-        produced = Produced(assignment.job.ticket, "error", reason=reason, usage=total(context.spent), cause=cause)
+        produced = Produced(job.ticket, "error", reason=reason, usage=total(context.spent), cause=cause)
     # Without the last reading, the lead would add the one before to the usage.
     return structs.replace(produced, metered=context.meter.reading())
 
 
 class _Attempt:
-    def __init__(self, assignment: Assignment, context: JobContext) -> None:
-        self.assignment, self.context = assignment, context
-        self.job, self.contract = assignment.job, context.contract(assignment.job.ticket)
-        self.settings: AgentSettings = self.job.agent
-        self.start, self.integrating = self.job.start, isinstance(self.job, RunIntegrator)
-        self.drafts = isinstance(self.job, DraftTask)
+    def __init__(self, job: RunCandidate | RunIntegrator, context: JobContext, brief: bytes) -> None:
+        self.job, self.context, self.brief = job, context, brief
+        self.settings, self.contract = job.agent, context.contract(job.ticket)
         self.preset = PRESETS[self.settings.kind]
         self.program = find_program(self.preset, self.settings, context.environ)
         setup = self.contract.gate.setup_timeout if self.contract.gate.setup else 0
-        self.access: ModelAccess = grant(self.preset, self.settings, context.environ, setup)
+        self.access = grant(self.preset, self.settings, context.environ, setup)
         self.workspace = WritingWorkspace(context.store, context.cache, self.job.base, context.scratch / "git")
-        self.workdir = Workdir(context, self.contract, self.workspace, self.start)
+        self.workdir = Workdir(context, self.contract, self.workspace, job.start)
         self.checkout, self.folder = self.workdir.checkout, context.scratch / "agent"
         self.harvest = Harvest(self.job, self.workspace, self.workdir, self.access, self.program[0])
 
-    def run(self) -> Produced:
-        orders = self.assignment.prompt(self._set_up())
-        prompt = with_rules(orders, self.workspace, self.contract.gate.dir, shell=self.preset.shell)
+    def run(self, orders: Orders, probes: Mapping[str, Probe]) -> Produced:
+        prompt = with_rules(orders(self._set_up()), self.workspace, self.contract.gate.dir, shell=self.preset.shell)
         mark = self.workspace.mark(self.checkout)
         if self.context.finish.is_set():
             return not_started(self.job.ticket, total(self.context.spent))
         with self._proxy() as proxy, ExitStack() as held:
             given = proxy or self
             session = Session(given.settings, given.access, prompt, self.checkout, self.folder)
-            scripts = None
-            if self.assignment.probes:
-                scripts = held.enter_context(ProbeScripts(session, self.assignment.probes, self.workdir))
+            scripts = held.enter_context(ProbeScripts(session, probes, self.workdir)) if probes else None
             outcome = self.workdir.run(self._command(session, proxy, scripts))
             unstarted, service_log = outcome.unstarted, ""
             if unstarted:  # the gate says whose fault that is, and mending it may be this agent's work
@@ -138,7 +130,7 @@ class _Attempt:
             return ""
         how = f"exceeded {outcome.exceeded}" if outcome.exceeded else f"exited with status {outcome.exit_code}"
         log = self.harvest.redact((outcome.stdout + outcome.stderr).decode(errors="replace"))
-        if self.start is None:
+        if self.job.start is None:
             raise CannotStart(f"`setup` {how}: {' | '.join(error_lines(log))}")
         return f"{log[-_SETUP_LOG_CHARS:]}\n`setup` {how}".strip()
 
@@ -151,8 +143,8 @@ class _Attempt:
     def _command(self, session: Session, proxy: "Proxy | None", scripts: ProbeScripts | None) -> Command:
         launch = self.preset.launch(session)
         protocol = {
-            "FUSION_ROLE": "integrator" if self.integrating else "drafter" if self.drafts else "candidate",
-            "FUSION_BRIEF": session.write("brief.json", self.assignment.brief),
+            "FUSION_ROLE": _ROLES[type(self.job)],
+            "FUSION_BRIEF": session.write("brief.json", self.brief),
             "FUSION_REPORT": str(self.folder / "report.json"),
         }
         env = {**_GIT_IDENTITY, **session.access.passed, **launch.env, **self.settings.vars, **protocol}

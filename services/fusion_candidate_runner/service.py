@@ -4,7 +4,7 @@ import msgspec
 
 from fusion_agents import prompts
 from fusion_agents.instructions.prompt_values import prompt_values
-from fusion_agents.runner import Assignment, run_agent
+from fusion_agents.runner import run_agent
 from fusion_contracts.artifacts.briefs import CandidateBrief
 from fusion_contracts.errors import Broken
 from fusion_contracts.messages.jobs import ApplyPatch, DraftTask, Job, Produced, RunCandidate
@@ -34,7 +34,7 @@ def _run_candidate(job: RunCandidate, context: JobContext) -> Produced:
             "candidate", "fusion_candidate_runner", job.prompts, context, revising=bool(job.start), **values
         )
 
-    return run_agent(Assignment(job, brief, prompt), context)
+    return run_agent(job, context, brief, prompt, probes={})
 
 
 def _draft(job: DraftTask, context: JobContext) -> Produced:
@@ -42,7 +42,7 @@ def _draft(job: DraftTask, context: JobContext) -> Produced:
     contract = context.contract(job.ticket)
     brief = {"format": 1, "request": contract.body, "checks": values["checks"]}
     prompt = prompts.built_in("draft", "fusion_candidate_runner", context, **values | brief, gate=contract.gate)
-    return run_agent(Assignment(job, msgspec.json.encode(brief), lambda _: prompt), context)
+    return run_agent(job, context, msgspec.json.encode(brief), lambda _: prompt, probes={})
 
 
 def _apply_patch(job: ApplyPatch, context: JobContext) -> Produced:

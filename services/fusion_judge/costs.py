@@ -10,8 +10,8 @@ from fusion_contracts.usage import Usage
 def estimate(judge: JudgeSettings, sent: int, received: int, stated: Usage) -> Usage:
     """The cost by the bytes, and no less than what was stated."""
     model = judge.provider_and_model()[1] if judge.kind == "model" else judge.model or ""
-    counted = prices.from_bytes(model, sent, received, judge.price)
-    read, written = max(counted.input_tokens, stated.input_tokens), max(counted.output_tokens, stated.output_tokens)
+    read = max(prices.tokens_in(sent), stated.input_tokens)
+    written = max(prices.tokens_in(received), stated.output_tokens)
     return structs.replace(prices.priced(model, read, written, judge.price), estimated=True)
 
 

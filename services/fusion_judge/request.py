@@ -63,26 +63,18 @@ Ask = Callable[[Request, str | None], Reply]
 """Puts the packet to a judge. The second argument is what was wrong with its last reply."""
 
 
-def as_agent(judge: JudgeSettings) -> AgentSettings:
-    """A judge's settings as an agent's, since both find their program and their key in the same way."""
-    settings = msgspec.to_builtins(judge) | {"kind": "command" if judge.kind == "model" else judge.kind}
-    return msgspec.structs.replace(msgspec.convert(settings, AgentSettings), timeout=ASKS * judge.timeout)
-
-
-def preset_of(judge: JudgeSettings) -> Preset:
-    if judge.kind != "model":
-        return PRESETS[judge.kind]
-    provider, name = judge.provider_and_model()
-    if provider not in PROVIDER_KEYS or not name:
-        raise CannotStart(f'it needs `model = "PROVIDER:NAME"`, with one of {", ".join(PROVIDER_KEYS)}')
-    return replace(PRESETS["command"], keys=PROVIDER_KEYS[provider])
-
-
 def started_as(settings: AgentSettings | JudgeSettings) -> tuple[Preset, AgentSettings]:
     """The preset and the settings by which an agent or a judge finds its program and its key."""
     if isinstance(settings, AgentSettings):
         return PRESETS[settings.kind], settings
-    return preset_of(settings), as_agent(settings)
+    fields = msgspec.to_builtins(settings) | {"kind": "command" if settings.kind == "model" else settings.kind}
+    as_agent = msgspec.structs.replace(msgspec.convert(fields, AgentSettings), timeout=ASKS * settings.timeout)
+    if settings.kind != "model":
+        return PRESETS[settings.kind], as_agent
+    provider, name = settings.provider_and_model()
+    if provider not in PROVIDER_KEYS or not name:
+        raise CannotStart(f'it needs `model = "PROVIDER:NAME"`, with one of {", ".join(PROVIDER_KEYS)}')
+    return replace(PRESETS["command"], keys=PROVIDER_KEYS[provider]), as_agent
 
 
 def access_of(judge: JudgeSettings, environ: Mapping[str, str]) -> ModelAccess:

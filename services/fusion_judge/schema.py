@@ -15,8 +15,7 @@ Schema = dict[str, Any]
 _MOST_PERMUTED = 5  # entries; their 120 orders are as many as a grammar should list
 _SHORT_TEXT = 400  # characters
 _SHORT_FILE = 1500
-_FEW_CITATIONS = 3
-_FEW_QUESTIONS = 3
+_FEW = 3  # citations, or questions of a kind
 
 
 def reply_schema(request: Request, error: str | None, *, exact: bool = False) -> Schema:
@@ -42,12 +41,9 @@ def verdict_schema(packet: Packet, *, exact: bool) -> Schema:
     """
     labels = [entry.label for entry in packet.entries]
     criteria = [criterion.id for criterion in packet.criteria]
-    text: Schema = {"type": "string"} | ({"minLength": 1, "maxLength": _SHORT_TEXT} if exact else {})
+    text = _text(exact, _SHORT_TEXT)
     cited = {"path": text, "line": _or_null({"type": "integer"}), "side": _one_of(*get_args(Side)), "text": text}
     finding = cited | {"probe": _or_null(text), "severity": _one_of(*get_args(Severity))}
-
-    def citations(fields: Schema) -> Schema:
-        return {"type": "array", "items": _object(**fields)} | ({"maxItems": _FEW_CITATIONS} if exact else {})
 
     def one_each(key: str, names: list[str], **fields: Schema) -> Schema:
         size = {"type": "array", "minItems": len(names), "maxItems": len(names)}
@@ -60,38 +56,36 @@ def verdict_schema(packet: Packet, *, exact: bool) -> Schema:
     if exact and len(labels) <= _MOST_PERMUTED:
         ranking = {"enum": [list(order) for order in permutations(labels)]}
     return _object(
-        assessments=one_each("label", labels, findings=citations(finding), criteria=marks),
-        grafts=citations({"label": _one_of(*labels), **cited}),
+        assessments=one_each("label", labels, findings=_several(exact, **finding), criteria=marks),
+        grafts=_several(exact, label=_one_of(*labels), **cited),
         ranking=ranking,
         recommendation=_object(reason=text, label=_one_of(*labels), action=_one_of(*get_args(Action))),
     )
 
 
-def without_array_bounds(schema: Schema) -> Schema:
+def without_array_bounds(schema: Any) -> Any:
     """The schema for Gemini, which refuses one with many nested bounds. `read_reply` counts the items in any case."""
-
-    def loosened(node: Any) -> Any:
-        if isinstance(node, dict):
-            return {key: loosened(value) for key, value in node.items() if key not in ("minItems", "maxItems")}
-        return [loosened(item) for item in node] if isinstance(node, list) else node
-
-    return dict(loosened(schema))
+    if isinstance(schema, dict):
+        return {key: without_array_bounds(part) for key, part in schema.items() if key not in ("minItems", "maxItems")}
+    return list(map(without_array_bounds, schema)) if isinstance(schema, list) else schema
 
 
 def _inquiry(packet: Packet, *, exact: bool) -> Schema:
-    def text(most: int) -> Schema:
-        return {"type": "string"} | ({"minLength": 1, "maxLength": most} if exact else {})
-
-    def several(**fields: Schema) -> Schema:
-        return {"type": "array", "items": _object(**fields)} | ({"maxItems": _FEW_QUESTIONS} if exact else {})
-
-    short, line = text(_SHORT_TEXT), _or_null({"type": "integer"})
+    short, line = _text(exact, _SHORT_TEXT), _or_null({"type": "integer"})
     label = _one_of("base", *(entry.label for entry in packet.entries))
     return _object(
-        reads=several(path=short, label=label, start=line, end=line),
-        searches=several(text=short, label=label, path=_or_null(short)),
-        probes=several(files=several(path=short, text=text(_SHORT_FILE)), run=short),
+        reads=_several(exact, path=short, label=label, start=line, end=line),
+        searches=_several(exact, text=short, label=label, path=_or_null(short)),
+        probes=_several(exact, files=_several(exact, path=short, text=_text(exact, _SHORT_FILE)), run=short),
     )
+
+
+def _text(exact: bool, most: int) -> Schema:
+    return {"type": "string"} | ({"minLength": 1, "maxLength": most} if exact else {})
+
+
+def _several(exact: bool, **fields: Schema) -> Schema:
+    return {"type": "array", "items": _object(**fields)} | ({"maxItems": _FEW} if exact else {})
 
 
 def _or_null(schema: Schema) -> Schema:

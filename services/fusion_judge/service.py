@@ -11,12 +11,13 @@ from fusion_agents.program.preset import CannotStart
 from fusion_contracts import limits
 from fusion_contracts.artifacts.judging import Packet
 from fusion_contracts.artifacts.verdicts import BadVerdict, read_reply
-from fusion_contracts.errors import BadInput, Broken, CorruptArtifact
+from fusion_contracts.errors import BadInput, Broken
 from fusion_contracts.messages.jobs import Job, Judged, JudgePacket, Result
 from fusion_contracts.text import clip, one_line
 from fusion_contracts.usage import FREE, total
 from fusion_judge.request import ASKS, Ask, Reply, Request, access_of, for_a_judge
 from fusion_runtime import telemetry
+from fusion_runtime.store import parsed
 from fusion_runtime.system.retry import Stopped
 from fusion_runtime.worker.context import JobContext
 from fusion_workspace.project.secrets import Secrets
@@ -42,10 +43,7 @@ def handle(job: Job, context: JobContext) -> Result:
     if not isinstance(job, JudgePacket):
         raise Broken(f"a judge cannot do a {type(job).__name__} job")
     stored = context.store.get("packets", job.packet)
-    try:
-        packet = msgspec.json.decode(stored, type=Packet)
-    except msgspec.DecodeError as error:
-        raise CorruptArtifact(f"packet {job.packet} cannot be read: {error}") from error
+    packet = parsed(stored, Packet, f"packet {job.packet}")
     try:
         access = access_of(job.judge, context.environ)
         deadline = time.monotonic() + ASKS * job.judge.timeout

@@ -18,7 +18,7 @@ def with_rules(prompt: str, workspace: Workspace, start: str, *, shell: bool) ->
     """The prompt, then the rules from the top down to the folder `start`. They are the base's, as a jury's are."""
     paths = set(workspace.base_paths())
     folders = set(folders_of([posixpath.normpath(posixpath.join(start, "file"))]))
-    texts = house_rules.gather(folders, paths, lambda path: (workspace.read(path) or b"").decode(errors="replace"))
+    texts = house_rules.gather(folders, paths, workspace.text)
     # aider takes a bare path for a wish to be shown that file, which would be a second time.
     parts = [f"## ./{shown(path)}\n\n{_told(text, shell=shell)}" for path, text in texts.items()]
     every = {path for path in paths if posixpath.basename(path) in house_rules.NAMES}

@@ -59,9 +59,8 @@ def _reasoning(provider: str, effort: Effort) -> dict[str, object]:
 
 def _provider_and_model(session: Session) -> tuple[str, str | None]:
     key = session.access.key
-    by_key = {variable: name for name, variable in providers.PROVIDER_KEYS.items()}
-    if not session.settings.model and key and key.variable in by_key:
-        return by_key[key.variable], None
+    if not session.settings.model and key and key.variable in providers.BY_KEY:
+        return providers.BY_KEY[key.variable], None
     model = providers.model_of(session.settings)
     name = providers.provider_of(model) or ""
     return "google" if name == "gemini" else name, model.removeprefix(f"{name}/")

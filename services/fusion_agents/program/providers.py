@@ -1,24 +1,32 @@
 """Providers and their keys, for the tools that speak to many vendors and name a model `PROVIDER/MODEL`."""
 
 import re
+from typing import NamedTuple
 
 from fusion_agents.program.preset import CannotStart, Session
 from fusion_contracts.settings.agents import AgentSettings, Effort
 
 NO_KEY = "none"  # tools insist on a key, which a local server does not need
 
-PROVIDER_KEYS = {
-    "anthropic": "ANTHROPIC_API_KEY",
-    "openai": "OPENAI_API_KEY",
-    "gemini": "GEMINI_API_KEY",
-    "google": "GEMINI_API_KEY",
-    "openrouter": "OPENROUTER_API_KEY",
-    "deepseek": "DEEPSEEK_API_KEY",
-    "mistral": "MISTRAL_API_KEY",
-    "groq": "GROQ_API_KEY",
-    "xai": "XAI_API_KEY",
+
+class Provider(NamedTuple):
+    key: str  # the variable that holds it
+    address: str
+
+
+PROVIDERS = {
+    "anthropic": Provider("ANTHROPIC_API_KEY", "https://api.anthropic.com/v1"),
+    "openai": Provider("OPENAI_API_KEY", "https://api.openai.com/v1"),
+    "gemini": Provider("GEMINI_API_KEY", "https://generativelanguage.googleapis.com/v1beta"),
+    "google": Provider("GEMINI_API_KEY", "https://generativelanguage.googleapis.com/v1beta"),
+    "openrouter": Provider("OPENROUTER_API_KEY", "https://openrouter.ai/api/v1"),
+    "deepseek": Provider("DEEPSEEK_API_KEY", "https://api.deepseek.com"),
+    "mistral": Provider("MISTRAL_API_KEY", "https://api.mistral.ai/v1"),
+    "groq": Provider("GROQ_API_KEY", "https://api.groq.com/openai/v1"),
+    "xai": Provider("XAI_API_KEY", "https://api.x.ai/v1"),
 }
-KEYS = tuple(dict.fromkeys(PROVIDER_KEYS.values()))
+BY_KEY = {provider.key: name for name, provider in PROVIDERS.items()}
+KEYS = tuple(BY_KEY)
 
 # On a narrow terminal these tools would fold a long key across lines, where it could not be recognised.
 LITELLM_ENV = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "COLUMNS": "1000"}
@@ -49,8 +57,8 @@ def provider_of(model: str) -> str | None:
 def keys_for(settings: AgentSettings) -> tuple[str, ...]:
     if not settings.model:
         return KEYS
-    key = PROVIDER_KEYS.get(provider_of(settings.model) or "")
-    return (key,) if key else ()
+    provider = PROVIDERS.get(provider_of(settings.model) or "")
+    return (provider.key,) if provider else ()
 
 
 def model_of(settings: AgentSettings) -> str:

@@ -1,7 +1,5 @@
 """What one exchange cost: by its reply's own counts where there are any, and else by an estimate that errs high."""
 
-import math
-
 import genai_prices
 from msgspec import structs
 
@@ -33,10 +31,9 @@ def bill(asked: Asked, reader: Reader, seat: Seat, address: str) -> Usage:
     tier = asked.tier | reader.tier
     used = _used(asked.wire, reader.counts)
     stated = bool(used and reader.final)
-    if used and stated:
-        parts = [_priced(model, used, tier, price, address)]
-    else:
-        parts = [_priced(model, _estimate(asked, reader, used), tier, price, address)]
+    if not (used and stated):
+        used = _estimate(asked, reader, used)
+    parts = [_priced(model, used, tier, price, address)]
     for step in objects_at(reader.counts, "iterations"):  # such as compaction, which the reply's totals leave out
         if step.get("type") != "message" and (more := _used(asked.wire, step)):
             other = text_at(step, "model")
@@ -67,8 +64,8 @@ def _used(wire: Wire, counts: Json) -> genai_prices.Usage | None:
 
 
 def _estimate(asked: Asked, reader: Reader, so_far: genai_prices.Usage | None) -> genai_prices.Usage:
-    read = math.ceil(len(asked.body) / prices.BYTES_A_TOKEN)
-    written = math.ceil(reader.size / prices.BYTES_A_TOKEN) + min(asked.limit or UNSEEN, UNSEEN)
+    read = prices.tokens_in(len(asked.body))
+    written = prices.tokens_in(reader.size) + min(asked.limit or UNSEEN, UNSEEN)
     if not reader.size:  # the model may have written all that it was allowed to
         written = max(written, min(asked.limit, 128_000))
     if so_far:

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from urllib.parse import parse_qsl
 
 import httpx2
 import msgspec
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from fusion_agents.program.ending import GATEWAY_TIMEOUTS
@@ -52,10 +52,6 @@ _ERRORS = {
 _AN_ERROR = re.compile(rb'(?m)"error"\s*:\s*[{"]|"type"\s*:\s*"error"|^event: ?error')
 
 
-class _Gone(Exception):
-    """The agent hung up."""
-
-
 class Relay:
     """An ASGI app. `finish` asks it to stop the agent, and it sets `cut` when that loses no reply that is paid for."""
 
@@ -75,10 +71,9 @@ class Relay:
         self._seat = seat
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in scope["headers"]]
-        query = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)
-        offered = [*(value.removeprefix("Bearer ") for name, value in headers if name in _KEY_HEADERS)]
-        offered += [value for name, value in query if name == "key"]
+        incoming = Request(scope, receive)
+        offered = [value.removeprefix("Bearer ") for name, value in incoming.headers.items() if name in _KEY_HEADERS]
+        offered += incoming.query_params.getlist("key")
         if self.closed or not any(hmac.compare_digest(each.encode(), self._token.encode()) for each in offered):
             return await _refuse(send, 401, "this is not the token of the job that this proxy serves")
         for method, pattern, wire in _ROUTES:
@@ -88,15 +83,15 @@ class Relay:
                 if wire and not await self._admitted():
                     return None
                 try:
-                    body = await _body(receive)
+                    body = await _body(incoming)
                     asked = read_request(wire, body, route.groupdict().get("model") or "") if wire else None
                     if asked:
                         self._seat.check(asked)
-                except _Gone:
+                except ClientDisconnect:
                     return None
                 except Refused as why:
                     return await _refuse(send, 400, str(why))  # an agent takes a 403 for a bad key
-                request = partial(self._request, method, route, query, headers)
+                request = partial(self._request, incoming, route)
                 return await self._relay(request, body, asked, receive, send)
         return await _refuse(send, 404, "only a model's routes are forwarded")
 
@@ -112,14 +107,8 @@ class Relay:
             await asyncio.sleep(0.05)
         return not self.closed
 
-    def _request(
-        self,
-        method: str,
-        route: re.Match[str],
-        query: list[tuple[str, str]],
-        headers: list[tuple[str, str]],
-        body: bytes,
-    ) -> httpx2.Request:
+    def _request(self, incoming: Request, route: re.Match[str], body: bytes) -> httpx2.Request:
+        method, headers, query = incoming.method, incoming.headers.items(), incoming.query_params.items()
         key, base = self._access.key.value if self._access.key else NO_KEY, self._address
         sent = {name: value for name, value in headers if name not in _NOT_SENT}
         sent |= {
@@ -235,17 +224,13 @@ class Relay:
         return self._secrets.redact(said[:_ERROR_BYTES].decode(errors="replace")).encode()
 
 
-async def _body(receive: Receive) -> bytes:
+async def _body(incoming: Request) -> bytes:
     body = bytearray()
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise _Gone
-        body += message.get("body", b"")
+    async for chunk in incoming.stream():
+        body += chunk
         if len(body) > _REQUEST_BYTES:
             raise Refused(f"the request is larger than {_REQUEST_BYTES >> 20} MiB")
-        if not message.get("more_body"):
-            return bytes(body)
+    return bytes(body)
 
 
 def _encoded(headers: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:

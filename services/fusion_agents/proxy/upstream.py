@@ -4,7 +4,7 @@ import re
 
 from fusion_agents.presets import PRESETS
 from fusion_agents.program.preset import CannotStart, ModelAccess
-from fusion_agents.program.providers import PROVIDER_KEYS, provider_of
+from fusion_agents.program.providers import BY_KEY, PROVIDERS, provider_of
 from fusion_contracts.settings.agents import AgentSettings
 
 # Each in the form that its program takes as a base address.
@@ -12,17 +12,6 @@ _OWN = {
     "claude-code": "https://api.anthropic.com",
     "codex": "https://api.openai.com/v1",
     "gemini": "https://generativelanguage.googleapis.com",
-}
-_PROVIDERS = {
-    "anthropic": "https://api.anthropic.com/v1",
-    "openai": "https://api.openai.com/v1",
-    "gemini": "https://generativelanguage.googleapis.com/v1beta",
-    "google": "https://generativelanguage.googleapis.com/v1beta",
-    "openrouter": "https://openrouter.ai/api/v1",
-    "deepseek": "https://api.deepseek.com",
-    "mistral": "https://api.mistral.ai/v1",
-    "groq": "https://api.groq.com/openai/v1",
-    "xai": "https://api.x.ai/v1",
 }
 _LOG_INS = {"codex": ("https://chatgpt.com", "https://auth.openai.com")}
 _ENDPOINT = re.compile(r"_(BASE_URL|API_BASE|ENDPOINT)$")
@@ -54,7 +43,15 @@ def held_key(settings: AgentSettings, access: ModelAccess) -> str:
 
 
 def address(settings: AgentSettings, access: ModelAccess) -> str:
-    return settings.base_url or _OWN.get(settings.kind) or _PROVIDERS[_provider(settings, access)]
+    return settings.base_url or _usual_address(settings, access)
+
+
+def _usual_address(settings: AgentSettings, access: ModelAccess) -> str:
+    """The vendor's, or nothing if its provider is not known."""
+    if settings.kind in _OWN:
+        return _OWN[settings.kind]
+    name = provider_of(settings.model) if settings.model else access.key and BY_KEY.get(access.key.variable)
+    return PROVIDERS[name].address if name in PROVIDERS else ""
 
 
 def own_servers(settings: AgentSettings, access: ModelAccess) -> list[str]:
@@ -65,14 +62,8 @@ def own_servers(settings: AgentSettings, access: ModelAccess) -> list[str]:
     if _ADDRESS_ARGUMENT.search(arguments):
         told.append(arguments)
     if settings.base_url or settings.kind == "command":
-        return [*told, settings.base_url or "", *(url for name, url in _by_key().items() if name in variables)]
-    usual = _OWN.get(settings.kind) or _PROVIDERS.get(_provider(settings, access), "")
-    return [*told, usual, *(_LOG_INS.get(settings.kind, ()) if access.login else ())]
-
-
-def _by_key() -> dict[str, str]:
-    """Each vendor's address, by the variable that holds its key."""
-    return {key: _PROVIDERS[name] for name, key in PROVIDER_KEYS.items() if name in _PROVIDERS}
+        return [*told, settings.base_url or "", *(one.address for one in PROVIDERS.values() if one.key in variables)]
+    return [*told, _usual_address(settings, access), *(_LOG_INS.get(settings.kind, ()) if access.login else ())]
 
 
 def _obstacle(settings: AgentSettings, access: ModelAccess) -> str | None:
@@ -103,12 +94,6 @@ def _obstacle(settings: AgentSettings, access: ModelAccess) -> str | None:
         return f"{own[0]} hands it a key; give it one only, by `key`, for the proxy to keep"
     if not (access.key or settings.base_url):
         return "it has neither a key nor a `base_url`, and finds its model by itself"
-    if settings.kind not in _OWN and _provider(settings, access) not in _PROVIDERS:
+    if not _usual_address(settings, access):
         return "the proxy does not know its provider's routes"
     return None
-
-
-def _provider(settings: AgentSettings, access: ModelAccess) -> str:
-    if settings.model:
-        return provider_of(settings.model) or ""
-    return next((name for name, key in PROVIDER_KEYS.items() if access.key and key == access.key.variable), "")

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-import msgspec
 from msgspec import structs
 
 from fusion_contracts.artifacts.judging import Packet, PacketCheck, PacketCross, PacketGate
@@ -111,4 +110,4 @@ def _ending(log: str) -> str:
 
 
 def _json(value: object) -> str:
-    return json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False)

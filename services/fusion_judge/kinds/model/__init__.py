@@ -20,7 +20,7 @@ from fusion_judge.kinds.model import retries
 from fusion_judge.kinds.model.clients import CONNECT_SECONDS, open_model
 from fusion_judge.kinds.model.costs import Exchange
 from fusion_judge.kinds.model.tokens import token_for
-from fusion_judge.prompting.prompt import parts_for
+from fusion_judge.prompting.prompt import Prompt, parts_for
 from fusion_judge.request import CUT_OFF, Reply, Request
 from fusion_judge.schema import reply_schema, without_array_bounds
 from fusion_runtime import telemetry
@@ -92,15 +92,15 @@ async def _with_retries(http: httpx2.AsyncClient, request: Request, fault: str |
 async def _request(
     model: Model, settings: ModelSettings, request: Request, fault: str | None, exchange: Exchange
 ) -> ModelResponse:
-    judge = request.judge
-    messages = [ModelRequest([UserPromptPart(_content(model, request, fault))])]
+    judge, prompt = request.judge, parts_for(request, fault)
+    messages = [ModelRequest([UserPromptPart(_content(model, request, prompt))])]
     options: dict[str, Any] = {
         "model_settings": settings,
         "model_request_parameters": _constraint(model, request, fault),
         "instrument": False,  # its spans would hold the packet
     }
     schema = "" if judge.schema == "none" else json.dumps(reply_schema(request, fault, exact=judge.schema == "exact"))
-    exchange.sent = len("".join([*parts_for(request, fault), schema]).encode(errors="replace"))
+    exchange.sent = len("".join([*prompt, schema]).encode(errors="replace"))
     seconds = min(judge.timeout, request.deadline - time.monotonic())
     try:
         async with asyncio.timeout(seconds):
@@ -160,9 +160,8 @@ def _hides_its_model(model: Model) -> bool:
     return model.system == "bedrock" and bool(model.provider and not model.provider.model_profile(model.model_name))
 
 
-def _content(model: Model, request: Request, fault: str | None) -> str | list[UserContent]:
+def _content(model: Model, request: Request, prompt: Prompt) -> str | list[UserContent]:
     """The prompt, with marks where a vendor caches only what is marked. Other servers get one plain text."""
-    prompt = parts_for(request, fault)
     if model.system != "anthropic" and not any(map(model.profile.get, _MARKS_CACHE)):
         return "".join(prompt)
     content: list[UserContent] = []

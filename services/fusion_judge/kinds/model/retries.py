@@ -44,7 +44,7 @@ def lasting_reason(error: exceptions.ModelAPIError, request: Request) -> tuple[F
         return None
     if status < 500 and (refusal := turned_away(ApiError(said, status or refused), credential(request))):
         return refusal.cause or "other", refusal.reason
-    if isinstance(error, _PASSING) or status in (408, 429) or status >= 500:
+    if isinstance(error, _PASSING) or status == 408 or status >= 500:
         return None
     if isinstance(error, exceptions.ModelContextWindowExceededError):
         return "too_large", f"the packet does not fit the model's context; lower the judge's `packet_bytes`: {said}"
@@ -71,15 +71,6 @@ def may_be_billed(error: exceptions.ModelAPIError) -> bool:
     return isinstance(error, unreadable) or type(error) is exceptions.ModelAPIError
 
 
-def pause_before(retry: int, error: exceptions.ModelAPIError) -> float:
-    """Seconds to back off. The jitter keeps a jury from returning in step."""
-    return max(BACKOFF[min(retry, len(BACKOFF) - 1)] * random.uniform(0.5, 1), _asked_for(error))
-
-
-def _asked_for(error: exceptions.ModelAPIError) -> float:
-    return (error.retry_after or 0) * random.uniform(1, 1.1)
-
-
 def next_pause(errors: Sequence[exceptions.ModelAPIError], request: Request) -> float | None:
     """Seconds to wait after these errors, or None to give up."""
     last, now = errors[-1], time.monotonic()
@@ -88,7 +79,10 @@ def next_pause(errors: Sequence[exceptions.ModelAPIError], request: Request) -> 
     spare = min(request.deadline - request.judge.timeout / 10, request.began + request.context.patience) - now
     if lasting_reason(last, request) or empty >= _EMPTY_REPLIES or spare <= (last.retry_after or 0):
         return None
-    return min(pause_before(len(errors) - 1, last), spare)
+    # The jitter keeps a jury from returning in step.
+    backoff = BACKOFF[min(len(errors), len(BACKOFF)) - 1] * random.uniform(0.5, 1)
+    asked_for = (last.retry_after or 0) * random.uniform(1, 1.1)
+    return min(max(backoff, asked_for), spare)
 
 
 def given_up(tries: int, last: exceptions.ModelAPIError, request: Request) -> tuple[FailureCause, str]:

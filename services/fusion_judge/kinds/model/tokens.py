@@ -15,6 +15,7 @@ from pydantic_ai import exceptions
 
 from fusion_agents.program.preset import Key, ModelAccess
 from fusion_agents.program.providers import NO_KEY
+from fusion_agents.program.untrusted import json_object, text_at
 from fusion_contracts.settings.judges import JudgeSettings
 from fusion_workspace.project.secrets import Secrets
 
@@ -39,10 +40,6 @@ class _ServiceAccount(msgspec.Struct):
     private_key: str
     private_key_id: str = ""
     token_uri: str = _GOOGLE
-
-
-class _Granted(msgspec.Struct):
-    access_token: str
 
 
 async def token_for(judge: JudgeSettings, access: ModelAccess, secrets: Secrets) -> Token:
@@ -144,10 +141,10 @@ def _read(key: Key, secrets: Secrets) -> str:
 
 
 async def _bearer(url: str, form: Mapping[str, str]) -> str:
-    try:
-        return msgspec.json.decode(await _post(url, form), type=_Granted).access_token
-    except msgspec.DecodeError:
-        raise _no_token(url) from None
+    token = text_at(json_object(await _post(url, form)), "access_token")
+    if not token:
+        raise _no_token(url)
+    return token
 
 
 async def _post(url: str, form: Mapping[str, str]) -> bytes:
