@@ -2,6 +2,8 @@
 
 import hashlib
 
+from msgspec import structs
+
 from fusion_contracts.artifacts.briefs import Disposition
 from fusion_contracts.artifacts.trees import Base, Snapshot
 from fusion_contracts.log import events as ev
@@ -136,6 +138,42 @@ class Table:
         }
         strengths = [cite(entry) for entry in ranking if self.tree_of(entry) in self.cited]
         return Vote(met, ranking, "ship", ranking[0], strengths=strengths)
+
+
+class Probing(Table):
+    """Each judge runs the probe "p" before its verdict, and cites it on the trees in `defects`."""
+
+    def __init__(self, **settings):
+        super().__init__(spec_for(**settings))
+        self.defects = {}  # tree, or (tree, stage): the finding's severity
+        self.prints = {}  # tree: what the probe does there, or None if it cannot run
+        self.citing = range(25)  # the seats that see the defects
+        self.probe = "p"
+
+    def answer(self, order):
+        turn = self.run.rounds[order.round]
+        if order.kind == "judge" and not order.asking:
+            return ev.InquiryMade(order.job, DIGEST, [DIGEST], ["p"])
+        if order.kind == "answers":
+            return ev.AnswersBuilt(order.job, ev.SeatPacket(DIGEST))
+        if order.kind != "probe":
+            return super().answer(order)
+        tree = order.entry and self.tree_of(order.entry)
+        printed = self.prints.get(tree, tree) if turn.stage == "qa" else None
+        return ev.ProbesRun(order.job, DIGEST, {"p": printed} if printed else {})
+
+    def vote(self, turn, seat):
+        severities = {entry: self._about(self.defects, turn, entry, None) for entry in turn.seated}
+        findings = [
+            structs.replace(cite(entry), severity=severity, probe=self.probe)
+            for entry, severity in severities.items()
+            if severity and seat in self.citing
+        ]
+        return structs.replace(super().vote(turn, seat), findings=findings)
+
+    @property
+    def paid_at_qa(self):
+        return [self.tree_of(turn.carried) for turn in self.run.rounds if turn.stage == "qa" and turn.ballots]
 
 
 def cite(entry, hunk=0, text="good", line=1):

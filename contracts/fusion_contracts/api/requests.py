@@ -50,6 +50,7 @@ class RunRequest(Struct, frozen=True):
     jobs: Count | None = None  # at most this many agents at once
     project: Token = "default"
     origin: Origin = Origin()
+    candidates: Annotated[list[Short], Meta(max_length=limits.CANDIDATES)] = []  # in place of the tournament's
 
 
 class LineComment(Struct, frozen=True):

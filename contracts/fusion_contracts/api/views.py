@@ -196,6 +196,13 @@ class Integration(Struct, frozen=True):
     notes: list[str] = []  # a lone integrator, or mixed views
 
 
+class Escalation(Struct, frozen=True):
+    """How a run that started with its first agent alone has fared."""
+
+    went_on: bool | None  # whether the other agents were seated. None until that is decided
+    reason: str
+
+
 class Progress(Struct, frozen=True, kw_only=True):
     """The latest round, as counts."""
 
@@ -312,3 +319,4 @@ class RunView(Struct, frozen=True, kw_only=True):
     withheld: str | None = None  # the role whose cost is not shown until the round ends, since it could name a seat
     known_defects: list[Defect] = []  # the selected entry's, the worst first
     replaced_by: str | None = None  # the descendant that has shipped. This run then waits for nobody, and cannot ship
+    escalation: Escalation | None = None  # None if the whole field was seated from the start

@@ -26,6 +26,7 @@ class Task(Struct, frozen=True):
     must_pass: list[str] = []  # JUnit cases that are never excused, as shell patterns
     # The agent that proposed the criteria. It stays out of the contract, which judges read.
     drafted_by: Annotated[str, Meta(max_length=1000)] | None = None
+    escalate: bool | None = None  # in place of the tournament's. Nor is this in the contract
 
 
 class Criterion(Struct, frozen=True):

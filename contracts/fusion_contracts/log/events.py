@@ -62,6 +62,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     parent: Lineage | None = None
     inheritance: "Inheritance | None" = None  # set exactly when `parent` is
     drafted_by: str | None = None  # the agent that proposed the criteria
+    escalates: bool = False  # it starts with its first seat alone
 
 
 class Seat(Struct, frozen=True):
@@ -373,6 +374,13 @@ class RoundClosed(Struct, frozen=True, tag="round-closed"):
     notes: list[str] | None = None  # signs of a weak jury; None in format 1
 
 
+class EscalationDecided(Struct, frozen=True, tag="escalation-decided"):
+    """The first seat has played alone, and the others are now seated or are not needed."""
+
+    goes_on: bool
+    reason: str
+
+
 class IntegrationDecided(Struct, frozen=True, tag="integration-decided"):
     runs: bool
     reason: str
@@ -425,6 +433,7 @@ Decision = (
     | DefectRepeated
     | JurySeated
     | RoundClosed
+    | EscalationDecided
     | IntegrationDecided
     | RunEnded
 )

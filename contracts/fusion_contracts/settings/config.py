@@ -27,6 +27,7 @@ class Tournament(Struct, frozen=True):
     qa: str | None = None
     integrate: Literal["cited", "always", "never"] = "cited"
     repairs: Annotated[int, Meta(ge=0, le=10)] = 1
+    escalate: bool | None = None  # start with the first candidate alone. None: at tiers `low` and `medium`
 
 
 class Budget(Struct, frozen=True):

@@ -39,14 +39,23 @@ def freeze(run: str, request: RunRequest, config: Config, store: Store, *, by: s
         )
     if seats > limits.CANDIDATES:
         raise BadInput(f"{seats} candidates are more than the limit of {limits.CANDIDATES}")
-    return spec_of(run, request, tournament, contract_of(request, config), config, store, by, traceparent)
+    spec = spec_of(run, request, tournament, contract_of(request, config), config, store, by, traceparent)
+    return structs.replace(spec, escalates=escalates(request, tournament))
+
+
+def escalates(request: RunRequest, tournament: Tournament) -> bool:
+    """Whether the run starts with its first agent alone. A patch that a person brings is always judged."""
+    if request.given:
+        return False
+    asked = (request.task.escalate, tournament.escalate, request.task.tier in ("low", "medium"))
+    return next(answer for answer in asked if answer is not None)
 
 
 def seating(request: RunRequest, config: Config) -> Tournament:
     tournament = request.tournament or config.tournament
     if not tournament.jury:
         raise BadInput('there is no jury; add `jury = ["NAME"]` under [tournament], with a judge from [judges]')
-    return tournament
+    return structs.replace(tournament, candidates=request.candidates or tournament.candidates)
 
 
 def contract_of(request: RunRequest, config: Config) -> Contract:
@@ -67,7 +76,7 @@ def spec_of(
     agents = _chosen("agent", [*tournament.candidates, *(seat.agent for seat in tournament.integrators)], config.agents)
     judges = _chosen("judge", [*tournament.jury, tournament.qa or tournament.jury[0]], config.judges)
     _require_uploads(request, store)
-    left = {"gate": request.gate == GateSettings(), "tournament": request.tournament is None}
+    left = {"gate": request.gate == GateSettings(), "tournament": not (request.tournament or request.candidates)}
     return RunSpec(
         run=run,
         title=contract.title,

@@ -77,7 +77,7 @@ class BriefContext:
         record: Repair = self._last_attempt(attempts, round_, seat) if attempts else {"why": [_FAILED_QA]}
         if start == self._foundation:
             record["from_starting_entry"] = True
-        for past in self._run.rounds[self._run.entries[start].round : round_.number]:
+        for past in self._run.rounds[: round_.number]:
             if past.stage != "qa" or past.carried not in (start, self._foundation):
                 continue
             if past.carried == self._foundation:

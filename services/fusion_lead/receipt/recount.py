@@ -15,7 +15,7 @@ from fusion_contracts.log.ballots import Ballot
 from fusion_contracts.messages.subjects import Bucket
 from fusion_lead.receipt.citations import cites_as_filed, probes_as_filed
 from fusion_lead.receipt.statement import path_of
-from fusion_lead.rules import closing, draws, excuses, grafts, jobs, screening
+from fusion_lead.rules import closing, draws, escalation, excuses, grafts, jobs, screening
 from fusion_lead.rules.entrants import contestants
 from fusion_lead.rules.fold import apply, unopened
 from fusion_lead.rules.state import Round, Run
@@ -55,14 +55,14 @@ def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
             require(follows and run.required is None, "the excused failures do not follow from the gate's evidence")
             for order in (each.order for _, each in run.history if isinstance(each, ev.JobIssued)):
                 excused = round_.gates[order.entry].if_excused if order.entry in entries else None
-                if order.kind == "gate" and excused:
+                if (order.kind, order.round) == ("gate", round_.number) and excused:
                     _check_evidence(run, order, excused, files)
         case ev.JurySeated(entries, labels):
             round_ = run.rounds[-1]
             drawn = [draws.labels(run.secret, entries, round_.number, seat) for seat in range(len(labels))]
             binding = set(run.spec.criteria) - run.waived
             require(binding <= set(round_.deciding), f"round {round_.number} waived a criterion")
-            require(bool(round_.judges or run.lone), f"round {round_.number} had no judge")
+            require(bool(round_.judges or run.lone or run.is_opening(round_)), f"round {round_.number} had no judge")
             require(labels == drawn, f"the letters of round {round_.number} do not follow from the run's secret")
             require(entries == contestants(round_), f"the jury of round {round_.number} saw the wrong entries")
         case ev.InquiryMade(job):
@@ -86,16 +86,17 @@ def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
         case ev.IntegrationDecided(grafts=recorded):
             cited = grafts.of_run(run)
             require(run.integration is None and recorded == cited, "the grafts do not follow from the jury's citations")
-        case ev.RoundOpened() if run.rounds:
+        case ev.EscalationDecided(goes_on):
+            due = run.escalation is None and run.is_opening(run.rounds[-1]) and run.rounds[-1].closed
+            require(due and goes_on == escalation.decide(run).goes_on, "it did not escalate as its QA called for")
+        case ev.RoundOpened() if run.rounds and not run.is_opening(run.rounds[-1]):
             require(run.integration is not None, "the log does not say which grafts the jury cited")
         case ev.RunEnded("ready", _, str(selected)) if run.accepted:
             gate = run.rounds[-1].gates.get(selected)
             passed = selected == run.lone and gate is not None and gate.status == "passed"
             require(passed, "the accepted entry did not pass the gate")
         case ev.RunEnded(state, _, selected) if selected or state in ("ready", "shipped"):
-            last = run.rounds[-1]
-            passed = last.stage == "qa" and last.tally is not None and last.tally.eligible == [selected]
-            require(passed and state == "ready", "the selected entry did not pass QA")
+            require(run.passed_qa(selected or "") and state == "ready", "the selected entry did not pass QA")
         case ev.Approved(commit):
             require(commit == run.entries[run.selected or ""].snapshot.commit, "another commit was approved")
         case ev.Shipped():

@@ -27,7 +27,7 @@ def acceptable(view: RunView, entry: EntryView) -> bool:
 
 def rivals(view: RunView) -> list[EntryView]:
     """The other entries that a person may pick, best first."""
-    ranked = wording.ranked(view.entries, next(iter(view.juries), None))
+    ranked = wording.ranked(view.entries, next((jury for jury in view.juries if jury.stage != "qa"), None))
     return [entry for entry in ranked if pickable(view, entry) and entry is not wording.focus(view)]
 
 

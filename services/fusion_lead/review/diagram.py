@@ -44,7 +44,9 @@ class Column:
 
 
 def bracket(view: RunView) -> list[Column]:
-    columns = [_round(view, round_) for round_ in view.rounds if round_.purpose != "qa"]
+    # Once a run has escalated, its first entry is among those of pass 1.
+    first = max(round_.number for round_ in view.rounds if round_.purpose == "candidates")
+    columns = [_round(view, round_) for round_ in view.rounds[first:] if round_.purpose != "qa"]
     for before, column in pairwise(columns):
         _join_rounds(view, before, column, first=before is columns[0])
     for column in filter(None, [_qa(view), _outcome(view)]):
@@ -89,6 +91,8 @@ def _node(view: RunView, entry: EntryView, jury: JuryView | None) -> Node:
         return Node(entry, "idle" if gate.status == "error" else "bad", words[gate.status], tags)
     if entry.refuted:
         return Node(entry, "bad", "Refuted", tags)
+    if entry.barred and entry.role == "candidate" and jury and entry.id not in jury.eligible:
+        return Node(entry, "bad", "Failed QA", tags)
     if jury and jury.winner == entry.id:
         return Node(entry, "won", "Winner", tags)
     if jury and (missed := wording.unmet(jury, entry.id)):

@@ -7,11 +7,16 @@ from msgspec import structs
 from fusion_contracts.log import events as ev
 from fusion_contracts.names import Purpose
 from fusion_contracts.text import counted
-from fusion_lead.rules import budget, causes, criteria, grafts, obstacles
+from fusion_lead.rules import budget, causes, criteria, escalation, grafts, obstacles
 from fusion_lead.rules.state import Round, Run
 
 
 def opening(spec: ev.RunSpec) -> ev.RoundOpened:
+    field = _field(spec)
+    return ev.RoundOpened("pass1", field.seats[:1], []) if spec.escalates else field
+
+
+def _field(spec: ev.RunSpec) -> ev.RoundOpened:
     seats = [ev.Seat(agent) for agent in spec.tournament.candidates]
     seats += [ev.Seat(given.author, patch=given.patch) for given in spec.given]
     inherited = spec.inheritance.entries if spec.inheritance else []
@@ -36,6 +41,8 @@ def broken_base(run: Run) -> ev.RunEnded | None:
 
 
 def after(run: Run, round_: Round) -> ev.Decision:
+    if run.is_opening(round_):
+        return _after_opening(run, round_)
     match round_.stage:
         case "pass1":
             return _after_lone(run, round_) if run.lone else _after_pass1(run, round_)
@@ -43,6 +50,20 @@ def after(run: Run, round_: Round) -> ev.Decision:
             return _after_pass2(run, round_)
         case "qa":
             return _after_qa(run, round_)
+
+
+def _after_opening(run: Run, round_: Round) -> ev.Decision:
+    """The first seat's entry goes from the gate straight to QA. Unless that is enough, the whole field follows."""
+    entry, gate = next(iter(round_.gates.items()), ("", None))
+    if round_.stage == "pass1" and gate and gate.status == "passed":
+        return _qa(run, entry)
+    if round_.ballots and not round_.votes:  # more agents are no use while no judge can answer
+        return _without_verdict(run, round_, entry)
+    if run.escalation is None:
+        return escalation.decide(run)
+    if run.escalation.goes_on:
+        return with_terms(run, "candidates", _field(run.spec))
+    return ev.RunEnded("ready", run.escalation.reason, entry)
 
 
 def _after_pass1(run: Run, round_: Round) -> ev.Decision:
@@ -87,15 +108,19 @@ def _after_qa(run: Run, round_: Round) -> ev.Decision:
     if round_.tally and round_.tally.winner:
         return ev.RunEnded("ready", _why_selected(run, entry), entry)
     if not run.is_barred(entry):
-        if run.policy.jurors_stand_in_for_qa and round_.ballots and _qa_judges(run, entry):
-            return _qa(run, entry)
-        reasons = [ballot.abstention or "" for ballot in round_.ballots.values()] or round_.gates[entry].problems
-        return ev.RunEnded("inconclusive", f"QA could not give a verdict: {'; '.join(reasons)}")
+        return _without_verdict(run, round_, entry)
     if entry == run.lone:
         return _nothing_selected(run, f"the entry fell, because {run.barred[run.entries[entry].snapshot.tree]}")
     if run.overrun:
         return _nothing_selected(run, "the first choice failed QA, and the budget allowed no second try")
     return _try_qa(run)
+
+
+def _without_verdict(run: Run, round_: Round, entry: str) -> ev.Decision:
+    if run.policy.jurors_stand_in_for_qa and round_.ballots and _qa_judges(run, entry):
+        return _qa(run, entry)
+    reasons = [ballot.abstention or "" for ballot in round_.ballots.values()] or round_.gates[entry].problems
+    return ev.RunEnded("inconclusive", f"QA could not give a verdict: {'; '.join(reasons)}")
 
 
 def _had_nothing_to_do(run: Run, round_: Round) -> bool:
@@ -125,7 +150,9 @@ def _may_repair(run: Run) -> bool:
 
 
 def _has_tried_qa(run: Run) -> bool:
-    return any(round_.stage == "qa" for round_ in run.rounds)
+    """Whether QA has had its say on the jury's choice. A salvage base may have met it before the run escalated."""
+    since = run.rounds[run.first_jury.number :]
+    return any(round_.stage == "qa" for round_ in since) or bool(run.foundation and run.is_barred(run.foundation))
 
 
 def _integrate(run: Run) -> ev.RoundOpened:
@@ -150,6 +177,8 @@ def _own_final(run: Run, seat: int) -> str | None:
 
 def _try_qa(run: Run) -> ev.Decision:
     for entry in _in_line_for_qa(run):
+        if run.passed_qa(entry):  # before the run escalated
+            return ev.RunEnded("ready", _why_selected(run, entry), entry)
         if not run.is_barred(entry):
             return _qa(run, entry)
     if _may_repair(run):

@@ -27,7 +27,7 @@ def causes(run: Run, round_: Round) -> list[Cause]:
 def against(run: Run, round_: Round, start: str) -> list[Cause]:
     """Each earlier verdict on one starting entry, and QA's on an entry whose defect it has or may have inherited."""
     found = []
-    for past in run.rounds[run.entries[start].round : round_.number]:
+    for past in run.rounds[: round_.number]:
         if past.stage != "qa":
             if past.votes and start in (past.seated or ()):
                 found.append(Cause(past, start))

@@ -46,7 +46,7 @@ def close(run: Run, round_: Round) -> RoundClosed:
         return RoundClosed(None, refuted, barred, [])
     unrefuted = {submission.entry for seat, submission in round_.submissions.items() if seat not in refuted}
     passed = {entry for entry, outcome in round_.gates.items() if outcome.status == "passed"}
-    sound = {entry for entry in passed if not has_shown_high(run, round_, entry)}
+    sound = {entry for entry in passed if not has_shown_high(run, round_, entry) and not run.is_barred(entry)}
     counted = tally.count(
         round_.votes,
         seats=len(round_.judges),

@@ -30,7 +30,7 @@ def asked(run: Run, stage: Stage) -> list[str]:
 
 def for_stage(run: Run, stage: Stage) -> list[PacketCriterion]:
     usual = [PacketCriterion(name, WORDING.get(name, ""), name in deciding(run, stage)) for name in asked(run, stage)]
-    return usual if run.required is None else usual + on_excuses(run, run.required)
+    return usual if run.required is None or stage == "pass1" else usual + on_excuses(run, run.required)
 
 
 def on_excuses(run: Run, required: list[int]) -> list[PacketCriterion]:

@@ -12,7 +12,8 @@ def admitted(run: Run, order: Order, submission: Submission) -> Submission:
     if submission.snapshot and _adds_nothing(run, order, submission, submission.snapshot.tree):
         submission = structs.replace(submission, status="empty", snapshot=None, diff=None, changed_lines=0)
     identity = submission.snapshot.tree if submission.snapshot else order.seat
-    return structs.replace(submission, entry=draws.derive(run.secret, "entry", order.round, identity)[:8])
+    made_in = 0 if run.rounds[order.round].purpose == "candidates" else order.round  # before escalating, or after
+    return structs.replace(submission, entry=draws.derive(run.secret, "entry", made_in, identity)[:8])
 
 
 def _adds_nothing(run: Run, order: Order, submission: Submission, tree: str) -> bool:
@@ -35,7 +36,8 @@ def entrants(run: Run, round_: Round) -> list[str]:
         return []
     produced = {submission.entry for submission in round_.submissions.values() if submission.snapshot}
     carried = {round_.carried} if round_.carried else set()
-    return sorted(entry for entry in produced | carried if not run.is_barred(entry))
+    # A first entry that QA has failed cannot win pass 1, but it may give a graft or be salvaged.
+    return sorted(entry for entry in produced | carried if round_.stage == "pass1" or not run.is_barred(entry))
 
 
 def contestants(round_: Round) -> list[str]:

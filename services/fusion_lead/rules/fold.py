@@ -80,6 +80,8 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             round_ = run.rounds[-1]
             round_.closed, round_.tally, round_.refuted, round_.notes = True, tally, refuted, event.notes
             run.barred |= {run.entries[entry].snapshot.tree: why for entry, why in barred.items()}
+        case ev.EscalationDecided():
+            run.escalation = event
         case ev.IntegrationDecided():
             run.integration = v1.integration_decided(event, run.spec) if event.notes is None else event
         case ev.RunEnded():
@@ -108,6 +110,18 @@ def _open(run: Run, event: ev.RoundOpened) -> None:
         grafts, stages = [graft.id for graft in run.grafts], [round_.stage for round_ in run.rounds]
         event = v1.round_opened(event, run.spec, grafts, stages)
     run.rounds.append(Round(len(run.rounds), **structs.asdict(event)))
+    if event.purpose == "candidates" and run.escalation:
+        _join_field(run, run.rounds[0], run.rounds[-1])
+
+
+def _join_field(run: Run, opening: Round, field: Round) -> None:
+    """The first seat's work moves to pass 1, as if it had been made there. Its evidence stays behind."""
+    run.required = None  # what is excused is decided again, from all the entries
+    run.issued.add(key_of(ev.Order("", "produce", field.number)))
+    field.skipped, field.submissions = set(opening.skipped), opening.submissions
+    opening.submissions = {}
+    for submission in field.submissions.values():
+        run.entries[submission.entry].round = field.number
 
 
 def _beyond(metered: Usage, stated: Usage) -> Usage:

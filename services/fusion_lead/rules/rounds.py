@@ -17,7 +17,7 @@ _PAIRS = 256  # of a writer and an entry in one job, so that its result fits a m
 def decisions(run: Run, round_: Round) -> Iterator[ev.Decision]:
     """What can happen now. Each decision is applied before the next is asked for."""
     if round_.seated is None:
-        if round_.purpose == "candidates":
+        if round_.number == 0:
             yield from _issue(run, round_, "gate")
         yield from _produce(run, round_)
         if run.base_gate or not run.compares_with_base:

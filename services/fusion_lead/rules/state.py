@@ -131,6 +131,7 @@ class Run:
     abandoned: list[ev.Order] = field(default_factory=list)  # under way when the run ended
     restarted: list[ev.Order] = field(default_factory=list)  # once for each try that was lost, as to a restart
     failures: list[str] = field(default_factory=list)  # jobs that our infrastructure lost
+    escalation: ev.EscalationDecided | None = None
     integration: ev.IntegrationDecided | None = None
     barred: dict[str, str] = field(default_factory=dict)  # why, by tree
     overrun: str | None = None
@@ -194,8 +195,16 @@ class Run:
 
     @property
     def first_jury(self) -> Round:
-        """The round that judges the candidates."""
-        return next(round_ for round_ in self.rounds if round_.purpose == "candidates")
+        """The round that judges the candidates. Until a run escalates, that of its first seat stands for it."""
+        return next(round_ for round_ in reversed(self.rounds) if round_.purpose == "candidates")
+
+    def is_opening(self, round_: Round) -> bool:
+        """Whether the round is one of a run that escalates, before the whole field: the first seat's, or its QA."""
+        return self.spec.escalates and (self.first_jury.number == 0 or round_.number < self.first_jury.number)
+
+    def passed_qa(self, entry: str) -> bool:
+        tallies = (round_.tally for round_ in self.rounds if round_.stage == "qa")
+        return any(tally and tally.winner == entry for tally in tallies) and not self.is_barred(entry)
 
     @property
     def finals(self) -> list[Round]:

@@ -66,7 +66,8 @@ def _run_again(round_: Round, archive: Archive) -> list[ProbeAnswer]:
 
 def round_view(run: Run, round_: Round) -> views.RoundView:
     attempt = sum(each.number <= round_.number for each in run.finals)
-    return views.RoundView(round_.number, round_.stage, round_.purpose, round_name(round_.stage, attempt))
+    name = "First agent" if run.is_opening(round_) and round_.stage == "pass1" else round_name(round_.stage, attempt)
+    return views.RoundView(round_.number, round_.stage, round_.purpose, name)
 
 
 def _criteria(round_: Round, contract: Contract, archive: Archive) -> list[Criterion]:

@@ -8,13 +8,18 @@ from fusion_contracts.api.http import EntryTrees
 from fusion_contracts.errors import BadInput, Conflict, MissingArtifact, NotFound
 from fusion_contracts.text import clip
 from fusion_lead.jury import packets
-from fusion_lead.rules.state import Entry, Run
+from fusion_lead.rules.state import Entry, Round, Run
 from fusion_lead.storage.archive import Archive
+
+
+def is_public(run: Run, round_: Round) -> bool:
+    """Whether the round's entries may be named. Everyone knows who has the first seat, so its rounds stay sealed."""
+    return run.unsealed or (round_.seated is not None and not run.is_opening(round_))
 
 
 def visible(run: Run) -> list[Entry]:
     """The entries that may be shown. While sealed, a round's appear at once, or their order would name seats."""
-    shown = (entry for entry in run.entries.values() if run.unsealed or run.rounds[entry.round].seated is not None)
+    shown = (entry for entry in run.entries.values() if is_public(run, run.rounds[entry.round]))
     return sorted(shown, key=lambda entry: (entry.round, entry.id))
 
 

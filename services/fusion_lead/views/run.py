@@ -31,6 +31,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
     if withheld := _withheld(run):
         usage[withheld] = structs.replace(usage[withheld], usd=None)
     notices = notices_of(_charged(run), contract.gate, isolation(run))
+    judged = [round_ for round_ in run.rounds if round_.tally and reading.is_public(run, round_)]
     view = views.RunView(
         run=spec.run,
         state=run.state,
@@ -45,7 +46,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         selected=views.Selected(run.selected, run.entries[run.selected].snapshot.commit) if run.selected else None,
         criteria=contract.criteria,
         entries=[_entry(run, entry) for entry in reading.visible(run)],
-        juries=[jury_view(run, round_, contract, archive) for round_ in run.rounds if round_.tally],
+        juries=[jury_view(run, round_, contract, archive) for round_ in judged],
         grafts=[_graft(run, graft) for graft in run.grafts],
         cost=views.Cost(*(usage.get(line, FREE).usd for line in views.Cost.__struct_fields__)),
         usage=usage,
@@ -77,6 +78,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         rejections=run.rejections,
         stopped=stopped and run.state == "running",
         replaced_by=replaced_by,
+        escalation=_escalation(run),
         known_defects=defects.of_selected(run, archive.reply),
     )
     return structs.replace(view, next=next_steps(run, view, archive))
@@ -87,6 +89,12 @@ def _advice(run: Run, archive: Archive) -> views.Advice | None:
     if advice is None or run.selected or not run.unsealed:
         return advice
     return structs.replace(advice, defects=defects.of_entry(run, advice.entry, archive.reply))
+
+
+def _escalation(run: Run) -> views.Escalation | None:
+    if run.escalation:
+        return views.Escalation(run.escalation.goes_on, run.escalation.reason)
+    return views.Escalation(None, "the others are seated only if its entry falls short") if run.spec.escalates else None
 
 
 def _withheld(run: Run) -> str | None:
@@ -131,7 +139,7 @@ def _entry(run: Run, entry: Entry) -> views.EntryView:
         tree=snapshot.tree if snapshot else None,
         changed_lines=entry.first.changed_lines,
         refuted=round_.refuted.get(seats[0]),
-        barred=run.barred.get(snapshot.tree) if snapshot else None,
+        barred=run.barred.get(snapshot.tree) if snapshot and (run.unsealed or not run.spec.escalates) else None,
     )
     if not run.unsealed:
         return sealed  # an agent's own words, and a tool's errors, would name it

@@ -21,14 +21,16 @@ def timeline(run: Run) -> list[Moment]:
 
 
 def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None:
-    stage = STAGES[round_.stage]
+    stage = "first agent" if run.is_opening(round_) and round_.stage == "pass1" else STAGES[round_.stage]
     producer = "candidate" if round_.stage == "pass1" else "integrator"
     working = sum(seat.inherited is None for seat in round_.seats)  # the others are handed in at once
+    if round_.purpose == "candidates" and round_.number:
+        working -= 1  # the first seat has played
     match event:
         case ev.RunOpened(spec):
             return f"contract frozen, with {counted(len(spec.criteria), 'criterion', 'criteria')}"
         case ev.RoundOpened(stage="qa"):
-            return f"QA: checking {round_.carried} afresh"
+            return f"QA: checking {_carried(run, round_)} afresh"
         case ev.RoundOpened():
             doing = [f"{counted(working, producer)} {'repairing' if round_.purpose == 'repair' else 'at work'}"]
             if (parent := run.spec.parent) and round_.purpose == "candidates":
@@ -36,14 +38,16 @@ def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None
                 taken = f"{counted(trees, 'entry', 'entries')} taken from run {parent.run} for a {parent.kind}"
                 doing = [taken, *doing] if working else [taken]
             return f"{stage}: {'; '.join(doing)}"
-        case ev.EntrySubmitted() if (finished := done - (len(round_.seats) - working)) > 0:
+        case ev.EntrySubmitted() if (finished := done - sum(seat.inherited is not None for seat in round_.seats)) > 0:
             return f"{stage}: {finished} of {counted(working, producer)} done"
         case ev.EntryGated(_, outcome) if outcome is run.base_gate:
             return f"gate on the base: {outcome.status}"
         case ev.FailuresExcused(_, [_, *_]):
             return f"{stage}: tests that fail on the base and on every candidate are excused"
         case ev.DefectRepeated(earlier):
-            return f"QA: a probe shows the defect that failed {run.rounds[earlier].carried}, so no judge is asked"
+            return (
+                f"QA: a probe shows the defect that failed {_carried(run, run.rounds[earlier])}, so no judge is asked"
+            )
         case ev.JurySeated(entries) if round_.gates:
             passed = sum(outcome.status == "passed" for outcome in round_.gates.values())
             jury = f"{counted(len(round_.judges), 'judge')} reading" if entries else "no jury sits"
@@ -51,7 +55,9 @@ def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None
         case ev.InquiryMade(probes=probes):
             return f"{stage}: a judge made an inquiry" + (f", with {counted(len(probes), 'probe')}" if probes else "")
         case ev.RoundClosed(tally) if tally:
-            return f"{stage}: {_outcome(round_, tally)}"
+            return f"{stage}: {_outcome(run, round_, tally)}"
+        case ev.EscalationDecided(True, reason):
+            return f"going on with the whole field: {reason}"
         case ev.IntegrationDecided(runs, reason):
             return f"{'integration' if runs else 'no integration'}: {reason}"
         case ev.BudgetSpent(reason):
@@ -73,11 +79,16 @@ def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None
     return None
 
 
-def _outcome(round_: Round, tally: Tally) -> str:
+def _carried(run: Run, round_: Round) -> str | None:
+    """The entry under QA. The first agent's is not named while that would give its author away."""
+    return "the first entry" if run.is_opening(round_) and not run.unsealed else round_.carried
+
+
+def _outcome(run: Run, round_: Round, tally: Tally) -> str:
     if not tally.quorum:
         return f"no quorum, with {counted(tally.valid, 'valid verdict')} of {tally.seats}"
     if round_.stage == "qa":
-        return f"{round_.carried} {'passed' if tally.winner else 'failed'}"
+        return f"{_carried(run, round_)} {'passed' if tally.winner else 'failed'}"
     if tally.winner:
         return f"{tally.winner} wins {tally.count} ({tally.agreement})"
     return "no entry is eligible" + (f"; {tally.salvage} is the salvage base" if tally.salvage else "")

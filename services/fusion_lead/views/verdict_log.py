@@ -19,7 +19,7 @@ def verdict_log(view: RunView) -> str:
     sections = [_head(view)]
     for round_ in (round_ for round_ in view.rounds if round_.number in played):
         sections.append(_round(view, round_.number))
-        if round_.purpose == "candidates":
+        if round_.name == "Pass 1":
             sections += [_integration(view), *(_graft(view, graft) for graft in view.grafts)]
     sections += [_outcome(view), _timeline(view)]
     texts = ("\n".join(map(_plain, section)) for section in sections)
@@ -44,6 +44,8 @@ def _head(view: RunView) -> Iterator[str]:
     yield _row("contract", view.contract)
     yield _row("base", view.base + (f" (gate {view.base_gate.status})" if view.base_gate else ""))
     yield from (_row(criterion.id, criterion.text) for criterion in view.criteria)
+    if view.escalation:
+        yield _row("escalation", wording.escalation(view.escalation))
 
 
 def _round(view: RunView, number: int) -> Iterator[str]:

@@ -8,6 +8,7 @@ from fusion_contracts.api.views import (
     Advice,
     BallotView,
     EntryView,
+    Escalation,
     GraftView,
     JuryView,
     NextStep,
@@ -193,7 +194,7 @@ def setback(view: RunView, entry: EntryView) -> str:
         return f"refuted: {entry.refuted}"
     if entry.barred:
         return f"barred: {entry.barred}"
-    missed = next((unmet(jury, entry.id) for jury in view.juries if entry.id in jury.entries), [])
+    missed = next((unmet(jury, entry.id) for jury in view.juries if jury.round == entry.round), [])
     if missed:
         return f"does not meet {', '.join(missed)}"
     shown = any(entry.id in jury.shown_high for jury in view.juries)
@@ -344,6 +345,12 @@ def integrators_did(view: RunView) -> str:
         return "ran"
     repaired = any(entry.role == "final" for entry in view.entries)
     return "ran only to mend what QA found" if repaired else "did not run"
+
+
+def escalation(told: Escalation) -> str:
+    """Why a run that started small went on, or what it saved."""
+    opening = {None: "one agent starts alone", True: "the whole field was seated", False: "one agent was enough"}
+    return f"{opening[told.went_on]}: {told.reason}"
 
 
 def accept_step(view: RunView) -> NextStep | None:

@@ -1,0 +1,104 @@
+"""A run that starts with its first seat alone."""
+
+import pytest
+
+from fusion_contracts.log import events as ev
+from fusion_contracts.settings.config import Budget
+from fusion_lead.rules import budget
+from fusion_lead.rules.fold import replay
+from fusion_lead.views import reading
+from fusion_lead.views.timeline import timeline
+from support.lottery import Lottery
+from support.table import Probing, Table, spec_for
+
+
+def small(**settings):
+    return Probing(**{"candidates": "abc", "escalates": True, "tier": "low"} | settings)
+
+
+def paid_agents(table):
+    issued = [event.order for _, event in table.run.history if isinstance(event, ev.JobIssued)]
+    return [table.run.rounds[order.round].seats[order.seat].author for order in issued if order.kind == "produce"]
+
+
+@pytest.mark.parametrize(("severity", "probe"), [(None, "p"), ("low", "p"), ("medium", None), ("high", None)])
+def test_an_entry_with_no_fault_that_was_run_costs_one_agent_and_one_judge(severity, probe):
+    table = small()
+    table.defects, table.probe = {"a": severity}, probe
+    run = table.play()
+    assert (run.state, table.selected, table.stages, paid_agents(table)) == ("ready", "a", ["pass1", "qa"], ["a"])
+    assert run.reason.endswith("saved 2 more agents and a jury of 3")
+
+
+@pytest.mark.parametrize("trouble", ["gate", "criterion", "high", "medium", "empty"])
+def test_the_first_entry_joins_the_field_and_is_paid_for_once(trouble):
+    table = small()
+    table.taste = ["c"]
+    table.gates = {"a": "failed"} if trouble == "gate" else {}
+    table.unmet = {("a", "qa"): ["C1"]} if trouble == "criterion" else {}
+    table.defects = {("a", "qa"): trouble} if trouble in ("high", "medium") else {}
+    table.trees = {("a", 0): "base"} if trouble == "empty" else {}
+    run = table.play()
+    assert (table.selected, paid_agents(table), run.escalation.goes_on) == ("c", ["a", "b", "c"], True)
+    assert len(run.first_jury.seated) == (2 if trouble == "empty" else 3)
+    assert budget.by_line(run)["candidates"].usd == 3
+
+
+def test_a_first_entry_that_passed_qa_and_wins_is_not_judged_there_again():
+    table = small()
+    table.defects = {("a", "qa"): "medium"}
+    assert (table.play().state, table.selected, table.paid_at_qa) == ("ready", "a", ["a"])
+    assert table.stages == ["pass1", "qa", "pass1"]
+
+
+def test_a_first_entry_that_failed_qa_cannot_win_whatever_the_jury_says():
+    table = small()
+    table.unmet = {("a", "qa"): ["C1"]}
+    assert (table.play().state, table.selected, table.paid_at_qa) == ("ready", "b", ["a", "b"])
+
+
+def test_a_rival_with_the_same_tree_is_the_same_entry():
+    table = small()
+    table.gates, table.trees = {"a": "failed"}, {("b", 1): "a"}
+    run = table.play()
+    assert sorted(map(run.authors, run.entries)) == [["a", "b"], ["c"]]
+
+
+def test_what_qa_found_in_the_first_entry_is_mended_when_nothing_else_is_eligible():
+    table = small()
+    table.unmet = {("a", "qa"): ["C1"], "b": ["C1"], "c": ["C1"]}
+    assert (table.play().state, table.selected, table.run.finals[0].purpose) == ("ready", "x", "repair")
+
+
+def test_no_more_agents_are_paid_while_no_judge_can_answer():
+    table = Table(spec_for("abc", escalates=True))
+    table.absent = {("qa", 0)}
+    assert (table.play().state, paid_agents(table)) == ("inconclusive", ["a"])
+
+
+def test_a_spent_budget_keeps_the_entry_that_passed():
+    table = small(budget=Budget(usd=1))
+    table.defects = {"a": "medium"}
+    assert (table.play().state, table.stages) == ("ready", ["pass1", "qa"])
+
+
+def test_while_sealed_nothing_names_the_first_agents_entry():
+    table = small()
+    table.defects = {("a", "qa"): "medium"}
+    run = table.play(until=lambda: table.run.escalation)
+    [entry] = run.entries
+    assert reading.visible(run) == []
+    assert not [moment for moment in timeline(run) if entry in moment.text]
+
+
+def test_every_run_ends_replays_and_selects_only_what_passed_qa():
+    runs = []
+    for seed in range(300):
+        table = Lottery(seed, budget=True, escalates=True)
+        runs.append(run := table.play())
+        assert run.unsealed
+        assert replay(run.secret, table.steps) == run
+        assert run.state != "ready" or run.passed_qa(run.selected)
+        assert sum(name in "abc" for name in paid_agents(table)) <= len(run.spec.tournament.candidates)
+    assert sum(run.first_jury.number > 0 and run.state == "ready" for run in runs) >= 20
+    assert sum(run.first_jury.number == 0 and run.state == "ready" for run in runs) >= 20
