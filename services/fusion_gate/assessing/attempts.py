@@ -57,7 +57,21 @@ class Attempts:
                 first = again.get(name := finding.seen.result.name)
                 if first and not finding.is_news and (first.is_news or len(finding.failed) < len(first.failed)):
                     flaky.add(name)
+        found = self._beside_base_again(found, judgement)
         return [replace(one, seen=_marked(one.seen)) if one.seen.result.name in flaky else one for one in found]
+
+    def _beside_base_again(self, found: list[Finding], judgement: Judgement) -> list[Finding]:
+        """A red test may have two ways to fail, as in a race with a timeout. So the base runs again, to show both."""
+        for _ in range(2 * self._contract.gate.most_retries()):
+            # An entry with another fault fails whatever the base does.
+            doubtful = [one for one in found if one.changed and one.changed == one.regressed]
+            doubted = {one.seen.result.name: one.changed for one in doubtful}
+            if not doubted:
+                break
+            for seen in self.once(Layout(None), doubted):
+                judgement = judgement.having_seen(seen.result, doubted.get(seen.result.name, []))
+            found = judgement.findings([one.seen for one in found])
+        return found
 
     def of_base(self, written: Written) -> list[Observation]:
         """Every check, up to one that cannot run. A case counts as red only if it is so twice."""

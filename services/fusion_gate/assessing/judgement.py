@@ -107,6 +107,13 @@ class Judgement:
         replacing = sum(not stands_in(case) for case in new) + min(sum(map(stands_in, each)) for each in (gone, new))
         return found if replacing < len(gone) else [replace(finding, gone=[]) for finding in found]
 
+    def having_seen(self, again: CheckResult, cases: Sequence[str]) -> "Judgement":
+        """The same rules, with the way in which these cases have failed in another run on the base."""
+        if (base := self.base.get(again.name)) is None:
+            return self
+        latest = {case: again.symptoms[case] for case in cases if case in again.symptoms}
+        return replace(self, base={**self.base, again.name: structs.replace(base, symptoms=base.symptoms | latest)})
+
     def disturbed(self, finding: Finding, isolation: Isolation) -> bool:
         """Whether the failure may be the doing of something else that uses this machine's port numbers."""
         result, check = finding.seen.result, self.checks.get(finding.seen.result.name)

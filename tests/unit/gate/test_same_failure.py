@@ -85,6 +85,21 @@ def test_a_failure_that_node_pins_on_no_case_is_not_excused(tmp_path, fault, sta
     assert gate.check({"m.js": "exports.check = () => { throw 1 }"}, required=[]).status == status
 
 
+@pytest.mark.parametrize(("entry", "status"), [(FIXED, "passed"), (FIXED + "MODE = 'its own'\n", "failed")])
+def test_a_red_test_may_fail_in_a_way_that_the_base_shows_only_later(tmp_path, entry, status):
+    (mode := tmp_path / "outside/mode").parent.mkdir()
+    mode.write_text("timed out")
+    racing = f"import calc, pathlib\nMODE = pathlib.Path({str(mode)!r}).read_text()\n"
+    racing += "def test_race():\n    raise OSError(getattr(calc, 'MODE', MODE))\n"
+    runner = QUICK_CALC["tests/junit.py"].replace('<failure message="{message}"/>', "<failure>{error}</failure>")
+    files = QUICK_CALC | {"tests/test_race.py": racing, "tests/junit.py": runner}
+    gate = Gate(tmp_path / "gate", files, checks={"unit": QUICK}, read=[str(mode.parent)])
+    gate.on_base()
+    mode.write_text("refused")
+    evidence = gate.check({"calc.py": entry}, required=[])
+    assert (evidence.status, "in another way" in str(evidence.problems)) == (status, status == "failed")
+
+
 def test_a_must_pass_test_may_not_be_deleted_from_an_unlocked_file(tmp_path):
     task = {"unlock": ["tests/test_calc.py"], "must_pass": ["test_add"]}
     gate = Gate(tmp_path, QUICK_CALC, checks={"unit": QUICK}, task=task)
