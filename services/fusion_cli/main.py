@@ -89,7 +89,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             status = asyncio.run(status)
         sys.stdout.flush()
-        return int(status)
+        return int(status or 0)
     except BrokenPipeError:
         # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

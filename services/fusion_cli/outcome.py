@@ -32,7 +32,7 @@ def positive(text: str) -> int:
 def warn_unreadable(runs: list[str], effect: str) -> None:
     for run in runs:
         advice = f"`fusion show {run}` says why, and `fusion abandon {run}` gives it up"
-        print(one_line(f"fusion: run {run} cannot be read, so {effect}. {advice}."), file=sys.stderr)
+        tell(one_line(f"fusion: run {run} cannot be read, so {effect}. {advice}."))
 
 
 def print_json(value: object) -> None:
@@ -64,5 +64,6 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def warn(text: str) -> None:
-    print(f"warning: {printable(text)}", file=sys.stderr)
+def warn(*texts: str) -> None:
+    for text in texts:
+        tell(f"warning: {text}")

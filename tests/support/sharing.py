@@ -33,7 +33,7 @@ class Shared:
         self.prepared = prepare(*read_task(project.task), self.config, Repository.open(project.repo), project.folder)
 
     async def submit(self, team, seats=1, *, key=None, agent="good", jury=("fair",), **fields):
-        await self.prepared.upload(self.lead)
+        await self.prepared.send(self.lead)
         seating = Tournament(candidates=[agent] * seats, jury=list(jury))
         request = replace(self.prepared.request, **{"project": team, "tournament": seating, **fields})
         return (await self.lead.submit(request, by="test", key=key)).run

@@ -23,7 +23,7 @@ def submit(cluster, count, numbered_from=0):
 
     async def all_of_them():
         async with remote_lead(cluster.url, cluster.token) as lead:
-            await prepared.upload(lead)
+            await prepared.send(lead)
             requests = [_numbered(prepared.request, numbered_from + number) for number in range(count)]
             return [view.run for view in await asyncio.gather(*(lead.submit(one, by="test") for one in requests))]
 

@@ -1,6 +1,5 @@
 """HTTP to a lead: retries, and its problems raised as the errors that they were."""
 
-import asyncio
 import re
 import ssl
 import time
@@ -62,7 +61,7 @@ class Connection:
                 raise Unavailable(
                     f"{self.url} did not confirm that: {_cause(error)}. `fusion show` tells whether it was done."
                 ) from error
-            return self._pause_after(error)
+            return self.pause_after(error)
 
         return await retry_async(send, policy)
 
@@ -99,11 +98,7 @@ class Connection:
         except (msgspec.DecodeError, UnicodeError) as error:
             raise BadInput(f"{self.url} does not answer as a Fusion lead does ({error}). {_CHECK}") from error
 
-    async def wait_after(self, error: Exception) -> None:
-        """Pause before a stream is opened again, as a call would."""
-        await asyncio.sleep(self._pause_after(error))
-
-    def _pause_after(self, error: Exception) -> float:
+    def pause_after(self, error: Exception) -> float:
         """Seconds before another try. It raises to give up: an address that never answered is the user's to fix."""
         if not self._reached:
             raise BadInput(f"Cannot reach the lead at {self.url}: {_cause(error)}. {_CHECK}") from error

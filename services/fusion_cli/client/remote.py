@@ -1,4 +1,4 @@
-"""A lead behind `--server`, with the same methods and errors as one in this process."""
+"""A lead behind `--server`, with the methods and errors of `Lead`. It ignores `by` and records the token's identity."""
 
 import asyncio
 import re
@@ -13,7 +13,6 @@ import httpx2
 import msgspec
 from msgspec.structs import replace
 
-from fusion_cli.client import Client
 from fusion_cli.client.http import PATIENCE_SECONDS, STREAM_TIMEOUT, Connection, error_of
 from fusion_contracts import limits
 from fusion_contracts.api.drafts import DraftRequest, DraftView
@@ -44,7 +43,7 @@ _JSON = {"Content-Type": "application/json"}
 @asynccontextmanager
 async def remote_lead(
     url: str, token: str | None, *, patience: float = PATIENCE_SECONDS, flag: str = ""
-) -> AsyncIterator[Client]:
+) -> AsyncIterator["RemoteLead"]:
     connection = Connection(url, token, patience)
     async with connection.http:
         yield RemoteLead(connection, flag)
@@ -81,6 +80,7 @@ class RemoteLead:
         return response.is_success
 
     async def stored_bases(self, project: str) -> list[Base]:
+        """Recent bases that the lead has, newest first."""
         return (await self._get(StoredBases, "/v1/uploads/bases", project=project)).bases
 
     async def upload(self, bucket: UploadBucket, path: Path) -> str:
@@ -95,33 +95,33 @@ class RemoteLead:
         return self._lead.decode(response.content, Uploaded).digest
 
     async def submit(self, request: RunRequest, *, by: str, key: str | None = None) -> RunView:
-        return await self._start("/v1/runs", request, key)
+        return self._view(await self._start("/v1/runs", request, key))
 
     async def follow_up(self, run: str, request: FollowUp, *, by: str, key: str | None = None) -> RunView:
-        return await self._start(f"{_path(run)}/{request.kind}", request, key)
+        return self._view(await self._start(f"{_path(run)}/{request.kind}", request, key))
 
-    async def _start(self, path: str, request: object, key: str | None) -> RunView:
+    async def _start(self, path: str, request: object, key: str | None = None) -> bytes:
         if key is not None and not re.fullmatch(r"[!-~]{1,200}", key):
             raise BadInput(f"The idempotency key {key!r} cannot be sent. Use 1 to 200 ASCII characters and no spaces.")
         # Every try has the same key, so an answer lost on the way does not start a second run.
         headers = _JSON | {"Idempotency-Key": key or secrets.token_hex(16)}
         response = await self._lead.call("POST", path, content=msgspec.json.encode(request), headers=headers)
-        return self._view(response.content)
+        return response.content
 
     async def draft(self, request: DraftRequest, *, by: str) -> DraftView:
-        headers = _JSON | {"Idempotency-Key": secrets.token_hex(16)}
-        response = await self._lead.call("POST", "/v1/drafts", content=msgspec.json.encode(request), headers=headers)
-        return self._lead.decode(response.content, DraftView)
+        return self._lead.decode(await self._start("/v1/drafts", request), DraftView)
 
     async def drafted(self, draft: str) -> DraftView:
         return await self._get(DraftView, f"/v1/drafts/{draft}")
 
     async def resolve(self, name: str, *, projects: Sequence[str] | None = None) -> str:
+        """A run's id, from a unique prefix or `last`."""
         return (await self._get(RunView, _path(name), project=projects)).run
 
     async def runs(
         self, *, projects: Sequence[str] | None = None, state: RunState | None = None, after: str = "", limit: int = 50
     ) -> RunPage:
+        """Newest first. `projects=None` is all that the caller may see."""
         page = RunPage([], after)
         while page.next is not None and len(page.runs) < limit:
             size = min(limit - len(page.runs), PAGE_RUNS)
@@ -133,6 +133,7 @@ class RemoteLead:
         return self._view(await self._bytes(_path(run)))
 
     async def follow(self, run: str) -> AsyncIterator[RunView]:
+        """The run now and after each change, ending with the first view that is not `running`."""
         while True:
             try:
                 async with aclosing(self._events(run)) as views:
@@ -144,7 +145,7 @@ class RemoteLead:
                             return
                 raise Unavailable("the event stream ended early")
             except (httpx2.RequestError, Unavailable) as error:
-                await self._lead.wait_after(error)
+                await asyncio.sleep(self._lead.pause_after(error))
 
     async def _events(self, run: str) -> AsyncGenerator[RunView]:
         async with self._lead.http.sse(f"{_path(run)}/events", timeout=STREAM_TIMEOUT, max_event_size=None) as events:
@@ -156,24 +157,29 @@ class RemoteLead:
                     raise error_of(self._lead.decode(event.data.encode(), Problem))
 
     async def diff(self, run: str, entry: str | None = None, *, against: str | None = None) -> bytes:
+        """An entry (the selected one by default) against the base or another entry. Blinded until unsealed."""
         return await self._bytes(f"{_path(run)}/diff", entry=entry, against=against)
 
     async def verdict_log(self, run: str) -> str:
         return (await self._bytes(f"{_path(run)}/log")).decode(errors="replace")
 
     async def transcript(self, run: str, entry: str) -> str:
+        """What the entry's agents printed, once unsealed."""
         return (await self._bytes(f"{_path(run)}/transcript", entry=entry)).decode(errors="replace")
 
     async def selected_pack(self, run: str) -> bytes:
+        """The git objects that the selected commit has and the base lacks."""
         return await self._bytes(f"{_path(run)}/pack")
 
     async def trees(self, run: str, entry: str | None = None) -> EntryTrees:
         return await self._get(EntryTrees, f"{_path(run)}/trees", entry=entry)
 
     async def pack(self, run: str, digest: str) -> bytes:
+        """One of the packs that `trees` names."""
         return await self._bytes(f"{_path(run)}/packs/{digest}")
 
     async def export(self, run: str) -> dict[str, bytes]:
+        """The signed receipt and all that it names, by relative path."""
         files = (await self._get(Export, f"{_path(run)}/export")).files
         for name in files:
             if "\0" in name or {"", ".", ".."} & set(name.split("/")):

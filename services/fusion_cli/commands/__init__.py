@@ -1,1 +1,1 @@
-"""One module for each command. Each has `add_arguments(parser)`, `EXAMPLE` and `run(args)`."""
+"""One module for each command, with `add_arguments(parser)`, `EXAMPLE` and `run(args)`, which may return a status."""

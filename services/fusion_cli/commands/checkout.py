@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--entry", metavar="ENTRY", help="an entry's id, commit or author (default: the selected one)")
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     folder: Path = args.folder.absolute()
     existed = folder.exists()
     if existed and (not folder.is_dir() or any(folder.iterdir())):
@@ -43,4 +43,3 @@ async def run(args: argparse.Namespace) -> int:
         f"Entry {trees.entry} of run {name} is in {args.folder}, as commit {trees.snapshot.commit[:12]} on the base.\n"
         "`git show` there prints its change. What you run there runs with no sandbox."
     )
-    return 0

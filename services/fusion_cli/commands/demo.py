@@ -33,8 +33,7 @@ async def run(args: argparse.Namespace) -> int:
     with TemporaryDirectory(prefix="fusion-request-") as scratch:
         prepared = request.prepare(*read_task(folder / "task.md"), config, Repository.open(folder), Path(scratch))
         async with embedded.local_lead(config) as lead:
-            await prepared.upload(lead)
-            view = await lead.submit(prepared.request, by=client.local_user())
+            view = await lead.submit(await prepared.send(lead), by=client.local_user())
             # Nothing here is the user's own code, so there is nothing to ask about a missing sandbox.
             view = await embedded.drive(lead, view.run, embedded.sandbox_for(view.origin, ask=False))
     print(file=sys.stderr)

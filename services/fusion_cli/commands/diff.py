@@ -14,11 +14,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--against", metavar="ENTRY", help="compare with this entry instead of the base")
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     async with client.connect(args.server) as lead:
         diff = await lead.diff(await lead.resolve(args.run), args.entry, against=args.against)
     if sys.stdout.isatty():
         outcome.print_text(diff.decode(errors="backslashreplace"))
     else:
         sys.stdout.buffer.write(diff)
-    return 0

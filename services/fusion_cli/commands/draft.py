@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--project", metavar="NAME", type=flags.pool, default="default", help="the project that the draft belongs to")
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     output: Path | None = args.output
     if output and os.path.lexists(output):
         raise BadInput(f"{output} exists already. Remove it, or give --output another name.")
@@ -51,4 +51,3 @@ async def run(args: argparse.Namespace) -> int:
     outcome.tell(f"Read and edit the draft, then: fusion run {shlex.quote(str(output or made.kept))}")
     if not output:
         sys.stdout.buffer.write(made.kept.read_bytes())
-    return 0

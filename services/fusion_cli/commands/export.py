@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="a folder that is new or empty")
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     folder: Path = args.folder
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is in the way. Name a folder that is new or empty.")
@@ -34,4 +34,3 @@ async def run(args: argparse.Namespace) -> int:
         raise BadInput(f"{folder} cannot be written: {error.strerror}.") from error
     outcome.print_text(f"Run {name} is exported to {folder}. Open review.html there to read it.")
     print(f"Signed by {key_fingerprint(files[PUBLIC_KEY]) or 'an unreadable key'}")
-    return 0

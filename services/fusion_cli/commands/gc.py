@@ -1,6 +1,4 @@
 import argparse
-import sys
-from contextlib import AbstractAsyncContextManager
 
 from fusion_cli import client, outcome
 from fusion_contracts.errors import BadInput
@@ -22,18 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     outcome.add_json(parser)
 
 
-def _connect(server: str | None, days: float | None) -> AbstractAsyncContextManager[client.Client]:
-    if days is None:
-        return client.connect(server)
-    if server:
-        raise BadInput("--retention-days is for local runs. A lead goes by `server.retention_days` in its own config.")
-    if not days > 0:
-        raise BadInput(f"--retention-days is {days:g}. Give it a number above 0.")
-    from fusion_cli.local.embedded import local_lead
-
-    return local_lead(Config(server=ServerSettings(retention_days=days)))
-
-
 def _remove_leftovers() -> int:
     """Remove the folders of this machine's jobs that a crash left, and say how many."""
     from fusion_runtime.system.files import fusion_home
@@ -44,15 +30,20 @@ def _remove_leftovers() -> int:
     return sweep(fusion_home() / "work")
 
 
-async def run(args: argparse.Namespace) -> int:
-    async with _connect(args.server, getattr(args, "retention_days", None)) as lead:
+async def run(args: argparse.Namespace) -> None:
+    days: float | None = args.retention_days
+    if days is not None and args.server:
+        raise BadInput("--retention-days is for local runs. A lead goes by `server.retention_days` in its own config.")
+    if days is not None and not days > 0:
+        raise BadInput(f"--retention-days is {days:g}. Give it a number above 0.")
+    async with client.connect(args.server, Config(server=ServerSettings(retention_days=days))) as lead:
         freed = await lead.gc()
     if left := _remove_leftovers():
-        print(f"Removed what {counted(left, 'stopped job')} left on this machine.", file=sys.stderr)
+        outcome.tell(f"Removed what {counted(left, 'stopped job')} left on this machine.")
     outcome.warn_unreadable(freed.unreadable, "nothing that it may need is freed")
     if freed.unreadable_elsewhere:
         others = counted(freed.unreadable_elsewhere, "run")
-        print(f"fusion: {others} of other projects cannot be read. Tell the operator.", file=sys.stderr)
+        outcome.tell(f"fusion: {others} of other projects cannot be read. Tell the operator.")
     if args.json:
         outcome.print_json(freed)
     elif freed.unreadable or freed.unreadable_elsewhere:
@@ -61,4 +52,3 @@ async def run(args: argparse.Namespace) -> int:
         print(f"Freed {freed.bytes:,} bytes: {counted(freed.artifacts, 'artifact')} of {counted(freed.runs, 'run')}.")
     elif not left:
         print("Nothing to free. A run keeps its losing trees until a person ships or rejects it.")
-    return 0

@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--force", action="store_true", help="replace an existing fusion.toml; a task.md is never replaced")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     repository = Repository.open(args.repo)
     config_file, task_file = repository.root / "fusion.toml", repository.root / "task.md"
     if os.path.lexists(config_file) and not args.force:
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     if len(judges) == 1:
         lines.append(f"  note:   One judge is both the jury and QA. {_MORE_JUDGES}")
     if not os.path.lexists(task_file):
-        task_file.write_text(task_text(), "utf-8")
+        task_file.write_text((_TEMPLATES / "task.md").read_text("utf-8"), "utf-8")
         lines.append(f"Wrote {os.path.relpath(task_file)}, an example to replace with a task of your own.")
     to_do = [f"Agent {name}: {lack}." for name, agent in agents.items() if (lack := lacking(agent, os.environ))]
     to_do += [f"Judge {name}: {lack}." for name, judge in judges.items() if (lack := lacking(judge, os.environ))]
@@ -73,7 +73,6 @@ def run(args: argparse.Namespace) -> int:
     lines += ["", "Before a run:", *(f"  - {step}" for step in to_do)] if to_do else []
     lines += ["", f"Next: `fusion doctor`, then `fusion run {os.path.relpath(task_file)}`."]
     print(printable("\n".join(lines)))
-    return 0
 
 
 def config_text(agents: Mapping[str, AgentSettings], judges: Mapping[str, JudgeSettings], gate: GateSettings) -> str:
@@ -94,10 +93,6 @@ def config_text(agents: Mapping[str, AgentSettings], judges: Mapping[str, JudgeS
 def _jury(judges: Mapping[str, JudgeSettings]) -> list[str]:
     """A lone judge sits once, since it would mostly repeat itself. Of two, the first sits again to break a tie."""
     return list(judges) if len(judges) == 1 else list(islice(cycle(judges), _JURY))
-
-
-def task_text() -> str:
-    return (_TEMPLATES / "task.md").read_text("utf-8")
 
 
 def _toml(value: object) -> str:

@@ -1,5 +1,4 @@
 import argparse
-import sys
 from typing import get_args
 
 from fusion_cli import client, outcome
@@ -16,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     outcome.add_json(parser)
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     async with client.connect(args.server) as lead:
         page = await lead.runs(projects=args.project, state=args.state, limit=args.limit)
     if args.json:
@@ -27,5 +26,4 @@ async def run(args: argparse.Namespace) -> int:
         filtered = args.state or args.project
         print("No such runs." if filtered and not page.runs else run_table(page.runs))
     if page.next:
-        print("There are older runs; raise --limit to see them.", file=sys.stderr)
-    return 0
+        outcome.tell("There are older runs; raise --limit to see them.")

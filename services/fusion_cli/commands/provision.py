@@ -30,13 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--print", metavar="nats|SERVICE", choices=("nats", *permissions.SERVICES), help=only_print)
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     if args.print == "nats":
         print(permissions.nats_accounts(), end="")
-        return 0
+        return
     if args.print:
         print(json.dumps(permissions.s3_policy(args.print, bucket_prefix(os.environ)), indent=2))
-        return 0
+        return
 
     from fusion_lead.config import read_config
     from fusion_runtime.process.provision import pools_of, provision
@@ -53,4 +53,3 @@ async def run(args: argparse.Namespace) -> int:
     await provision(nats, s3, pools, users=users, replicas=args.replicas, lease=args.lease, wait=args.wait)
     queues = "; ".join(f"{role}: {', '.join(sorted(pools[role]))}" for role in ROLES)
     print(f"Provisioned the streams, the buckets{' and the users' if users else ''}. Pools: {queues}.", file=sys.stderr)
-    return 0

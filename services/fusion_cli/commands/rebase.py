@@ -1,14 +1,11 @@
 import argparse
 from pathlib import Path
 
-from fusion_cli import outcome
 from fusion_cli.repository.repository import Repository
 from fusion_cli.runs import follow_up
-from fusion_cli.submit.request import Uploads
 from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput
-from fusion_runtime.system.files import fusion_home
 
 EXAMPLE = """\
 fusion rebase last
@@ -34,16 +31,9 @@ def _repository(parent: RunView, named: Path | None) -> Repository:
 
 
 async def run(args: argparse.Namespace) -> int:
-    def based(parent: RunView) -> tuple[FollowUp, Uploads, Repository]:
-        branch = parent.origin.branch and f"refs/heads/{parent.origin.branch}"
-        if not (onto := args.onto or branch):
+    def onto(parent: RunView) -> Repository:
+        if not (args.onto or parent.origin.branch):
             raise BadInput(f"run {parent.run} did not start on a branch. Name the new base with --onto.")
-        repository = _repository(parent, args.repo).at(onto)
-        _, config = follow_up.with_present_config(FollowUp("rebase"), parent, args.config, served=bool(args.server))
-        base, files = repository.pack_base(fusion_home() / "cache", config.gate.history)
-        for warning in repository.warnings:
-            outcome.warn(warning)
-        uploads: Uploads = {("trees", digest): path for digest, path in files.items()}
-        return FollowUp("rebase", base=base, branch=repository.branch), uploads, repository
+        return _repository(parent, args.repo).at(args.onto or f"refs/heads/{parent.origin.branch}")
 
-    return await follow_up.play(args, FollowUp("rebase"), based)
+    return await follow_up.play(args, FollowUp("rebase"), onto)

@@ -5,7 +5,6 @@ from tempfile import TemporaryDirectory
 from fusion_cli import client, outcome
 from fusion_cli.runs import outlook, playing
 from fusion_cli.runs.plan import Planned, plan
-from fusion_cli.runs.shares import Shares
 from fusion_contracts.api.views import RunView
 from fusion_contracts.settings.config import Config
 from fusion_runtime.process import flags
@@ -43,7 +42,7 @@ async def run(args: argparse.Namespace) -> int:
 
         async def start(lead: client.Client) -> RunView:
             await outlook.tell(lead, only.prepared.request)
-            await only.start_with(Shares(config.budget), config, args.server)
+            await only.start_with(config.budget, config, args.server)
             outlook.tell_paths(only.prepared.request.task)
             return await only.submit(lead, args.idempotency_key)
 
@@ -57,6 +56,6 @@ async def _several(args: argparse.Namespace, planned: list[Planned], config: Con
     batch, request = Batch(args, planned, config), planned[0].prepared.request
     if not args.server:
         embedded.sandbox_for(request.origin)  # the runs' own processes cannot ask about a missing one
-    async with client.connect(args.server) if args.server else embedded.local_lead(config) as lead:
+    async with client.connect(args.server, config) as lead:
         await outlook.tell(lead, request)
         return await batch.run(lead)

@@ -15,7 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     start.add_arguments(parser)
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     service = import_module(f"{start.package_of(args.role)}.__main__")
     await start.run(service.serve, args)
-    return 0

@@ -10,7 +10,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     outcome.add_json(parser)
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     async with client.connect(args.server) as lead:
         outcome.report(await lead.view(await lead.resolve(args.run)), as_json=args.json)
-    return 0

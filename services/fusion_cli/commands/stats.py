@@ -34,7 +34,7 @@ def _moment(text: str) -> float:
         raise argparse.ArgumentTypeError(f"{text!r} is no time; {advice}") from None
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     async with client.connect(args.server) as lead:
         stats = await lead.stats(projects=args.project, since=args.since, until=args.until)
     outcome.warn_unreadable(stats.unreadable, "it is left out")
@@ -43,7 +43,6 @@ async def run(args: argparse.Namespace) -> int:
     else:
         nothing = "No runs yet." if args.since is None and args.until is None else "No runs began in that time."
         outcome.print_text(_text(stats) if stats.runs else nothing)
-    return 0
 
 
 def _text(stats: Stats) -> str:

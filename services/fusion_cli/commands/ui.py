@@ -21,13 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_server(parser)
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     if args.server:
         async with connect(args.server) as client:
             page = f"runs/{await client.resolve(args.run)}" if args.run else ""
         print(f"{args.server.rstrip('/')}/{page}")
         print("That lead serves its own review page. Sign in there with your token.", file=sys.stderr)
-        return 0
+        return
 
     import uvicorn
 
@@ -57,4 +57,3 @@ async def run(args: argparse.Namespace) -> int:
             warning = "Whoever has it can approve, and start follow-ups, as you. Ctrl-C stops the page, and no run."
             print(f"Open this link to review runs. {warning}", file=sys.stderr)
             await uvicorn.Server(config).serve([listener])
-    return 0

@@ -1,5 +1,4 @@
 import argparse
-import os
 from pathlib import Path
 
 from fusion_contracts.errors import BadInput
@@ -21,12 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lease", metavar="SECONDS", type=flags.lease, default=LEASE, help="how long a dead worker holds a job")
 
 
-async def run(args: argparse.Namespace) -> int:
+async def run(args: argparse.Namespace) -> None:
     from fusion_cli.local.up import Plan, up
     from fusion_lead.config import read_config
 
     scale = dict(args.scale)
     if scale.get("lead") == 0:
         raise BadInput("--scale lead=0 would leave nothing to submit to; give 1 or more")
-    await up(Plan(read_config(args.config), args.config, args.port, scale, dict(args.slots), args.lease), os.environ)
-    return 0
+    await up(Plan(read_config(args.config), args.config, args.port, scale, dict(args.slots), args.lease))

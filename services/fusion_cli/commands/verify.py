@@ -1,6 +1,5 @@
 import argparse
 import re
-import sys
 from pathlib import Path
 
 from fusion_cli import outcome
@@ -26,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         verified = verify(args.folder, pinned)
     except Unproven as cause:
-        print(f"NOT VERIFIED: {one_line(str(cause))}", file=sys.stderr)
+        outcome.tell(f"NOT VERIFIED: {one_line(str(cause))}")
         return 1
     state = verified.run
     selected = state.entries[state.selected].snapshot.commit if state.selected else "nothing"

@@ -17,7 +17,7 @@ async def run(args: argparse.Namespace) -> int:
         if args.server:
             view = await watch(lead.follow(name))
         else:
-            from fusion_cli.local.embedded import while_driven
+            from fusion_cli.local.embedded import alongside, fail_once_stopped
 
-            view = await while_driven(name, watch(lead.follow(name)))
+            view = await alongside(watch(lead.follow(name)), fail_once_stopped(name))
     return outcome.report(view, as_json=args.json)

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -51,7 +51,6 @@ _SHOWN = 3
 class Causes:
     repository: Repository
     gate: GateSettings
-    environ: Mapping[str, str]
 
     def of(self, log: str, *, in_setup: bool) -> list[str]:
         """Each cause that a log suggests, with the setting that mends it."""
@@ -72,7 +71,7 @@ class Causes:
             )
         table = "`gate.env`" if in_setup else "the check's `env`"
         unset = re.findall(r"KeyError: '(\w+)'|\b([A-Z]\w+)\W* (?:is not set|must be set|parameter not set)", log)
-        names = [name for name in dict.fromkeys(map("".join, unset)) if name in self.environ]
+        names = [name for name in dict.fromkeys(map("".join, unset)) if name in os.environ]
         return found + [f"{name} is set in your shell, and not in the sandbox. Name it in {table}." for name in names]
 
     def _ignored(self, missing: str, errors: str) -> Iterator[str]:
@@ -101,7 +100,7 @@ class Causes:
     def _outside(self, missing: str, in_setup: bool) -> Iterator[str]:
         for place, rest in dict.fromkeys(_PATH.findall(missing)):
             path = rest.rstrip(".")
-            if not os.path.exists(f"{self._home}{path}" if place else path) or not path.strip("/"):  # noqa: PTH110
+            if not os.path.exists(f"{Path.home()}{path}" if place else path) or not path.strip("/"):  # noqa: PTH110
                 continue
             if _TOOLCHAIN.search(path):
                 continue
@@ -114,13 +113,9 @@ class Causes:
                 yield f"it needs {needed}, which is outside the sandbox. Add it to `gate.read`."
 
     def _registry(self) -> str:
-        files = [name for name in _LOGINS if os.path.exists(self._home / name) and name not in self.gate.home]  # noqa: PTH110
+        files = [name for name in _LOGINS if os.path.exists(Path.home() / name) and name not in self.gate.home]  # noqa: PTH110
         yours = f" (you have {', '.join(files)})" if files else ""
         return (
             "a private registry, whose address or login `setup` lacks. "
             f"Name the file that holds them in `gate.home`{yours}, or their variables in `gate.env`."
         )
-
-    @property
-    def _home(self) -> Path:
-        return Path(self.environ.get("HOME") or Path.home())

@@ -1,7 +1,6 @@
 """The order of `fusion doctor`'s checks. One that cannot be made for want of an earlier one is left out."""
 
 import os
-import shutil
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -35,8 +34,6 @@ _AT_ONCE = 4
 def check_up(folder: Path, config_file: Path | None, *, offline: bool) -> Generator[Row, None, None]:
     repository = sandbox = config = None
     try:
-        if not shutil.which("git"):
-            raise FusionError("git is not on PATH. Install it with your system's package manager.")
         repository = Repository.open(folder)
         yield "git", Diagnosis("ok", f"{repository.git.line('version')}; runs start from {repository.head[:12]}")
     except FusionError as error:
@@ -75,7 +72,7 @@ def _probe(config: Config, repository: Repository, sandbox: Sandbox, *, offline:
         for pack in (packs | archive).values():
             store.put_file("trees", pack)
         probes = Probes(config, base, store, sandbox, home / "cache", scratch.path)
-        causes = Causes(repository, config.gate, os.environ)
+        causes = Causes(repository, config.gate)
         checks = _players(config, None if offline else probes)
         checks["gate"] = lambda: diagnoses.of_gate(probes.gate(), causes)
         yield from _all(checks, probes.stop.set)

@@ -13,6 +13,7 @@ from fusion_cli.doctor.causes import Causes
 from fusion_cli.doctor.idle_checks import ran_none
 from fusion_cli.init.players import lacking
 from fusion_contracts.artifacts.evidence import CheckResult, Evidence
+from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.settings.config import Tournament
 from fusion_contracts.settings.gate import GateSettings
@@ -50,9 +51,9 @@ def of_seats(seats: Tournament) -> Diagnosis:
     return Diagnosis("ok", ", ".join(counted(count, noun) for noun, count in counts.items()))
 
 
-def of_gate(evidence: Evidence, causes: Causes | None = None) -> Iterator[Diagnosis]:
+def of_gate(evidence: Evidence, causes: Causes) -> Iterator[Diagnosis]:
     def likely(check: CheckResult) -> list[str]:
-        if not causes or check.passed:
+        if check.passed:
             return []
         in_setup = check.name not in causes.gate.checks
         return [f"Likely cause: {cause}" for cause in causes.of(check.log, in_setup=in_setup)]
@@ -64,7 +65,7 @@ def of_gate(evidence: Evidence, causes: Causes | None = None) -> Iterator[Diagno
         ]
         yield Diagnosis("FAIL", "\n".join([evidence.broken or "; ".join(evidence.problems), *advice]))
         return
-    settings = causes.gate.named_checks() if causes else {}
+    settings = causes.gate.named_checks()
     tests = [check for check in evidence.checks if check.name not in settings or not only_lints(settings[check.name])]
     for check in evidence.checks:
         hints = likely(check)
@@ -78,8 +79,8 @@ def of_gate(evidence: Evidence, causes: Causes | None = None) -> Iterator[Diagno
             why = f" ({'; '.join(check.problems[:3])})" if check.problems else ""
             yield Diagnosis("FAIL", "\n".join([f"{what} in `{check.name}`{why}.", *advice, *_excerpt(check)]))
         else:
-            yield _of_check(check, hints, causes.gate if causes else GateSettings())
-    if causes and (line := red_base.known_failures(evidence, causes.gate)):
+            yield _of_check(check, hints, causes.gate)
+    if line := red_base.known_failures(evidence, causes.gate):
         yield Diagnosis("warn", line)
     if not tests and any(check.stage == "qa" for check in settings.values()):
         yield Diagnosis("warn", "no test runs before QA, so none was tried.")
@@ -110,10 +111,7 @@ def _of_check(check: CheckResult, hints: list[str], gate: GateSettings) -> Diagn
 
 
 def of_agent(agent: AgentSettings, live: probes.Probes | None) -> Iterator[Diagnosis]:
-    if problem := lacking(agent, os.environ):
-        yield Diagnosis("FAIL", problem)
-        return
-    yield from _of_variables(agent)
+    yield from _of_start(agent)
     try:
         if held := held_key(agent, grant(*started_as(agent), os.environ)):
             yield Diagnosis("warn", f"it holds its real key, and the budget cannot stop it in time: {held}.")
@@ -137,10 +135,7 @@ def of_agent(agent: AgentSettings, live: probes.Probes | None) -> Iterator[Diagn
 
 
 def of_judge(judge: JudgeSettings, live: probes.Probes | None) -> Iterator[Diagnosis]:
-    if problem := lacking(judge, os.environ):
-        yield Diagnosis("FAIL", problem)
-        return
-    yield from _of_variables(judge)
+    yield from _of_start(judge)
     if judge.kind == "model":
         from fusion_judge.kinds.model.clients import retirement
 
@@ -161,7 +156,10 @@ def of_judge(judge: JudgeSettings, live: probes.Probes | None) -> Iterator[Diagn
         yield Diagnosis("ok", f"it filed a valid verdict, and chose the right entry ({_spent(judged.usage)})")
 
 
-def _of_variables(settings: AgentSettings | JudgeSettings) -> Iterator[Diagnosis]:
+def _of_start(settings: AgentSettings | JudgeSettings) -> Iterator[Diagnosis]:
+    """Warns of unset variables. Raises `BadInput` if it cannot start, which ends its checks."""
+    if problem := lacking(settings, os.environ):
+        raise BadInput(problem)
     if unset := [name for name in settings.env if name not in os.environ]:
         yield Diagnosis("warn", f"`env` names {', '.join(unset)}, not set here. Export it, or take it off the list.")
 

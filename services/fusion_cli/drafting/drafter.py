@@ -1,8 +1,6 @@
 """Asks a lead for a draft, and keeps whatever comes back."""
 
 import asyncio
-import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,9 +50,8 @@ async def draft(words: Words, prepared: Prepared, config: Config, server: str | 
 
 
 async def _begin(lead: client.Client, request: DraftRequest, prepared: Prepared) -> DraftView:
-    sent = (await prepared.send(lead)).base
-    request = structs.replace(request, base=structs.replace(request.base, pack=sent.pack, earlier=sent.earlier))
-    view = await lead.draft(request, by=client.local_user())
+    sent = await prepared.send(lead)
+    view = await lead.draft(structs.replace(request, base=sent.base), by=client.local_user())
     outcome.tell(f"{one_line(view.agent)} is reading the repository at {request.base.commit[:12]}, to draft a task.")
     return view
 
@@ -73,27 +70,15 @@ async def _on_server(server: str, request: DraftRequest, prepared: Prepared) -> 
         try:
             return await _ended(lead, view)
         except BaseException:
-            print(f"The draft goes on at the server, which keeps it at /v1/drafts/{view.draft}.", file=sys.stderr)
+            outcome.tell(f"The draft goes on at the server, which keeps it at /v1/drafts/{view.draft}.")
             raise
 
 
 async def _embedded(config: Config, request: DraftRequest, prepared: Prepared) -> DraftView:
-    from fusion_candidate_runner.service import handle
     from fusion_cli.local import embedded
-    from fusion_runtime.worker.loop import Worker
 
     sandbox = embedded.sandbox_for(prepared.request.origin)
     async with embedded.local_lead(config) as lead:
         view = await _begin(lead, request, prepared)
-        pools = [config.agents[view.agent].pool]
-        worker = Worker("candidate-runner", handle, lead.bus, lead.archive.store, sandbox, os.environ, pools)
-        waiting = asyncio.create_task(_ended(lead, view))
-        tasks = [waiting, asyncio.create_task(lead.serve()), asyncio.create_task(worker.run())]
-        try:
-            for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
-                task.result()
-            return waiting.result()
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+        worker = embedded.work("candidate-runner", lead, sandbox, [config.agents[view.agent].pool], slots=1)
+        return await embedded.alongside(_ended(lead, view), lead.serve(), worker)

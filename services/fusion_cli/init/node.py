@@ -38,10 +38,6 @@ def recipes(survey: Survey) -> list[Recipe]:
     return list(found.values())
 
 
-def recipe(survey: Survey) -> Recipe | None:
-    return _recipe(survey, tests=True, linters=True)
-
-
 def _recipe(survey: Survey, *, tests: bool, linters: bool) -> Recipe | None:
     root, package = node_setup.workspace_of(survey), survey.data("package.json")
     lints = _linters(survey) if linters else {}

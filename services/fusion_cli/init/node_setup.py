@@ -56,13 +56,14 @@ def launcher(root: Survey) -> str:
 def inputs(root: Survey, packages: list[Survey]) -> list[str]:
     """Patterns for the files that the installation depends on. A script that it runs may read any in its package."""
     found = list(_INPUTS)
+    settings = root.text(".npmrc") + root.text("pnpm-workspace.yaml")
     for package in packages:
         data = package.data("package.json")
         if "binding.gyp" in package.paths or _builds_on_install(package):
             found.append(package.pattern())
         copied = (text for text in strings(data) if text.startswith("file:"))
         found += [package.pattern(text.removeprefix("file:")) for text in copied]
-        if "injected" in package.text("package.json") or re.search("inject-?[wW]orkspace", _settings(root)):
+        if "injected" in package.text("package.json") or re.search("inject-?[wW]orkspace", settings):
             found.append(root.pattern())
     return [pattern for pattern in found if not pattern.startswith("/..")]
 
@@ -111,10 +112,6 @@ def _manager(root: Survey) -> tuple[str, str]:
 def _is_berry(root: Survey) -> bool:
     manager, version = _manager(root)
     return manager == "yarn" and version.partition(".")[0] != "1"
-
-
-def _settings(root: Survey) -> str:
-    return root.text(".npmrc") + root.text("pnpm-workspace.yaml")
 
 
 def _globs(survey: Survey) -> list[str]:

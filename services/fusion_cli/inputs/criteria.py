@@ -75,9 +75,8 @@ def is_criteria_heading(line: Line) -> bool:
     return len(line.text) < 200 and _words(line.text) in _NAMES
 
 
-def read_criteria(lines: list[Line], notes: list[str] | None = None) -> list[str]:
+def read_criteria(lines: list[Line], notes: list[str]) -> list[str]:
     """The criteria. Each choice that the writer may not expect is added to `notes`."""
-    notes = [] if notes is None else notes
     start = _heading_index(lines, notes)
     heading, below = lines[start], lines[start + 1 :]
     level = min(heading.level or BOLD, BOLD - 1)  # nothing tells a bold section from a bold sub-heading

@@ -46,19 +46,21 @@ _SETTING = re.compile(rf"(?:{'|'.join(FrontMatter.__struct_fields__)})\s*[:=]")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[^\S\n]*$\n?", re.MULTILINE)
 
 
-def split_front_matter(text: str) -> tuple[FrontMatter, dict[str, int], str]:
-    """The settings, the line of each, and the rest of the text."""
+def split_front_matter(text: str, path: Path) -> tuple[FrontMatter, Path | None, str]:
+    """The settings, the folder of the hidden tests if they name one, and the rest of the text."""
     if not (opening := _OPENING.match(text)):
-        return FrontMatter(), {}, text
+        return FrontMatter(), None, text
     first = text.count("\n", 0, opening.end()) + 1
     if not (closing := _CLOSING.search(text, opening.end())):
         raise Unclear(first - 1, "the front matter is never closed. End it with a line `---`.")
     values, lines = _parsed(text[opening.end() : closing.start()], first)
     try:
-        return convert(values, FrontMatter), lines, text[closing.end() :]
+        settings = convert(values, FrontMatter)
     except Misfit as misfit:
         line = lines.get(str(misfit.key[0])) if misfit.key else first
         raise Unclear(line, f"in the front matter, {misfit}") from None
+    hidden = _hidden_folder(path, settings.hidden, lines["hidden"]) if settings.hidden else None
+    return settings, hidden, text[closing.end() :]
 
 
 def _parsed(block: str, first: int) -> tuple[dict[str, Any], dict[str, int]]:
@@ -111,14 +113,13 @@ def task_text(path: Path) -> str:
 def parse_task(text: str, path: Path) -> TaskFile:
     notes: list[str] = []
     with placed(path):
-        settings, setting_lines, body = split_front_matter(text)
+        settings, hidden, body = split_front_matter(text, path)
         lines = scan(body, first=text.count("\n") - body.count("\n") + 1)
         _refuse_stray_settings(lines)
         criteria = read_criteria(lines, notes)
         if len(criteria) > limits.CRITERIA:
             problem = f"there are {len(criteria)} criteria, and the limit is {limits.CRITERIA}. Split the task."
             raise Unclear(None, problem)
-        hidden = hidden_folder(path, settings.hidden, setting_lines["hidden"]) if settings.hidden else None
     title = clip(one_line(_title(lines) or path.stem) or "Task", 1000)
     terms = settings.tier, settings.scope, settings.unlock, settings.must_pass, settings.drafted_by
     return TaskFile(Task(title, body.strip("\n") + "\n", criteria, *terms), hidden, [f"{path}, {n}" for n in notes])
@@ -155,7 +156,7 @@ def _refuse_stray_settings(lines: list[Line]) -> None:
             )
 
 
-def hidden_folder(task: Path, named: str, line: int) -> Path:
+def _hidden_folder(task: Path, named: str, line: int) -> Path:
     folder = (task.parent / expand_home(named)).resolve()
     if not folder.is_dir():
         raise Unclear(line, f"`hidden` names {folder}, which is not a folder. The path is relative to the task file.")

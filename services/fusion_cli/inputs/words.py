@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fusion_cli.inputs.task import FrontMatter, hidden_folder, placed, split_front_matter, task_text
+from fusion_cli.inputs.task import FrontMatter, placed, split_front_matter, task_text
 from fusion_contracts import limits
 from fusion_contracts.api.drafts import WORDS_BYTES
 from fusion_contracts.errors import BadInput
@@ -33,8 +33,7 @@ def read_words(source: str) -> Words:
         text = read_issue(source, os.environ)
     elif os.path.lexists(source) or re.fullmatch(r"\S*/\S*|(\S+|[./~].*)\.(md|markdown|txt)", source, re.IGNORECASE):
         with placed(path := Path(source)):  # a mistyped file's name is an error, and no request to pay for
-            settings, lines, text = split_front_matter(task_text(path))
-            hidden = hidden_folder(path, settings.hidden, lines["hidden"]) if settings.hidden else None
+            settings, hidden, text = split_front_matter(task_text(path), path)
     else:
         text = source
     text = printable(plain_newlines(text)).strip("\n").rstrip()

@@ -5,11 +5,11 @@ import os
 import signal
 import sys
 import time
-from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fusion_cli.local.machine import with_memory
 from fusion_contracts.api.requests import Origin
@@ -30,6 +30,8 @@ from fusion_runtime.worker.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from fusion_runtime.worker.context import Handler
+
+T = TypeVar("T")
 
 DEFAULT_JOBS = 8
 _IDLE_SECONDS = 10  # time for a detached run's process to start
@@ -74,45 +76,49 @@ def _ask_once(answer: Path, on_terminal: bool) -> None:
 async def drive(lead: Lead, run: str, sandbox: Sandbox, *, resume: bool = False) -> RunView:
     """Serve the run until it ends, and show its progress. Leaving early ends its agents and keeps its log."""
     from fusion_cli.terminal.live import watch
+    from fusion_workspace.project.reuse import forget
 
     spec = (await lead.load(run)).spec
+    # The lead issues no more agents at once than `--jobs`. The other slots are for patches, which need not wait.
+    slots = dict.fromkeys(("candidate-runner", "integrator"), DEFAULT_JOBS + (spec.jobs or 0))
+    cancel_on_signals()
+    with sole_driver(run):
+        if resume:
+            await lead.resume(run)
+        workers = [work(role, lead, sandbox, _pools(role, spec), slots.get(role, DEFAULT_JOBS)) for role in ROLES]
+        try:
+            view = await alongside(watch(lead.follow(run)), lead.serve(), *workers)
+            await asyncio.to_thread(forget, fusion_home() / "cache", run)
+        except BaseException as reason:
+            print(f"Run {run} is stopped. To go on: fusion resume {run}", file=sys.stderr)
+            if isinstance(reason, asyncio.CancelledError):
+                raise SystemExit(130) from None
+            raise
+    return view
+
+
+def cancel_on_signals() -> None:
+    """Have SIGTERM and SIGHUP cancel the present task, as Ctrl-C does."""
     this = asyncio.current_task()
     assert this
     for leaving in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(leaving) is not signal.SIG_IGN:  # as under nohup
             asyncio.get_running_loop().add_signal_handler(leaving, this.cancel)
-    with sole_driver(run):
-        if resume:
-            await lead.resume(run)
-        watching = asyncio.create_task(watch(lead.follow(run)))
-        services = [asyncio.create_task(lead.serve())]
-        services += [asyncio.create_task(_work(role, lead, spec, sandbox)) for role in ROLES]
-        try:
-            done, _ = await asyncio.wait([watching, *services], return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                task.result()
-            await asyncio.to_thread(_forget_copies, run)
-            return watching.result()
-        except BaseException as reason:
-            await _end([watching, *services])
-            print(f"Run {run} is stopped. To go on: fusion resume {run}", file=sys.stderr)
-            if isinstance(reason, asyncio.CancelledError):
-                raise SystemExit(130) from None
-            raise
-        finally:
-            await _end(services)
 
 
-def _forget_copies(run: str) -> None:
-    from fusion_workspace.project.reuse import forget
-
-    forget(fusion_home() / "cache", run)
-
-
-async def _end(tasks: Sequence[asyncio.Task[object]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+async def alongside(main: Coroutine[Any, Any, T], *others: Coroutine[Any, Any, None]) -> T:
+    """The result of `main`. The others run for as long as it does, and a failure of any ends them all."""
+    first = asyncio.create_task(main)
+    tasks = [first, *map(asyncio.create_task, others)]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
+        return first.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 @contextmanager
@@ -138,16 +144,17 @@ def is_stopped(run: str, created: float) -> bool:
     return True
 
 
-async def _work(role: Role, lead: Lead, spec: RunSpec, sandbox: Sandbox) -> None:
+async def work(role: Role, lead: Lead, sandbox: Sandbox, pools: Iterable[str], slots: int) -> None:
     from fusion_runtime.worker.loop import Worker
 
-    pools = {"gate": {spec.gate_pool}, "judge": {judge.pool for judge in spec.judges.values()}}.get(role) or {
-        "default",
-        *(agent.pool for agent in spec.agents.values()),
-    }
-    # The lead issues no more agents at once than `--jobs`. The other slots are for patches, which need not wait.
-    slots = DEFAULT_JOBS + (0 if role in ("gate", "judge") else spec.jobs or 0)
     await Worker(role, _handler(role), lead.bus, lead.archive.store, sandbox, os.environ, pools, slots).run()
+
+
+def _pools(role: Role, spec: RunSpec) -> set[str]:
+    if role == "gate":
+        return {spec.gate_pool}
+    players = spec.judges if role == "judge" else spec.agents
+    return {"default", *(player.pool for player in players.values())}
 
 
 def _handler(role: Role) -> "Handler":
@@ -155,12 +162,10 @@ def _handler(role: Role) -> "Handler":
     return lambda job, context: import_module(f"{package_of(role)}.service").handle(job, context)
 
 
-async def while_driven(run: str, watching: Coroutine[Any, Any, RunView]) -> RunView:
-    """Watch a run that another process drives, and say so when none does."""
-    task, idle = asyncio.create_task(watching), 0
+async def fail_once_stopped(run: str) -> None:
+    """Raise when no process has driven the run for a while."""
+    idle = 0
     while idle < _IDLE_SECONDS:
-        if (await asyncio.wait([task], timeout=1))[0]:
-            return task.result()
+        await asyncio.sleep(1)
         idle = idle + 1 if is_stopped(run, 0) else 0
-    await _end([task])
     raise Broken(f"run {run} is stopped. To go on: fusion resume {run}")

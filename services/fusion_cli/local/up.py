@@ -44,14 +44,14 @@ class Plan:
     lease: float
 
 
-async def up(plan: Plan, environ: Mapping[str, str]) -> None:
+async def up(plan: Plan) -> None:
     """Run until a signal says to stop."""
-    programs = find_servers(environ)
-    sandbox_for(environ, open_sandbox)
+    programs = find_servers(os.environ)
+    sandbox_for(os.environ, open_sandbox)
     folder = fusion_home() / "up"
     with claimed(folder) as lock:
         listener(LOOPBACK, plan.port).close()
-        cluster = _Cluster(plan, with_memory(environ), folder, lock)
+        cluster = _Cluster(plan, with_memory(os.environ), folder, lock)
         running = asyncio.create_task(cluster.run(programs))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -91,9 +92,8 @@ class Repository:
 
     def at(self, ref: str) -> "Repository":
         """The repository as if this branch, tag or commit were checked out. A remote's branch goes by its own name."""
-        named = self.git.line("rev-parse", "--verify", "--quiet", "--end-of-options", ref, ok=(0, 1, 128))
-        commit = named and self.git.line("rev-parse", "--verify", "--quiet", f"{named}^{{commit}}", ok=(0, 1, 128))
-        if not commit.isalnum():
+        commit = _commit_of(self.git, ref)
+        if not commit:
             raise BadInput(f"{self.root} has no branch, tag or commit {ref}. Give --onto one of `git branch --all`.")
         full = self.git.line("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref, ok=(0, 128))
         branch = re.match(r"refs/(?:heads|remotes/[^/]+)/(.+)", full)
@@ -139,10 +139,8 @@ class Repository:
     def ref_patch(self, ref: str) -> bytes:
         """What a branch, tag or commit has changed since it left HEAD's history."""
         with self.reading() as git:
-            # Two steps, because `:/text` takes all that follows as its text.
-            named = git.line("rev-parse", "--verify", "--quiet", "--end-of-options", ref, ok=(0, 1, 128))
-            commit = named and git.line("rev-parse", "--verify", "--quiet", f"{named}^{{commit}}", ok=(0, 1, 128))
-            if not commit.isalnum():
+            commit = _commit_of(git, ref)
+            if not commit:
                 raise BadInput(f"--ref {ref}: {self.root} has no such branch, tag or commit. See `git branch --all`.")
             fork = git.line("merge-base", self.head, commit, ok=(0, 1))
             if not fork:
@@ -187,23 +185,15 @@ class Repository:
         path.write_bytes(found)
 
     def _pack_history(self, commits: History, folder: Path, files: dict[str, Path]) -> str:
-        def make(draft: Path) -> None:
-            draft.mkdir()
-            with self.reading() as git:
-                commits.write_pack(git, self.head, draft / "history.pack")
-            _describe(draft / "history.pack")
-
         kept = folder / f"history-{digest_of(' '.join(commits.shallow).encode()).removeprefix('sha256:')}"
         try:
-            make_once(kept, make)
+            with self.reading() as git:
+                return _pack_once(kept / "history.pack", partial(commits.write_pack, git, self.head), files)
         except GitFailed as error:
             raise BadInput(
                 f"{self.root}: the commits that `gate.history` asks for cannot be read: {error.reason}. "
                 "A partial clone needs its remote for them. Lower the setting, or fetch them."
             ) from error
-        digest = msgspec.json.decode((kept / "about.json").read_bytes(), type=_Packed).digest
-        files[digest] = kept / "history.pack"
-        return digest
 
     def _pack_extras(self, folder: Path, files: dict[str, Path]) -> str | None:
         with self.reading() as git:
@@ -211,18 +201,29 @@ class Repository:
         self.warnings[:] = found.warnings()
         if not found.leaves and not found.large:
             return None
-
-        def make(draft: Path) -> None:
-            draft.mkdir()
-            found.write_pack(draft / "extras.pack")
-            _describe(draft / "extras.pack")
-
         # Named for what was found, which grows when the user fetches what was missing.
-        kept = folder / f"extras-{found.key()}"
-        make_once(kept, make)
-        digest = msgspec.json.decode((kept / "about.json").read_bytes(), type=_Packed).digest
-        files[digest] = kept / "extras.pack"
-        return digest
+        return _pack_once(folder / f"extras-{found.key()}" / "extras.pack", found.write_pack, files)
+
+
+def _commit_of(git: Git, ref: str) -> str | None:
+    # Two steps, because `:/text` takes all that follows as its text.
+    named = git.line("rev-parse", "--verify", "--quiet", "--end-of-options", ref, ok=(0, 1, 128))
+    commit = named and git.line("rev-parse", "--verify", "--quiet", f"{named}^{{commit}}", ok=(0, 1, 128))
+    return commit if commit.isalnum() else None
+
+
+def _pack_once(pack: Path, write: Callable[[Path], None], files: dict[str, Path]) -> str:
+    """The digest of a cached pack, which is written if need be and added to `files`."""
+
+    def make(draft: Path) -> None:
+        draft.mkdir()
+        write(draft / pack.name)
+        _describe(draft / pack.name)
+
+    make_once(pack.parent, make)
+    digest = msgspec.json.decode(pack.with_name("about.json").read_bytes(), type=_Packed).digest
+    files[digest] = pack
+    return digest
 
 
 def _describe(pack: Path, has_extras: bool = False) -> None:

@@ -2,13 +2,12 @@
 
 import argparse
 import asyncio
-import signal
-import sys
 from collections import deque
 
 from msgspec import Struct
 
 from fusion_cli import client, outcome
+from fusion_cli.local.embedded import DEFAULT_JOBS, cancel_on_signals
 from fusion_cli.runs import background, outlook
 from fusion_cli.runs.plan import Planned
 from fusion_cli.runs.shares import Shares
@@ -42,11 +41,7 @@ class Batch:
         self._holding = 0  # runs that hold a share of the budget
 
     async def run(self, lead: client.Client) -> int:
-        this = asyncio.current_task()
-        assert this
-        for leaving in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(leaving) is not signal.SIG_IGN:
-                asyncio.get_running_loop().add_signal_handler(leaving, this.cancel)
+        cancel_on_signals()
         try:
             async with asyncio.TaskGroup() as lanes:
                 for _ in range(self._lanes):
@@ -83,7 +78,7 @@ class Batch:
     async def _play(self, lead: client.Client, planned: Planned, row: Row, share: Budget) -> None:
         self._holding += 1
         try:
-            await planned.start_with(Shares(share), self._config, self._args.server)
+            await planned.start_with(share, self._config, self._args.server)
             planned.amend(jobs=self._jobs)
             row.run = await planned.submit(lead)
             outcome.tell(f"run {row.run.run}  {quoted(row.task)}")
@@ -120,15 +115,13 @@ class Batch:
             outcome.print_json(self._rows)
         elif self._args.detach:
             print("\n".join(row.run.run for row in self._rows if row.run))
-            print(f"Follow each with `fusion watch RUN{self._flag}`.", file=sys.stderr)
+            outcome.tell(f"Follow each with `fusion watch RUN{self._flag}`.")
         else:
             outcome.print_text(_table(self._rows))
 
 
 def _lanes(args: argparse.Namespace, tasks: int, config: Config) -> tuple[int, int | None]:
     """How many runs go on at once, and the `jobs` of each. A run gets room for all its candidates if it can."""
-    from fusion_cli.local.embedded import DEFAULT_JOBS
-
     jobs = args.jobs or (None if args.server else DEFAULT_JOBS)
     if args.detach:  # nothing stays behind to start a run later
         if jobs and jobs < tasks:

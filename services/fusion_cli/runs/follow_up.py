@@ -1,7 +1,6 @@
 """What `retry`, `revise`, `pick` and `rebase` share: the present config, and a child run played as `run` plays one."""
 
 import argparse
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,13 +12,14 @@ from fusion_cli import client, outcome
 from fusion_cli.repository.private import pack_private, settings_warnings
 from fusion_cli.repository.repository import Repository
 from fusion_cli.runs import playing
-from fusion_cli.submit import request
+from fusion_cli.submit.request import storable
+from fusion_cli.submit.uploads import upload, upload_base
 from fusion_contracts.api.requests import Choices, FollowUp
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.config import Config, Tournament
-from fusion_contracts.text import printable
 from fusion_lead.config import default_config, read_config
+from fusion_runtime.system.files import fusion_home
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +44,7 @@ def with_present_config(
         return asked, Config()
     config = read_config(path, check_names=not served)
     choices = Choices(config.gate, None if config.tournament == Tournament() else config.tournament, config.budget)
-    return structs.replace(asked, config=choices, config_file=request.storable(path)), config
+    return structs.replace(asked, config=choices, config_file=storable(path)), config
 
 
 async def with_present_files(
@@ -59,39 +59,36 @@ async def with_present_files(
         return asked
     with TemporaryDirectory(prefix="fusion-") as scratch:
         private, archive = pack_private(asked.config.gate, repository, Path(scratch))
-        if private:
-            await request.upload({("trees", digest): path for digest, path in archive.items()}, lead)
-    for warning in repository.warnings:
-        outcome.warn(warning)
+        await upload("trees", archive, lead)
+    outcome.warn(*repository.warnings)
     return structs.replace(asked, private=private)
 
 
-async def play(
-    args: argparse.Namespace,
-    asked: FollowUp,
-    based: Callable[[RunView], tuple[FollowUp, request.Uploads, Repository]] | None = None,
-) -> int:
-    """`based` makes a rebase's request, which depends on the parent."""
+async def play(args: argparse.Namespace, asked: FollowUp, onto: Callable[[RunView], Repository] | None = None) -> int:
+    """`onto` finds a rebase's new base, which depends on the parent."""
     async with client.connect(args.server) as lead:
         parent = await lead.view(await lead.resolve(args.run))
-    asked, uploads, clone = based(parent) if based else (asked, {}, None)
+    clone = onto(parent) if onto else None
     asked = structs.replace(asked, unlock=args.unlock, jobs=args.jobs)
     asked, config = with_present_config(asked, parent, args.config, served=bool(args.server))
+    if clone:
+        base, files = clone.pack_base(fusion_home() / "cache", config.gate.history)
+        asked = structs.replace(asked, base=base, branch=clone.branch)
+        outcome.warn(*clone.warnings)
     try:
         asked = msgspec.json.decode(msgspec.json.encode(asked), type=FollowUp)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise BadInput(f"this {asked.kind} cannot be asked for: {error}") from error
 
-    for warning in settings_warnings(config, served=bool(args.server)):
-        outcome.warn(warning)
+    outcome.warn(*settings_warnings(config, served=bool(args.server)))
 
     async def start(lead: client.Client) -> RunView:
-        base = asked.base and await request.send(uploads, asked.base, clone, parent.project, lead)
-        whole = await with_present_files(structs.replace(asked, base=base), parent, lead, getattr(args, "repo", None))
+        sent = await upload_base(base, files, clone, parent.project, lead) if clone else None
+        whole = await with_present_files(structs.replace(asked, base=sent), parent, lead, getattr(args, "repo", None))
         child = await lead.follow_up(parent.run, whole, by=client.local_user(), key=args.idempotency_key)
         settings = f"the settings of {asked.config_file or args.config}" if asked.config else "that run's settings"
         noun = "revision" if asked.kind == "revise" else asked.kind
-        print(printable(f"A {noun} of run {parent.run}, with {settings}."), file=sys.stderr)
+        outcome.tell(f"A {noun} of run {parent.run}, with {settings}.")
         return child
 
     return await playing.play(args, start, parent.origin, config)

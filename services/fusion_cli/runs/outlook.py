@@ -27,8 +27,8 @@ async def tell(lead: Client, request: RunRequest) -> None:
 
 
 def _seats(request: RunRequest) -> str:
-    tournament, given = request.tournament or Tournament(), [entry.author for entry in request.given]
-    if request.tournament is None:
+    tournament, given = request.tournament, [entry.author for entry in request.given]
+    if tournament is None:
         return "Seats      those of the server's tournament" + (f", and {_names(given)}" if given else "")
     roles = {
         "candidates": [*tournament.candidates, *given],

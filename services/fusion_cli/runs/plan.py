@@ -16,7 +16,7 @@ from fusion_cli.runs.shares import Shares
 from fusion_cli.submit.request import Prepared, storable
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Broken
-from fusion_contracts.settings.config import Config
+from fusion_contracts.settings.config import Budget, Config
 from fusion_contracts.usage import Usage
 
 
@@ -24,19 +24,20 @@ from fusion_contracts.usage import Usage
 class Planned:
     name: str
     prepared: Prepared
-    words: Words | None  # what is to be drafted
+    words: Words | None = None  # what is to be drafted
     drafting: Usage | None = None  # what that cost
 
     def amend(self, **fields: object) -> None:
         self.prepared = replace(self.prepared, request=structs.replace(self.prepared.request, **fields))
 
-    async def start_with(self, shares: Shares, config: Config, server: str | None) -> None:
+    async def start_with(self, budget: Budget, config: Config, server: str | None) -> None:
         """Draft the task if it needs that, and give its run what is then left of the budget."""
         if self.words is None:
-            self.amend(budget=shares.whole)
+            self.amend(budget=budget)
             return
         from fusion_cli.drafting.drafter import draft
 
+        shares = Shares(budget)
         made = await draft(self.words, self.prepared, config, server, None)
         self.drafting = made.usage
         shares.charge(made.usage)
@@ -63,9 +64,8 @@ def plan(args: argparse.Namespace, scratch: Path) -> tuple[list[Planned], Config
     for number, (source, each) in enumerate(zip(sources, read, strict=True)):
         (folder := scratch / str(number)).mkdir()
         if isinstance(each, TaskFile):
-            planned.append(
-                Planned(source, place.prepare(each.task, each.hidden, folder, task_file=Path(source), **options), None)
-            )
+            prepared = place.prepare(each.task, each.hidden, folder, task_file=Path(source), **options)
+            planned.append(Planned(source, prepared))
             for note in each.notes:
                 outcome.tell(f"note: {note}")
         else:

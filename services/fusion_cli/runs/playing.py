@@ -1,7 +1,6 @@
 """A run from its submission to its report: followed on a server, driven in this process, or left in the background."""
 
 import argparse
-import sys
 from collections.abc import Awaitable, Callable
 
 from fusion_cli import client, outcome
@@ -17,7 +16,7 @@ async def play(args: argparse.Namespace, start: Start, origin: Origin, config: C
     view = await (_on_server(args, start) if args.server else _embedded(args, start, origin, config))
     if args.detach and not args.json:
         print(view.run)
-        print(f"Follow it with `fusion watch {view.run}{client.server_flag(args.server)}`.", file=sys.stderr)
+        outcome.tell(f"Follow it with `fusion watch {view.run}{client.server_flag(args.server)}`.")
         return 0
     return outcome.report(view, as_json=args.json)
 
@@ -25,7 +24,7 @@ async def play(args: argparse.Namespace, start: Start, origin: Origin, config: C
 async def _submit(lead: client.Client, args: argparse.Namespace, start: Start) -> RunView:
     view = await start(lead)
     if not args.detach:
-        print(f"run {view.run}", file=sys.stderr, flush=True)
+        outcome.tell(f"run {view.run}")
     outlook.tell_criteria(view)
     return view
 
@@ -42,7 +41,7 @@ async def _on_server(args: argparse.Namespace, start: Start) -> RunView:
         except BaseException:
             named = view.run + client.server_flag(args.server)
             ways = f"`fusion watch {named}` follows it, and `fusion cancel {named}` ends it"
-            print(f"Run {view.run} goes on at the server: {ways}.", file=sys.stderr)
+            outcome.tell(f"Run {view.run} goes on at the server: {ways}.")
             raise
 
 

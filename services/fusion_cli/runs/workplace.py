@@ -35,8 +35,7 @@ class Workplace:
         inputs += [path for folder in hidden if folder for path in folder.rglob("*")]
         if self.repository.dirty(besides=inputs):
             outcome.warn(f"uncommitted changes are left alone; {what} starts from HEAD ({self.repository.head[:12]})")
-        for warning in dict.fromkeys([*self.repository.warnings, *settings_warnings(self.config, served=self.served)]):
-            outcome.warn(warning)
+        outcome.warn(*dict.fromkeys([*self.repository.warnings, *settings_warnings(self.config, served=self.served)]))
 
 
 def of(args: argparse.Namespace) -> Workplace:

@@ -2,7 +2,6 @@
 
 from fusion_cli.shipping.destination import Delivery, Shipping
 from fusion_contracts.api.requests import Shipment
-from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import Conflict
 from fusion_workspace.git.errors import GitFailed
 
@@ -15,7 +14,7 @@ class Branch:
     def describe(self) -> str:
         return f"create the branch {self._order.branch}"
 
-    def deliver(self, view: RunView) -> Delivery:
+    def deliver(self) -> Delivery:
         order = self._order
         if held := self._held():
             return Delivery(Shipment("branch", order.branch, held), fresh=False)

@@ -1,12 +1,14 @@
 """The selected commit, and its twins: the same tree and parent under a person's own name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping import filtering, hooks
+from fusion_cli.shipping.summary import explanation
+from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict, CorruptArtifact
 from fusion_contracts.names import digest_of
 from fusion_workspace.git import filters, objects
@@ -26,17 +28,11 @@ class Authorship:
 
 class SelectedCommit:
     def __init__(
-        self,
-        repository: Repository,
-        pack: bytes,
-        commit: str,
-        base: str,
-        authorship: Authorship,
-        explain: Callable[[list[str]], str] | None = None,
-        *,
-        verify: bool = True,
+        self, repository: Repository, view: RunView, pack: bytes, authorship: Authorship, *, verify: bool
     ) -> None:
-        """Checks what it is given, and changes nothing. `explain` makes a twin's body from the changed paths."""
+        """Checks that the pack holds the run's selected commit, and changes nothing."""
+        assert view.selected
+        commit, base = view.selected.commit, view.base
         self._repository = repository
         self._git = repository.git
         self._pack = pack
@@ -54,7 +50,7 @@ class SelectedCommit:
         self._message: bytes | None = None
         self._accepted: list[bytes] = []
         if authorship != Authorship():
-            body = explain(self._paths()) if explain and (authorship.explain or authorship.message is None) else ""
+            body = explanation(view, self._paths()) if authorship.explain or authorship.message is None else ""
             self._message = self._worded(authorship, body)
             # A twin that release 0.1.0 shipped has no body.
             self._accepted = [self._message] if authorship.explain else [self._message, self._worded(authorship, "")]

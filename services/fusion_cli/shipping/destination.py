@@ -1,6 +1,5 @@
 """What every destination is given, and what it answers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,7 +7,6 @@ from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.commit import SelectedCommit
 from fusion_contracts.api.requests import Shipment
 from fusion_contracts.api.views import RunView
-from fusion_contracts.errors import BadInput
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,6 @@ class Shipping:
     selection: SelectedCommit
     remote: str | None = None
     target: str | None = None
-    relatives: Sequence[RunView] = ()  # the other runs of its family, the last to change at the end
 
     @property
     def branch(self) -> str:
@@ -37,12 +34,6 @@ class Shipping:
         found = [self.tip(self.branch), *(shipment.commit for shipment in reversed(self.view.shipments))]
         return list(filter(None, found))
 
-    def check_target(self) -> None:
-        if self.target is None:
-            return
-        if self.repository.git.attempt("check-ref-format", f"refs/heads/{self.target}").returncode:
-            raise BadInput(f'--target "{self.target}" is not a valid name for a branch')
-
 
 @dataclass(frozen=True)
 class Delivery:
@@ -59,5 +50,5 @@ class Destination(Protocol):
     def describe(self) -> str:
         """What shipping will do, to follow "and" in the question."""
 
-    def deliver(self, view: RunView) -> Delivery:
-        """Ship the commit that `view` approves, under the repository's lock. It is safe to repeat."""
+    def deliver(self) -> Delivery:
+        """Ship the commit that is approved, under the repository's lock. It is safe to repeat."""

@@ -7,7 +7,6 @@ from fusion_cli.repository.git import users_git
 from fusion_cli.shipping.destination import Delivery, Shipping
 from fusion_cli.shipping.operations import check_at_rest
 from fusion_contracts.api.requests import Shipment
-from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
 from fusion_workspace.git.errors import GitFailed
 
@@ -33,7 +32,7 @@ class Merge:
     def describe(self) -> str:
         return f"fast-forward {self._target}"
 
-    def deliver(self, view: RunView) -> Delivery:
+    def deliver(self) -> Delivery:
         if held := self._held():
             return Delivery(Shipment("merge", self._target, held), fresh=False)
         order, ref = self._order, f"refs/heads/{self._target}"
@@ -43,7 +42,7 @@ class Merge:
             if worktree and Path(worktree).is_dir():
                 users_git(Path(worktree)).run(*_FAST_FORWARD, commit)
             else:
-                order.repository.git.run("update-ref", "-m", "fusion ship", ref, commit, view.base)
+                order.repository.git.run("update-ref", "-m", "fusion ship", ref, commit, order.view.base)
         except GitFailed as error:
             raise Conflict(
                 f"{worktree or order.repository.root}: {self._target} was not changed. git says: {error.reason}. "

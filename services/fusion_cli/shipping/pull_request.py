@@ -23,20 +23,21 @@ class _Request:
 
 
 class PullRequest:
-    def __init__(self, order: Shipping) -> None:
+    def __init__(self, order: Shipping, relatives: list[RunView]) -> None:
         self._order = order
+        self._relatives = relatives  # the other runs of its family, the last to change at the end
         # As written, since `url.*.insteadOf` may turn it into a mirror's.
         address = order.repository.git.line("config", f"remote.{remote_of(order)}.url", ok=(0, 1))
         self._forge = (GitLab if on_gitlab(address, os.environ) else GitHub)(address, os.environ)
         self._push = Push(order)
 
     def describe(self) -> str:
-        relatives = self._order.relatives
-        if earlier := [each.target for run in relatives for each in run.shipments if each.to == "pr"]:
+        if earlier := [each.target for run in self._relatives for each in run.shipments if each.to == "pr"]:
             return f"update {earlier[-1]}, or open a {self._forge.noun} if that is closed"
         return f"open a {self._forge.noun} on {self._forge.repository}"
 
-    def deliver(self, view: RunView) -> Delivery:
+    def deliver(self) -> Delivery:
+        view = self._order.view
         # Asked first, so that a bad token is found before anything is pushed.
         requests = self._requests(view)
         own = {each.target: each for each in view.shipments if each.to == "pr"}
@@ -45,14 +46,14 @@ class PullRequest:
         request = next((each for each in requests if each.pull.state == "open"), None)
         if request and request.branch != self._order.branch:
             return self._update(view, request)
-        pushed = self._push.deliver(view)
+        pushed = self._push.deliver()
         commit = pushed.shipment.commit
         pull = request.pull if request else self._open(view, commit)
         note = self._successor(view, requests[-1]) if requests and not request else ""
         return Delivery(Shipment("pr", pull.html_url, commit), pushed.fresh or not request, note, self._forge.noun)
 
     def _requests(self, view: RunView) -> list[_Request]:
-        family = [*self._order.relatives, view]
+        family = [*self._relatives, view]
         shipped: dict[str, dict[str, RunView]] = {}
         for run in family:
             for each in run.shipments:
@@ -81,7 +82,7 @@ class PullRequest:
 
     def _update(self, view: RunView, request: _Request) -> Delivery:
         order, url, branch = self._order, request.pull.html_url, request.branch
-        commit = self._push.replace(view, branch, list(request.shipped), url)
+        commit = self._push.replace(branch, list(request.shipped), url)
         moved = (
             view.origin.branch if all(r.origin.branch != view.origin.branch for r in request.shipped.values()) else None
         )

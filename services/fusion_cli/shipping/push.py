@@ -5,7 +5,6 @@ import shlex
 from fusion_cli.shipping.branch import Branch
 from fusion_cli.shipping.destination import Delivery, Shipping
 from fusion_contracts.api.requests import Shipment
-from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
 from fusion_contracts.text import counted, one_line
 from fusion_workspace.git.errors import GitFailed
@@ -26,24 +25,24 @@ class Push:
     def describe(self) -> str:
         return f"push {self._order.branch} to {self.remote}"
 
-    def deliver(self, view: RunView) -> Delivery:
+    def deliver(self) -> Delivery:
         order = self._order
         # The commit is named, and not the branch, which may have gained work that nobody approved.
-        commit = self._branch.deliver(view).shipment.commit
+        commit = self._branch.deliver().shipment.commit
         shipment = Shipment("push", f"{self.remote}/{order.branch}", commit)
         if (fresh := self._send(commit, order.branch)) is not None:
             return Delivery(shipment, fresh)
-        if shipment in view.shipments:
+        if shipment in order.view.shipments:
             return Delivery(shipment, fresh=False)  # people have built on it since
         raise Conflict(
             f"{shipment.target} already holds other commits, and Fusion never forces a push. Look at them with "
             f"`git fetch {self.remote} {order.branch}`; if they can go, delete that branch and ship again."
         )
 
-    def replace(self, view: RunView, branch: str, shipped: list[str], request: str) -> str:
+    def replace(self, branch: str, shipped: list[str], request: str) -> str:
         """Put the commit on a relative's remote branch, in place of one that Fusion `shipped` there and no other."""
         order, tip = self._order, self.remote_tip(branch)
-        commit = self._branch.deliver(view).shipment.commit
+        commit = self._branch.deliver().shipment.commit
         if tip and order.repository.has_commit(tip) and order.selection.version_under(tip) == commit:
             return commit  # it is there, perhaps under a colleague's commits
         # With a lease, the remote refuses if the branch has moved since we looked.

@@ -6,17 +6,18 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from fusion_cli.client import Client, local_user
+from fusion_cli.outcome import tell
 from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.branch import Branch
 from fusion_cli.shipping.commit import Authorship, SelectedCommit
 from fusion_cli.shipping.destination import Delivery, Destination, Shipping
 from fusion_cli.shipping.merge import Merge
 from fusion_cli.shipping.push import Push
-from fusion_cli.shipping.summary import explanation
+from fusion_cli.terminal.layout import encodable
+from fusion_cli.terminal.summary import defect_lines, summary
 from fusion_contracts.api import requests
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict, FusionError
@@ -57,18 +58,9 @@ async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery 
         check_named(view, selected, options.approve)
     repository = Repository.of_run(view, options.repo)
     pack = await client.selected_pack(view.run)
-    explain = partial(explanation, view)
-    selection = SelectedCommit(
-        repository, pack, selected, view.base, options.authorship, explain, verify=options.verify
-    )
-
-    async def place() -> Destination:
-        relatives = await _relatives(client, view) if options.to == "pr" else []
-        return _destination(
-            options.to, Shipping(view, repository, selection, options.remote, options.target, relatives)
-        )
-
-    destination = await place()
+    selection = SelectedCommit(repository, view, pack, options.authorship, verify=options.verify)
+    order = Shipping(view, repository, selection, options.remote, options.target)
+    destination = await _destination(client, options.to, order)
 
     if options.approve is not None or all(each.commit != selected for each in view.approvals):
         if options.approve is not None:
@@ -83,14 +75,15 @@ async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery 
     if isinstance(destination, Merge):
         destination.run_hooks()
     else:
-        selection.run_hooks(Shipping(view, repository, selection).earlier())
+        selection.run_hooks(replace(order, view=view).earlier())
 
     with locked(repository.common_dir / "fusion-ship.lock"):
         # The run may have been rejected during the wait. From here on it cannot be.
         view = await client.shipping(view.run, selected, by=local_user(), begun=True)
         try:
             # Made anew, since a relative may have shipped during the wait.
-            delivery = (await place()).deliver(view)
+            destination = await _destination(client, options.to, replace(order, view=view))
+            delivery = destination.deliver()
         except BaseException:
             with suppress(FusionError):
                 await client.shipping(view.run, selected, by=local_user(), begun=False)
@@ -120,12 +113,14 @@ async def _record(client: Client, run: str, shipment: requests.Shipment) -> None
         raise (BadInput if isinstance(error, BadInput) else FusionError)(message) from error
 
 
-def _destination(to: requests.Destination, order: Shipping) -> Destination:
-    order.check_target()
+async def _destination(client: Client, to: requests.Destination, order: Shipping) -> Destination:
+    target = order.target
+    if target is not None and order.repository.git.attempt("check-ref-format", f"refs/heads/{target}").returncode:
+        raise BadInput(f'--target "{target}" is not a valid name for a branch')
     if to == "pr":
         from fusion_cli.shipping.pull_request import PullRequest
 
-        return PullRequest(order)
+        return PullRequest(order, await _relatives(client, order.view))
     return _KINDS[to](order)
 
 
@@ -145,21 +140,16 @@ def check_named(view: RunView, selected: str, named: str) -> None:
 
 def _tell_defects(view: RunView) -> None:
     """Said last before an approval, since the top of the summary has scrolled away by then."""
-    from fusion_cli.terminal.summary import defect_lines
-
     for objection in wording.objections(view):
-        print(printable(f"\nNote: {objection}"), file=sys.stderr)
+        tell(f"\nNote: {objection}")
     if view.known_defects:
         heading = f"It has {counted(len(view.known_defects), 'known defect')}:"
         lines = [f"  {line}" for line in defect_lines(view, view.known_defects)]
-        print(printable("\n".join(["", heading, *lines])), file=sys.stderr)
+        tell("\n".join(["", heading, *lines]))
 
 
 def ask(view: RunView, selection: SelectedCommit, action: str) -> bool:
     """Show the evidence and ask. Without a terminal, refuse and say what to type."""
-    from fusion_cli.terminal.layout import encodable
-    from fusion_cli.terminal.summary import summary
-
     commit = selection.selected.id
     print(summary(view), encodable(printable(selection.diffstat()), sys.stdout), sep="\n\n", flush=True)
     _tell_defects(view)

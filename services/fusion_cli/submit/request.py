@@ -4,18 +4,16 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from msgspec import structs
 
 from fusion_cli.client import Client
 from fusion_cli.repository.private import pack_private
 from fusion_cli.repository.repository import Repository
-from fusion_cli.submit.difference import upload_base
+from fusion_cli.submit.uploads import upload, upload_base
 from fusion_contracts import limits
 from fusion_contracts.api.requests import GivenEntry, Origin, RunRequest
 from fusion_contracts.artifacts.contract import Task
-from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.errors import BadInput
 from fusion_contracts.names import digest_of
 from fusion_contracts.settings.config import Config, Tournament
@@ -24,38 +22,19 @@ from fusion_runtime.system.files import digest_of_file, fusion_home
 
 _DROPPINGS = {".git", "__pycache__", ".pytest_cache", ".DS_Store"}
 
-Uploads = dict[tuple[Literal["trees", "hidden"], str], Path]
-
 
 @dataclass(frozen=True)
 class Prepared:
     request: RunRequest
-    uploads: Uploads
-    repository: Repository | None = None
-
-    async def upload(self, client: Client) -> None:
-        """Send it all as it is, the base whole."""
-        await upload(self.uploads, client)
+    repository: Repository
+    trees: dict[str, Path]  # the files to upload, by digest
+    hidden: dict[str, Path]
 
     async def send(self, client: Client) -> RunRequest:
         """Send as little as will do, and return the request that names it."""
-        base = await send(self.uploads, self.request.base, self.repository, self.request.project, client)
+        base = await upload_base(self.request.base, self.trees, self.repository, self.request.project, client)
+        await upload("hidden", self.hidden, client)
         return structs.replace(self.request, base=base)
-
-
-async def send(uploads: Uploads, base: Base, repository: Repository | None, project: str, client: Client) -> Base:
-    rest = dict(uploads)
-    if repository:
-        base = await upload_base(base, rest.pop(("trees", base.pack)), repository, project, client)
-    await upload(rest, client)
-    return base
-
-
-async def upload(uploads: Uploads, client: Client) -> None:
-    """Send what the lead does not have yet."""
-    for (bucket, digest), path in uploads.items():
-        if not await client.has_upload(bucket, digest):
-            await client.upload(bucket, path)
 
 
 def prepare(
@@ -75,22 +54,21 @@ def prepare(
     start = f"{repository.head}:{config.gate.with_defaults().dir}"
     if config.gate.dir and repository.git.line("cat-file", "-t", start, ok=(0, 128)) != "tree":
         raise BadInput(f"`gate.dir` is {config.gate.dir!r}, and HEAD has no such folder. Name it from the top.")
-    uploads: Uploads = {}
+    trees, tests = {}, {}
     contents = [(path.stem, _read_patch(path)) for path in patches]
     contents += [(ref, repository.ref_patch(ref)) for ref in refs]
     given = []
     for number, (author, patch) in enumerate(contents):
         given.append(GivenEntry(clip(one_line(author), 200), digest_of(patch)))
-        uploads["trees", given[-1].patch] = path = scratch / f"{number}.patch"
+        trees[given[-1].patch] = path = scratch / f"{number}.patch"
         path.write_bytes(patch)
     hidden_digest = None
     if hidden:
         _refuse_committed(hidden, repository, config.gate.history)
         hidden_digest = _pack_hidden(hidden, scratch / "hidden.tar")
-        uploads["hidden", hidden_digest] = scratch / "hidden.tar"
+        tests[hidden_digest] = scratch / "hidden.tar"
     base, files = repository.pack_base(fusion_home() / "cache", config.gate.history)
     private, archive = pack_private(config.gate, repository, scratch)
-    uploads |= {("trees", digest): path for digest, path in (files | archive).items()}
     request = RunRequest(
         task=task,
         base=structs.replace(base, private=private),
@@ -111,7 +89,7 @@ def prepare(
             [ref for ref in refs if ref.isprintable() and len(ref) <= 1000],
         ),
     )
-    return Prepared(request, uploads, repository)
+    return Prepared(request, repository, trees | files | archive, tests)
 
 
 def storable(path: Path | None) -> str | None:

@@ -19,7 +19,7 @@ def lead(tmp_path_factory):
 def prepared(lead):
     prepared = lead.prepare()
     for token in ("payments", "search", "both", "operator"):
-        lead.remote(token, prepared.upload)
+        lead.remote(token, prepared.send)
     return prepared
 
 

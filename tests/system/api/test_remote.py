@@ -62,7 +62,7 @@ def test_an_error_comes_back_as_itself(lead, monkeypatch, error):
 )
 def test_the_first_call_of_a_run_says_what_is_wrong_with_the_token(lead, prepared, token, error, words):
     with pytest.raises(error, match=words):
-        lead.remote(token, prepared.upload)
+        lead.remote(token, prepared.send)
 
 
 @pytest.mark.parametrize("name", ["", "..", "last/diff", "last?project=x", "é"])
@@ -120,7 +120,7 @@ def test_a_submit_whose_answer_is_lost_starts_one_run(lead, prepared, waiting, m
     posts = lose_the_first_answer(lead, monkeypatch)
 
     async def submit(client):
-        await prepared.upload(client)
+        await prepared.send(client)
         view = await client.submit(structs.replace(waiting, project="retried"), by="ignored")
         return view.run, [summary.run for summary in (await client.runs(projects=["retried"])).runs]
 

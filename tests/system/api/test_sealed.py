@@ -84,7 +84,7 @@ def watched(tmp_path_factory):
         for name in holds.values():
             board.hold(name)
         prepared = lead.prepare()
-        lead.remote("operator", prepared.upload)
+        lead.remote("operator", prepared.send)
         run = lead.remote("operator", lambda client: client.submit(prepared.request, by="ignored")).run
         stream = listener.submit(lead.http, "operator", "GET", f"/v1/runs/{run}/events")
 

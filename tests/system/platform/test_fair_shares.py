@@ -207,7 +207,7 @@ async def test_drafts_at_once_are_limited_too(project):
     project.config["server"] = {"ceilings": {"*": {"runs_at_once": 1}}}
     bus = LocalBus(project.folder / "runs")
     async with shared_lead(project, bus) as shared:
-        await shared.prepared.upload(shared.lead)
+        await shared.prepared.send(shared.lead)
         asked = DraftRequest("Fix it.", shared.prepared.request.base)
         first = await shared.lead.draft(asked, by="test", key="k")
         assert (await shared.lead.draft(asked, by="test", key="k")).draft == first.draft

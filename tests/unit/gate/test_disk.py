@@ -1,15 +1,13 @@
 """`disk_mb`, the machine's memory, and the folders that jobs leave."""
 
-import argparse
-import asyncio
 import os
 import threading
 
 import pytest
 
-from fusion_cli.commands import gc
 from fusion_cli.local.machine import with_memory
 from fusion_cli.local.variables import variables_for
+from fusion_cli.main import main
 from fusion_contracts.settings.config import Config
 from fusion_runtime.worker.context import Scratch
 from fusion_runtime.worker.sandbox import Command
@@ -74,8 +72,9 @@ def test_local_jobs_share_no_more_than_the_machine_has_and_up_passes_its_setting
 
 def test_gc_removes_a_dead_jobs_folder_and_leaves_a_living_one(tmp_path, monkeypatch):
     monkeypatch.setenv("FUSION_HOME", str(tmp_path))
+    monkeypatch.delenv("FUSION_SERVER", raising=False)
     living = Scratch(tmp_path / "work")
     (tmp_path / "work" / "job-dead" / "checkout").mkdir(parents=True)
-    assert asyncio.run(gc.run(argparse.Namespace(server=None, json=False))) == 0
+    assert main(["gc"]) == 0
     assert list((tmp_path / "work").iterdir()) == [living.path]
     living.remove()

@@ -1,4 +1,4 @@
-"""A new base as a difference from one that the lead has."""
+"""Sends a lead the files that it lacks. A new base may go as a difference from one that it has."""
 
 import asyncio
 from pathlib import Path
@@ -8,14 +8,24 @@ from msgspec import structs
 
 from fusion_cli.client import Client
 from fusion_cli.repository.repository import Repository
+from fusion_contracts.api.http import UploadBucket
 from fusion_contracts.artifacts.trees import EARLIER_PACKS, Base
 from fusion_workspace.git.errors import GitFailed
 
 _WORTH_IT = 1 << 16  # bytes of a whole pack
 
 
-async def upload_base(base: Base, whole: Path, repository: Repository, project: str, lead: Client) -> Base:
-    """Send the base's pack or, if that is much less, what a stored base lacks. Returns the base as the lead has it."""
+async def upload(bucket: UploadBucket, files: dict[str, Path], lead: Client) -> None:
+    for digest, path in files.items():
+        if not await lead.has_upload(bucket, digest):
+            await lead.upload(bucket, path)
+
+
+async def upload_base(base: Base, files: dict[str, Path], repository: Repository, project: str, lead: Client) -> Base:
+    """Send the files, but the base's pack as a difference if that is much less. Returns the base as the lead has it."""
+    rest = dict(files)
+    whole = rest.pop(base.pack)
+    await upload("trees", rest, lead)
     if await lead.has_upload("trees", base.pack):
         return base
     if whole.stat().st_size > _WORTH_IT and (known := await _nearest(base, repository, project, lead)):
