@@ -138,7 +138,8 @@ class _Attempt:
         if self.settings.network == "host":
             return None
         models = [proxy.url] if proxy else upstream.own_servers(self.settings, self.access)
-        return Exits([*self.workdir.hosts(), *self.settings.hosts, *named_in(models)], refused=self.context.refused)
+        hosts = [] if self.settings.network == "model" else [*self.workdir.hosts(), *self.settings.hosts]
+        return Exits([*hosts, *named_in(models)], refused=self.context.refused)
 
     def _command(self, session: Session, proxy: "Proxy | None", scripts: ProbeScripts | None) -> Command:
         launch = self.preset.launch(session)

@@ -41,7 +41,8 @@ def _draft(job: DraftTask, context: JobContext) -> Produced:
     values = prompt_values(context.store.get("contracts", job.ticket.contract), job.agent)
     contract = context.contract(job.ticket)
     brief = {"format": 1, "request": contract.body, "checks": values["checks"]}
-    prompt = prompts.built_in("draft", "fusion_candidate_runner", context, **values | brief, gate=contract.gate)
+    values |= brief | {"gate": contract.gate, "backtest": job.backtest}
+    prompt = prompts.built_in("draft", "fusion_candidate_runner", context, **values)
     return run_agent(job, context, msgspec.json.encode(brief), lambda _: prompt, probes={})
 
 

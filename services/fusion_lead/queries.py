@@ -63,11 +63,17 @@ class Queries:
         return found[0]
 
     async def runs(
-        self, *, projects: Sequence[str] | None = None, state: RunState | None = None, after: str = "", limit: int = 50
+        self,
+        *,
+        projects: Sequence[str] | None = None,
+        state: RunState | None = None,
+        after: str = "",
+        limit: int = 50,
+        backtests: bool = False,
     ) -> RunPage:
         if after and not re.fullmatch(r"[0-9]{16}-[0-9a-f]{12}", after):
             raise BadInput("`after` must be the `next` of an earlier page")
-        page = await asyncio.to_thread(self._catalog.page, projects, state, after, max(1, limit))
+        page = await asyncio.to_thread(self._catalog.page, projects, state, after, max(1, limit), backtests=backtests)
         return RunPage(await self._marked(page.runs), page.next)
 
     async def load(self, run: str) -> Run:
@@ -139,7 +145,7 @@ class Queries:
 
         totals = Totals(since, until)
         unreadable: dict[str, str] = {}
-        async for run in self._all(projects, unreadable, began=totals.covers):
+        async for run in self._all(projects, unreadable, began=totals.covers, backtests=False):
             totals.add(run)
         return structs.replace(totals.stats(), unreadable=list(unreadable))
 
@@ -181,9 +187,11 @@ class Queries:
         unreadable: dict[str, str],
         state: RunState | None = None,
         began: Callable[[float], bool] = lambda at: True,
+        backtests: bool = True,
     ) -> AsyncIterator[Run]:
         """The runs that can be read. Any other goes into `unreadable` with its project, unless it is abandoned."""
-        for summary in (await self.runs(projects=projects, state=state, limit=sys.maxsize - 1)).runs:
+        page = await self.runs(projects=projects, state=state, limit=sys.maxsize - 1, backtests=backtests)
+        for summary in page.runs:
             try:
                 if began(summary.created):
                     yield await self.load(summary.run)

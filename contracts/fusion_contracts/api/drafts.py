@@ -25,6 +25,7 @@ class DraftRequest(Struct, frozen=True):
     gate: GateSettings = GateSettings()  # left empty: the operator's
     agent: Short | None = None  # None: the first candidate of the lead's tournament
     project: Token = "default"
+    backtest: bool = False  # `text` is a commit's message and tests, and the agent reaches only its model
 
     def as_run(self) -> RunRequest:
         """The run whose uploads and policy a draft shares. It has no criteria yet."""

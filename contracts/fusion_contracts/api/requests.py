@@ -51,6 +51,7 @@ class RunRequest(Struct, frozen=True):
     project: Token = "default"
     origin: Origin = Origin()
     candidates: Annotated[list[Short], Meta(max_length=limits.CANDIDATES)] = []  # in place of the tournament's
+    backtest: bool = False  # it replays history: its agents reach only their model, and it cannot ship
 
 
 class LineComment(Struct, frozen=True):

@@ -43,6 +43,7 @@ class SubmissionView(Struct, frozen=True, kw_only=True):
     cut_off: bool = False  # by time, the budget or its vendor; `reason` says which
     models: list[str] = []  # those that answered it, where the model proxy saw that
     held_key: str = ""  # why its agent had a real credential, if it had
+    seconds: float | None = None  # with its checkout and `setup`
 
 
 class EntryView(Struct, frozen=True, kw_only=True):
@@ -228,6 +229,7 @@ class RoundView(Struct, frozen=True):
     stage: Stage
     purpose: Purpose
     name: str  # such as "Pass 2" or "Repair 1"
+    seconds: float | None = None  # once the run is unsealed, if the round came to its end
 
 
 class Notice(Struct, frozen=True):
@@ -262,6 +264,7 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     known_usd: float = 0.0  # as in `RunView`, once it has ended
     estimated: bool = False  # whether part of its cost is an estimate
     replaced_by: str | None = None  # as in `RunView`
+    backtest: bool = False
 
 
 class RunPage(Struct, frozen=True):
@@ -320,3 +323,4 @@ class RunView(Struct, frozen=True, kw_only=True):
     known_defects: list[Defect] = []  # the selected entry's, the worst first
     replaced_by: str | None = None  # the descendant that has shipped. This run then waits for nobody, and cannot ship
     escalation: Escalation | None = None  # None if the whole field was seated from the start
+    backtest: bool = False  # it replays history, and cannot be approved or shipped

@@ -63,6 +63,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     inheritance: "Inheritance | None" = None  # set exactly when `parent` is
     drafted_by: str | None = None  # the agent that proposed the criteria
     escalates: bool = False  # it starts with its first seat alone
+    backtest: bool = False  # it replays history, and cannot ship
 
 
 class Seat(Struct, frozen=True):

@@ -43,6 +43,8 @@ class RunCandidate(Struct, frozen=True, tag="run-candidate"):
 class DraftTask(RunCandidate, frozen=True, tag="draft-task"):
     """The agent reads the base, and proposes criteria for the contract's text. Its tree is not kept."""
 
+    backtest: bool = False
+
 
 class ApplyPatch(Struct, frozen=True, tag="apply-patch"):
     ticket: Ticket

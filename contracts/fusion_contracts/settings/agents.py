@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from fusion_contracts.names import Count, Seconds, Token, Variable
-from fusion_contracts.settings.gate import HostPattern, Reach
+from fusion_contracts.settings.gate import HostPattern
 from fusion_contracts.usage import Price
 
 AgentKind = Literal["claude-code", "codex", "gemini", "opencode", "aider", "mini-swe-agent", "command"]
@@ -34,4 +34,4 @@ class AgentSettings(Struct, frozen=True):
     models: list[str] = []  # what it may ask for besides its own model and cheaper ones, as shell patterns
     price: Price | None = None  # of its model, in place of the price list's
     hosts: list[HostPattern] = []  # that it may reach, besides its model and what `setup` may
-    network: Reach = "closed"
+    network: Literal["closed", "host", "model"] = "closed"  # `model`: no host but that, and no search through it

@@ -36,6 +36,9 @@ def launch(session: Session) -> Launch:
         env[KEYS[0]] = NO_KEY
     if session.access.headers:
         env["ANTHROPIC_CUSTOM_HEADERS"] = "\n".join(map(": ".join, session.access.headers.items()))
+    barred = "EnterWorktree,ScheduleWakeup,CronCreate"  # work done elsewhere or later would be lost
+    if settings.network == "model":
+        barred += ",WebSearch,WebFetch"
     args = [
         "--print",
         "--output-format=stream-json",  # so that a run which is cut short has still told its usage
@@ -44,7 +47,7 @@ def launch(session: Session) -> Launch:
         "--permission-mode=bypassPermissions",  # Fusion's sandbox is the boundary
         "--setting-sources=user",  # not the repository's: its `ask` and `deny` rules hold in every mode
         "--strict-mcp-config",
-        "--disallowedTools=EnterWorktree,ScheduleWakeup,CronCreate",  # work done elsewhere or later would be lost
+        f"--disallowedTools={barred}",
         f"--add-dir={session.folder}",
         f"--settings={ours}",
         *([f"--model={settings.model}"] if settings.model else []),

@@ -99,6 +99,8 @@ def launch(session: Session) -> Launch:
     config = [_CONFIG, f"shell_environment_policy.exclude = {_toml([_KEY])}"]
     # Codex would trust the checkout, and then obey its .codex folder.
     config.append(f'projects.{_toml(str(session.checkout.resolve()))}.trust_level = "untrusted"')
+    if settings.network == "model":
+        config.append('web_search = "disabled"')
     if settings.effort:
         config.append(f"model_reasoning_effort = {_toml(settings.effort)}")
     if settings.base_url or access.headers:

@@ -1,11 +1,15 @@
 """What an agent's request asks for, and the form in which it is passed on."""
 
+import re
 from dataclasses import dataclass
 
 import msgspec
 
 from fusion_agents.program.untrusted import Json, at, count, objects_at, text_at
 from fusion_agents.proxy.replies import Wire
+
+# The tools with which a vendor's server reaches the web for the model.
+_BROWSING = re.compile(r"web_?(search|fetch)|google_?search|url_?context|^mcp", re.IGNORECASE)
 
 
 class Refused(Exception):
@@ -21,6 +25,7 @@ class Asked:
     metered_body: bytes | None  # with a request for the usage, where the agent made none
     limit: int  # of the reply's tokens, or 0
     tier: dict[str, str]
+    browses: bool = False
 
 
 def read_request(wire: Wire, body: bytes, model_in_path: str) -> Asked:
@@ -52,4 +57,13 @@ def read_request(wire: Wire, body: bytes, model_in_path: str) -> Asked:
         metered_body,
         limit or count(said.get("generationConfig"), "maxOutputTokens"),
         {name: text_at(said, name) for name in ("service_tier", "speed") if text_at(said, name)},
+        _browses(said),
     )
+
+
+def _browses(said: Json) -> bool:
+    """Whether it turns such a tool on, by a field of its own or a tool's kind. A function's name is not looked at."""
+    tools = objects_at(said, "tools")
+    fields = [name for name, value in said.items() if value not in (None, [])]
+    words = [*fields, *(text_at(tool, "type") for tool in tools), *(key for tool in tools for key in tool)]
+    return any(map(_BROWSING.search, words))

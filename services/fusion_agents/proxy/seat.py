@@ -23,7 +23,9 @@ class Seat:
         self._named = {_plain(word.rpartition("=")[2]) for word in words}
 
     def check(self, asked: Asked) -> None:
-        """Raises `Refused` for a model that is not the seat's."""
+        """Raises `Refused` for a model that is not the seat's, or a search that it may not make."""
+        if asked.browses and self._settings.network == "model":
+            raise Refused("this agent may reach only its model, and not the web through it")
         for model in filter(None, [asked.model, *asked.others]):
             if not self._allows(model):
                 own = self._own or "a seat with no `model`"

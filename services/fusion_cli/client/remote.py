@@ -119,13 +119,20 @@ class RemoteLead:
         return (await self._get(RunView, _path(name), project=projects)).run
 
     async def runs(
-        self, *, projects: Sequence[str] | None = None, state: RunState | None = None, after: str = "", limit: int = 50
+        self,
+        *,
+        projects: Sequence[str] | None = None,
+        state: RunState | None = None,
+        after: str = "",
+        limit: int = 50,
+        backtests: bool = False,
     ) -> RunPage:
         """Newest first. `projects=None` is all that the caller may see."""
         page = RunPage([], after)
         while page.next is not None and len(page.runs) < limit:
             size = min(limit - len(page.runs), PAGE_RUNS)
-            more = await self._get(RunPage, "/v1/runs", project=projects, state=state, after=page.next, limit=size)
+            chosen = {"project": projects, "state": state, "backtests": backtests or None}
+            more = await self._get(RunPage, "/v1/runs", after=page.next, limit=size, **chosen)
             page = RunPage(page.runs + more.runs, more.next)
         return page
 

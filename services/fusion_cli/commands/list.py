@@ -11,13 +11,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--state", choices=get_args(RunState), help="only runs in this state")
     parser.add_argument("--limit", metavar="N", type=outcome.positive, default=50, help="at most this many (50)")
     parser.add_argument("--project", metavar="NAME", action="append", help="only this project's runs")
+    parser.add_argument("--backtests", action="store_true", help="with the runs of `fusion backtest`")
     client.add_server(parser)
     outcome.add_json(parser)
 
 
 async def run(args: argparse.Namespace) -> None:
     async with client.connect(args.server) as lead:
-        page = await lead.runs(projects=args.project, state=args.state, limit=args.limit)
+        page = await lead.runs(projects=args.project, state=args.state, limit=args.limit, backtests=args.backtests)
     if args.json:
         outcome.print_json(page.runs)
     else:

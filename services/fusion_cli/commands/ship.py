@@ -66,7 +66,7 @@ async def run(args: argparse.Namespace) -> int:
     options = ShipOptions(args.to, args.approve, args.repo, args.remote, args.target, authorship, not args.no_verify)
     async with connect(args.server) as client:
         view = await client.view(await client.resolve(args.run))
-        if args.wait is not None:
+        if args.wait is not None and not view.backtest:
             view = await _decided(client, view, args.wait)
             if view.state in ("running", "ready") and not (view.approvals or view.replaced_by):
                 where = "on the lead's page" if args.server else "in `fusion ui`"

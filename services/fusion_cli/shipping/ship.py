@@ -47,6 +47,8 @@ class ShipOptions:
 
 async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery | None:
     """Approve, deliver and record the selected commit. None if the person was asked and said no."""
+    if view.backtest:
+        raise Conflict(f"run {view.run} is part of a backtest, so it cannot be approved or shipped")
     if view.replaced_by:
         raise Conflict(wording.replaced(view.run, view.replaced_by))
     if view.state not in ("ready", "shipped") or not view.selected:

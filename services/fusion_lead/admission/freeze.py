@@ -22,6 +22,7 @@ from fusion_contracts.settings.config import Budget, Config, Tournament
 from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.settings.server import Ceiling
 from fusion_lead.admission import ceilings
+from fusion_lead.engine.drafts import confined
 from fusion_lead.rules import budget
 from fusion_runtime.store import Store
 from fusion_workspace.git.stamps import discarding
@@ -74,6 +75,8 @@ def spec_of(
     traceparent: str | None,
 ) -> RunSpec:
     agents = _chosen("agent", [*tournament.candidates, *(seat.agent for seat in tournament.integrators)], config.agents)
+    if request.backtest:
+        agents = {name: confined(agent) for name, agent in agents.items()}
     judges = _chosen("judge", [*tournament.jury, tournament.qa or tournament.jury[0]], config.judges)
     _require_uploads(request, store)
     left = {"gate": request.gate == GateSettings(), "tournament": not (request.tournament or request.candidates)}
@@ -104,6 +107,7 @@ def spec_of(
         rules=RULES,
         cost_lines=budget.COST_LINES,
         drafted_by=request.task.drafted_by,
+        backtest=request.backtest,
         most_grafts=limits.GRAFTS,
         left_to_lead=[table for table, is_left in left.items() if is_left],
     )

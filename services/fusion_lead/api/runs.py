@@ -58,9 +58,10 @@ async def list_runs(
     state: RunState | None = None,
     after: After = "",
     limit: Annotated[int, Query(ge=1, le=PAGE_RUNS)] = 50,
+    backtests: bool = False,
 ) -> Response:
-    """The runs of the token's projects, newest first."""
-    return bodies.json(await lead.runs(projects=projects, state=state, after=after, limit=limit))
+    """The runs of the token's projects, newest first. Those of backtests are left out unless asked for."""
+    return bodies.json(await lead.runs(projects=projects, state=state, after=after, limit=limit, backtests=backtests))
 
 
 @router.get("/runs/{run}", **operation(RunView, 404, 409))

@@ -51,7 +51,9 @@ class Webhooks:
         self._signers = {name: _signer(name, each.secret_env, environ) for name, each in settings.items()}
 
     def owe(self, run: RunSummary) -> None:
-        """Note that a run has ended, for each address that hears of its project."""
+        """Note that a run has ended, for each address that hears of its project. A backtest's is no news."""
+        if run.backtest:
+            return
         body = msgspec.json.encode({"type": "run.ended", "timestamp": datetime.now(UTC), "data": run}).decode()
         for name, settings in self._settings.items():
             if {EVERY_PROJECT, run.project}.intersection(settings.projects):

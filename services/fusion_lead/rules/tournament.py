@@ -46,6 +46,8 @@ def _is_news(run: Run, fact: ev.Fact, at: float) -> bool:
         case ev.Cancelled():
             _require(run, "be cancelled", "running", "cancelled")
             return run.state == "running"
+        case ev.Approved() | ev.ShipAttempted() | ev.Shipped() if run.spec.backtest:
+            raise Conflict(f"run {run.spec.run} is part of a backtest, so it cannot be approved or shipped")
         case ev.Approved(commit, by):
             _require(run, "be approved", "ready", "shipped")
             _require_selected(run, commit)

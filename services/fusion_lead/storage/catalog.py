@@ -42,6 +42,7 @@ def summary_of(run: Run) -> RunSummary:
         estimated=run.unsealed and budget.is_estimated(run),
         parent=spec.parent.run if spec.parent else None,
         follow_up=spec.parent.kind if spec.parent else None,
+        backtest=spec.backtest,
     )
 
 
@@ -123,8 +124,11 @@ class Catalog:
         shipped = [each for each in descendants if each.state == "shipped"]
         return max(shipped, key=lambda each: each.created).run if shipped else None
 
-    def page(self, projects: Sequence[str] | None, state: RunState | None, after: str, limit: int) -> RunPage:
-        found = list(islice(self.newest(projects, state, after), limit + 1))
+    def page(
+        self, projects: Sequence[str] | None, state: RunState | None, after: str, limit: int, *, backtests: bool
+    ) -> RunPage:
+        listed = (run for run in self.newest(projects, state, after) if backtests or not run.backtest)
+        found = list(islice(listed, limit + 1))
         return RunPage(found[:limit], _sort_key(found[limit - 1]) if len(found) > limit else None)
 
     def _visible(

@@ -38,6 +38,10 @@ class _Adviser:
         elif self.run.state == "running":
             yield self._step("watch", "follow it")
             yield self._step("cancel", "end it, and keep the entries that it has")
+        elif self.view.backtest:
+            if self.run.selected:
+                yield self._step("diff", "read the change")
+            yield self._step("log", "read the verdicts")
         elif self.run.state == "ready":
             yield from self._ready()
             yield self._step("reject", "turn it down")

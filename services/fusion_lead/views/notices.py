@@ -42,6 +42,8 @@ def _refusals(run: Run, gate: GateSettings) -> Iterator[tuple[str, str]]:
     for agent, hosts in refused_hosts(run).items():
         if agent is None:
             yield "network", f"`setup`: {refusal(hosts, gate.hosts, 'gate')}"
+        elif run.spec.agents[agent].network == "model":
+            yield "network", f"{agent} may reach only its model, and was kept from {', '.join(sorted(hosts))}"
         else:
             yield "network", f"{agent}: {refusal(hosts, run.spec.agents[agent].hosts, f'agents.{agent}')}"
 

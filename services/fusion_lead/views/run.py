@@ -22,6 +22,7 @@ from fusion_lead.views.next_steps import next_steps
 from fusion_lead.views.notices import notices_of, refused_hosts
 from fusion_lead.views.qa import qa_views
 from fusion_lead.views.timeline import timeline
+from fusion_lead.views.timing import Timing, timing_of
 
 _WEAKEST_FIRST: tuple[Isolation, ...] = ("degraded", "landlock", "bubblewrap")
 
@@ -32,6 +33,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         usage[withheld] = structs.replace(usage[withheld], usd=None)
     notices = notices_of(_charged(run), contract.gate, isolation(run))
     judged = [round_ for round_ in run.rounds if round_.tally and reading.is_public(run, round_)]
+    timing = timing_of(run) if run.unsealed else Timing()
     view = views.RunView(
         run=spec.run,
         state=run.state,
@@ -45,7 +47,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         unsealed=run.unsealed,
         selected=views.Selected(run.selected, run.entries[run.selected].snapshot.commit) if run.selected else None,
         criteria=contract.criteria,
-        entries=[_entry(run, entry) for entry in reading.visible(run)],
+        entries=[_entry(run, entry, timing) for entry in reading.visible(run)],
         juries=[jury_view(run, round_, contract, archive) for round_ in judged],
         grafts=[_graft(run, graft) for graft in run.grafts],
         cost=views.Cost(*(usage.get(line, FREE).usd for line in views.Cost.__struct_fields__)),
@@ -69,7 +71,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         trace_id=spec.traceparent.split("-")[1] if spec.traceparent else None,
         rules=spec.rules,
         drafted_by=spec.drafted_by,
-        rounds=[round_view(run, round_) for round_ in run.rounds],
+        rounds=[structs.replace(round_view(run, it), seconds=timing.rounds.get(it.number)) for it in run.rounds],
         foundation=run.foundation,
         notices=notices,
         parent=spec.parent.run if spec.parent else None,
@@ -79,6 +81,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         stopped=stopped and run.state == "running",
         replaced_by=replaced_by,
         escalation=_escalation(run),
+        backtest=spec.backtest,
         known_defects=defects.of_selected(run, archive.reply),
     )
     return structs.replace(view, next=next_steps(run, view, archive))
@@ -125,7 +128,7 @@ def integration(run: Run) -> views.Integration | None:
     return views.Integration(made.runs, made.reason, made.notes or []) if (made := run.integration) else None
 
 
-def _entry(run: Run, entry: Entry) -> views.EntryView:
+def _entry(run: Run, entry: Entry, timing: Timing) -> views.EntryView:
     round_, snapshot = run.rounds[entry.round], entry.first.snapshot
     seats = sorted(entry.seats, key=lambda seat: (seat in round_.refuted, seat))
     sealed = views.EntryView(
@@ -143,7 +146,7 @@ def _entry(run: Run, entry: Entry) -> views.EntryView:
     )
     if not run.unsealed:
         return sealed  # an agent's own words, and a tool's errors, would name it
-    submissions = {seat: _submission(round_, seat) for seat in sorted(seats)}
+    submissions = {seat: _submission(round_, seat, timing) for seat in sorted(seats)}
     return structs.replace(
         sealed,
         authors=run.authors(entry.id),
@@ -156,10 +159,11 @@ def _entry(run: Run, entry: Entry) -> views.EntryView:
     )
 
 
-def _submission(round_: Round, seat: int) -> views.SubmissionView:
+def _submission(round_: Round, seat: int, timing: Timing) -> views.SubmissionView:
     sat = {"author": round_.seats[seat].author, "view": round_.seats[seat].view, "seat": seat}
+    timed = {"seconds": timing.seats.get((round_.number, seat))}
     handed_in = msgspec.to_builtins(round_.submissions[seat])
-    return msgspec.convert(handed_in | sat | {"refuted": round_.refuted.get(seat)}, views.SubmissionView)
+    return msgspec.convert(handed_in | sat | timed | {"refuted": round_.refuted.get(seat)}, views.SubmissionView)
 
 
 def _graft(run: Run, graft: Graft) -> views.GraftView:

@@ -222,3 +222,19 @@ def test_a_proxy_that_is_demanded_and_cannot_serve_or_has_no_address_is_refused(
         upstream.obstacle(agent, grant(PRESETS["command"], agent, {}))
     with pytest.raises(CannotStart, match="`base_url` is no address"), proxy_to("gateway.example/v1"):
         pass
+
+
+@pytest.mark.parametrize(
+    ("asked", "status"),
+    [
+        ({"tools": [{"type": "web_search_20250305", "name": "web_search"}]}, 400),
+        ({"tools": [{"googleSearch": {}}]}, 400),
+        ({"web_search_options": {}}, 400),
+        ({"tools": [{"type": "function", "function": {"name": "web_search"}}]}, 502),
+    ],
+)
+def test_an_agent_that_may_reach_only_its_model_cannot_search_through_it(asked, status):
+    with proxy_to(f"http://127.0.0.1:{free_port()}", network="model") as proxy:
+        headers = {"authorization": f"Bearer {proxy.token}"}
+        answer = HTTP.post(f"{proxy.url}/chat/completions", json={"model": "", **asked}, headers=headers)
+    assert answer.status_code == status

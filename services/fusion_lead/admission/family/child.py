@@ -92,7 +92,7 @@ class Child:
         )
         # With the agents that it does not seat, its own child can do without a config file.
         named = [*seating.candidates, *(seat.agent for seat in seating.integrators)]
-        agents = {name: config.agents[name] for name in named if name in config.agents}
+        agents = {name: config.agents[name] for name in named if name in config.agents} | spec.agents
         return structs.replace(
             spec, agents=agents, request=self.digest, seating=seating, parent=lineage, inheritance=inheritance
         )

@@ -71,6 +71,7 @@ def request_of(parent: Run, contract: Contract, asked: FollowUp) -> RunRequest:
         hidden=contract.hidden,
         jobs=asked.jobs or spec.jobs,
         project=spec.project,
+        backtest=spec.backtest,
         origin=structs.replace(
             spec.origin, branch=asked.branch or spec.origin.branch, config=asked.config_file or spec.origin.config
         ),

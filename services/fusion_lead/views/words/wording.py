@@ -308,6 +308,8 @@ def headline(view: RunView) -> str:
         return f"Replaced by run {view.replaced_by}"
     if view.rejections:
         return "A person said no" if view.selected else "A person closed it"
+    if view.state == "ready" and view.backtest:
+        return "Part of a backtest, which cannot ship"
     if view.state == "ready":
         return "Approved, and ready to ship" if approved(view) else "Ready for your decision"
     if view.state == "rejected":

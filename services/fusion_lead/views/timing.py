@@ -1,0 +1,35 @@
+"""How long each round and each seat took. Time while a run was stopped does not count."""
+
+from dataclasses import dataclass, field
+
+from fusion_contracts.log import events as ev
+from fusion_lead.rules.state import Run
+
+
+@dataclass(frozen=True)
+class Timing:
+    rounds: dict[int, float] = field(default_factory=dict)
+    seats: dict[tuple[int, int], float] = field(default_factory=dict)  # by round and seat, from when a worker took it
+
+
+def timing_of(run: Run) -> Timing:
+    timing, clock, last = Timing(), 0.0, run.created
+    number, opened = -1, 0.0
+    orders: dict[str, ev.Order] = {}
+    began: dict[str, float] = {}
+    for at, event in run.history:
+        if not isinstance(event, ev.Resumed):
+            clock += at - last
+        last = at
+        match event:
+            case ev.RoundOpened():
+                number, opened = number + 1, clock
+            case ev.RoundClosed():
+                timing.rounds[number] = round(clock - opened, 3)
+            case ev.JobIssued(order):
+                orders[order.job], began[order.job] = order, clock
+            case ev.JobStarted(job):
+                began[job] = clock
+            case ev.EntrySubmitted(job):
+                timing.seats[orders[job].round, orders[job].seat] = round(clock - began[job], 3)
+    return timing
