@@ -34,7 +34,7 @@ COMMANDS = {
     "reject": "close a run without shipping it",
     "export": "write a run's signed receipt and its evidence to a folder",
     "verify": "check an export, offline",
-    "stats": "show what past runs say about agents, judges and integration",
+    "stats": "show what past runs cost, and how each agent and judge did",
     "gc": "free the losing trees of closed runs",
     "up": "start NATS, MinIO and the five services on this machine",
     "serve": "run one service",

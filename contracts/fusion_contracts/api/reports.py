@@ -1,5 +1,7 @@
 """Answers about many runs: `fusion stats` and `fusion gc`."""
 
+from datetime import date
+
 from msgspec import Struct
 
 
@@ -12,10 +14,14 @@ class Rate(Struct, frozen=True):
 class AgentStats(Struct, frozen=True):
     agent: str
     role: str  # candidate or integrator
-    wins: Rate  # of the juries that picked a winner in a round where it had a seat
+    wins: Rate  # of the juries that picked a winner in a round where it had a seat and a rival
     seats: int
     mean_usd: float | None
     costed_seats: int  # the sample size of `mean_usd`
+    known_usd: float = 0.0  # all that it is known to have spent, lost attempts included
+    estimated: bool = False  # whether part of that is an estimate
+    passed: Rate = Rate(0, 0)  # of its seats, those whose entry passed the gate
+    eligible: Rate = Rate(0, 0)  # those whose entry a jury found fit to ship, or QA if no jury sat
 
 
 class JudgeStats(Struct, frozen=True):
@@ -24,6 +30,11 @@ class JudgeStats(Struct, frozen=True):
     abstentions: Rate
     first_position: Rate  # it ranked first the entry that it was shown first
     own_vendor: Rate  # it ranked first an entry of its own vendor, where other vendors competed
+    seats: int = 0  # on juries and at QA. These five are as an agent's
+    mean_usd: float | None = None
+    costed_seats: int = 0
+    known_usd: float = 0.0
+    estimated: bool = False
 
 
 class ProjectStats(Struct, frozen=True):
@@ -37,6 +48,18 @@ class ProjectStats(Struct, frozen=True):
     uncosted_runs: int  # those with an unknown part
     tokens: int
     estimated: bool = False  # whether part of the cost is an estimate
+    shipped: int = 0
+    usd_per_shipped: float | None = None  # `known_usd`, with the runs that did not ship, over `shipped`
+
+
+class DayStats(Struct, frozen=True):
+    """What the runs that began on one day spent."""
+
+    day: date  # in UTC
+    runs: int  # that have ended
+    known_usd: float
+    uncosted_runs: int
+    estimated: bool
 
 
 class Stats(Struct, frozen=True):
@@ -55,6 +78,8 @@ class Stats(Struct, frozen=True):
     projects: list[ProjectStats] = []
     since: float | None = None  # the range that was asked for, in seconds since 1970
     until: float | None = None
+    days: list[DayStats] = []  # those with a run, oldest first
+    one_agent_enough: Rate = Rate(0, 0)  # of the runs that started with one agent
 
 
 class Freed(Struct, frozen=True):

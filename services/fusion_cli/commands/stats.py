@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from fusion_cli import client, outcome
 from fusion_cli.terminal.layout import columns, quoted
-from fusion_contracts.api.reports import ProjectStats, Rate, Stats
+from fusion_contracts.api.reports import Stats
 from fusion_contracts.text import counted
-from fusion_lead.views.words.wording import dollars
+from fusion_lead.views.words import figures
 
 EXAMPLE = "fusion stats --since 30d --json"
 
@@ -46,41 +46,10 @@ async def run(args: argparse.Namespace) -> None:
 
 
 def _text(stats: Stats) -> str:
-    states = ", ".join(f"{count} {state}" for state, count in sorted(stats.states.items()))
-    integration = [
-        ("INTEGRATION", ""),
-        ("a final beat the control", _rate(stats.final_beat_control)),
-        ("grafts preserved", _rate(stats.grafts_preserved)),
-        ("grafts refuted", _rate(stats.grafts_refuted)),
-        ("grafts rejected with a reason", _rate(stats.grafts_rejected)),
-        ("integrators' cost for a run", _mean(stats.mean_integration_usd, stats.costed_integrations)),
-    ]
-    agents = [("AGENT", "AS", "WINS", "COST FOR A SEAT")]
-    agents += [(quoted(a.agent, 40), a.role, _rate(a.wins), _mean(a.mean_usd, a.costed_seats)) for a in stats.agents]
-    judges: list[tuple[str, ...]] = [("JUDGE", "AGREES", "ABSTAINS", "PICKS THE FIRST SHOWN", "PICKS ITS OWN VENDOR")]
-    for judge in stats.judges:
-        rates = judge.agreement, judge.abstentions, judge.first_position, judge.own_vendor
-        judges.append((quoted(judge.judge, 40), *map(_rate, rates)))
-    projects = [("PROJECT", "ENDED RUNS", "TOKENS", "SPENT")]
-    projects += [(quoted(p.project, 63), str(p.runs), f"{p.tokens:,}", _spent(p)) for p in stats.projects if p.runs]
-    tables = ("\n".join(columns(rows)) for rows in (integration, agents, judges, projects) if len(rows) > 1)
-    overruled = f"\nPeople overruled the jury in {_rate(stats.overruled)}" if stats.overruled.of else ""
-    return "\n\n".join([f"{counted(stats.runs, 'run')}: {states}{overruled}", *tables])
-
-
-def _rate(rate: Rate) -> str:
-    if not rate.of:
-        return "no sample"
-    chance = "" if rate.expected is None else f"; chance {rate.expected:.0%}"
-    return f"{rate.count / rate.of:.0%} ({rate.count} of {rate.of}{chance})"
-
-
-def _spent(project: ProjectStats) -> str:
-    if project.usd is not None:
-        return dollars(project.usd, project.estimated)
-    known = f"; at least {dollars(project.known_usd, project.estimated)}" if project.known_usd else ""
-    return f"unknown for {counted(project.uncosted_runs, 'run')}{known}"
-
-
-def _mean(usd: float | None, sample: int) -> str:
-    return f"{dollars(usd)} (mean of {sample})" if sample else "unknown"
+    lines = [f"{counted(stats.runs, 'run')}: {figures.states(stats)}"]
+    lines += [f"{name}: {figure}" for name, figure in figures.headlines(stats).items()]
+    for table in (figures.spending(stats), *figures.tables(stats)):
+        rows = [[quoted(name, 63), *map(str, row)] for name, row in table.rows.items()]
+        if rows:
+            lines += ["", *columns([[column.upper() for column in table.columns], *rows])]
+    return "\n".join(lines)

@@ -17,7 +17,7 @@ from fusion_contracts.text import clip, counted, printable
 from fusion_lead.views.words import findings, wording
 
 _STATIC = files("fusion_lead.review") / "static"
-_STYLE = "".join((_STATIC / name).read_text(encoding="utf-8") for name in ("base.css", "run.css"))
+_STYLE = "".join((_STATIC / name).read_text(encoding="utf-8") for name in ("base.css", "run.css", "stats.css"))
 _SCRIPT = "".join((_STATIC / name).read_text(encoding="utf-8") for name in ("review.js", "forms.js"))
 
 

@@ -24,6 +24,11 @@ def decide(run: Run) -> EscalationDecided:
     return EscalationDecided(True, doubt)
 
 
+def was_enough(run: Run) -> bool:
+    """Whether the run stayed with one agent on its entry's merits, and not for want of money or rivals."""
+    return bool(run.escalation and not run.escalation.goes_on) and not _has_shown_fault(run.rounds[-1])
+
+
 def _before_qa(round_: Round) -> str:
     match [gate.status for gate in round_.gates.values()]:
         case []:

@@ -2,14 +2,16 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
 from statistics import fmean
 
-from fusion_contracts.api.reports import AgentStats, JudgeStats, ProjectStats, Rate, Stats
+from fusion_contracts.api.reports import AgentStats, DayStats, JudgeStats, ProjectStats, Rate, Stats
 from fusion_contracts.errors import BadInput
 from fusion_contracts.log.ballots import Vote
+from fusion_contracts.log.events import Submission
 from fusion_contracts.usage import Usage, total
 from fusion_lead.blinding.names import vendor_of
-from fusion_lead.rules import budget, closing
+from fusion_lead.rules import budget, closing, escalation
 from fusion_lead.rules.state import Round, Run
 
 
@@ -30,16 +32,46 @@ class _Counter:
 
 
 @dataclass
-class _Agent:
-    wins: _Counter = field(default_factory=_Counter)
-    costs: list[float | None] = field(default_factory=list)
+class _Player:
+    """An agent in one role, or a judge."""
+
+    counters: defaultdict[str, _Counter] = field(default_factory=lambda: defaultdict(_Counter))
+    seats: list[float | None] = field(default_factory=list)  # what each cost
+    spent: list[Usage] = field(default_factory=list)  # with what was lost
+
+    def rate(self, name: str) -> Rate:
+        return self.counters[name].rate()
+
+    def costs(self) -> tuple[int, float | None, int, float, bool]:
+        known = round(sum(usage.usd or 0.0 for usage in self.spent), 6)
+        return len(self.seats), *_known(self.seats), known, total(self.spent).estimated
 
 
-def _project(name: str, spent: list[tuple[Usage, float]], running: int) -> ProjectStats:
-    """From each ended run's usage and the known part of its cost."""
-    whole, known = total(usage for usage, _ in spent), round(sum(usd for _, usd in spent), 6)
-    uncosted = sum(usage.usd is None for usage, _ in spent)
-    return ProjectStats(name, len(spent), running, whole.usd, known, uncosted, whole.tokens, whole.estimated)
+@dataclass
+class _Spending:
+    """That of the ended runs of one project, or of one day."""
+
+    runs: list[Usage] = field(default_factory=list)
+    known_usd: float = 0.0
+    shipped: int = 0
+
+    def add(self, run: Run) -> None:
+        self.runs.append(total(budget.by_line(run).values()))
+        self.known_usd = round(self.known_usd + budget.known_usd(run), 6)
+        self.shipped += run.state == "shipped"
+
+    @property
+    def uncosted(self) -> int:
+        return sum(usage.usd is None for usage in self.runs)
+
+    def of_day(self, day: date) -> DayStats:
+        return DayStats(day, len(self.runs), self.known_usd, self.uncosted, total(self.runs).estimated)
+
+    def of_project(self, name: str, running: int) -> ProjectStats:
+        whole = total(self.runs)
+        each = round(self.known_usd / self.shipped, 6) if self.shipped else None
+        spent = whole.usd, self.known_usd, self.uncosted, whole.tokens, whole.estimated
+        return ProjectStats(name, len(self.runs), running, *spent, self.shipped, each)
 
 
 def _known(costs: list[float | None]) -> tuple[float | None, int]:
@@ -52,16 +84,18 @@ class Totals:
         if since is not None and until is not None and since > until:
             raise BadInput("`since` is later than `until`, so no run can be in that range")
         self._since, self._until = since, until
-        self._spent = defaultdict[str, list[tuple[Usage, float]]](list)  # by project
+        self._projects = defaultdict[str, _Spending](_Spending)
+        self._days = defaultdict[date, _Spending](_Spending)
         self._running = Counter[str]()
         self._states = Counter[str]()
         self._beat_control = _Counter()
+        self._enough = _Counter()
         self._judged: set[str] = set()
         self._overruled: set[str] = set()
         self._grafts = Counter[str]()
         self._integration_costs: list[float | None] = []
-        self._agents = defaultdict[tuple[str, str], _Agent](_Agent)
-        self._judges = defaultdict[str, defaultdict[str, _Counter]](lambda: defaultdict(_Counter))
+        self._agents = defaultdict[tuple[str, str], _Player](_Player)
+        self._judges = defaultdict[str, _Player](_Player)
 
     def covers(self, began: float) -> bool:
         return (self._since is None or self._since <= began) and (self._until is None or began < self._until)
@@ -73,7 +107,10 @@ class Totals:
         if not run.unsealed:  # a cost that moved as an entry came in would point at its author
             self._running[run.spec.project] += 1
             return
-        self._spent[run.spec.project].append((total(budget.by_line(run).values()), budget.known_usd(run)))
+        self._projects[run.spec.project].add(run)
+        self._days[datetime.fromtimestamp(run.created, UTC).date()].add(run)
+        if run.escalation:
+            self._enough.add(escalation.was_enough(run))
         if any(round_.tally and round_.tally.quorum for round_ in run.rounds if round_.stage != "qa"):
             self._judged.add(run.spec.run)
         finals = [round_ for round_ in run.finals if round_.closed]
@@ -84,10 +121,14 @@ class Totals:
             ]
             if finals[0].control and all(round_.tally is None or round_.tally.quorum for round_ in finals):
                 self._beat_control.add(any(winners))
-        for round_ in (round_ for round_ in run.rounds if round_.closed):
-            self._add_grafts(run, round_)
-            self._add_agents(round_)
-            self._add_judges(run, round_)
+        for meter in run.meters.values():
+            self._agent(run.rounds[meter.order.round], meter.order.seat).spent.append(meter.usage)
+        for round_ in run.rounds:
+            self._add_costs(round_)
+            if round_.closed:
+                self._add_grafts(run, round_)
+                self._add_agents(run, round_)
+                self._add_judges(run, round_)
 
     def stats(self) -> Stats:
         grafts = self._grafts.total()
@@ -103,18 +144,22 @@ class Totals:
             costed_integrations=costed,
             overruled=Rate(len(self._overruled), len(self._judged | self._overruled)),
             projects=[
-                _project(name, self._spent[name], self._running[name])
-                for name in sorted({*self._spent, *self._running})
+                self._projects[name].of_project(name, self._running[name])
+                for name in sorted({*self._projects, *self._running})
             ],
+            days=[self._days[day].of_day(day) for day in sorted(self._days)],
+            one_agent_enough=self._enough.rate(),
             since=self._since,
             until=self._until,
             agents=[
-                AgentStats(name, role, agent.wins.rate(), len(agent.costs), *_known(agent.costs))
+                AgentStats(name, role, agent.rate("won"), *agent.costs(), agent.rate("passed"), agent.rate("eligible"))
                 for (role, name), agent in sorted(self._agents.items())
             ],
             judges=[
-                JudgeStats(name, *(of[what].rate() for what in ("agreed", "abstained", "first", "own vendor")))
-                for name, of in sorted(self._judges.items())
+                JudgeStats(
+                    name, it.rate("agreed"), it.rate("abstained"), it.rate("first"), it.rate("own vendor"), *it.costs()
+                )
+                for name, it in sorted(self._judges.items())
             ],
         )
 
@@ -132,24 +177,40 @@ class Totals:
                 fate = "refuted" if graft.id in refuted else "rejected" if graft.id in rejected else "preserved"
                 self._grafts[fate] += 1
 
-    def _add_agents(self, round_: Round) -> None:
-        role = "candidate" if round_.stage == "pass1" else "integrator"
-        won: dict[str, bool] = {}
+    def _agent(self, round_: Round, seat: int) -> _Player:
+        return self._agents["candidate" if round_.stage == "pass1" else "integrator", round_.seats[seat].author]
+
+    def _add_costs(self, round_: Round) -> None:
         for seat, submission in round_.submissions.items():
-            author = round_.seats[seat].author
-            if submission.status != "error" and round_.seats[seat].inherited is None:
-                self._agents[role, author].costs.append(submission.usage.usd)
-                winner = (
-                    round_.tally is not None and round_.tally.winner == submission.entry and seat not in round_.refuted
-                )
-                won[author] = won.get(author, False) or winner
-        if round_.tally and round_.tally.winner:
-            for author, winner in won.items():
-                self._agents[role, author].wins.add(winner)
+            if round_.seats[seat].inherited is None:
+                self._agent(round_, seat).spent.append(submission.usage)
+        for seat, submission in _played(round_).items():
+            self._agent(round_, seat).seats.append(submission.usage.usd)
+        for seat, inquiries in round_.inquiries.items():
+            self._judges[round_.judges[seat]].spent += [made.usage for made in inquiries]
+        for seat, ballot in round_.ballots.items():
+            self._judges[round_.judges[seat]].spent.append(ballot.usage)
+            self._judges[round_.judges[seat]].seats.append(round_.usage_of(seat).usd)
+
+    def _add_agents(self, run: Run, round_: Round) -> None:
+        eligible, winner = _eligible(run, round_), round_.tally.winner if round_.tally else None
+        seats_of = defaultdict[str, list[int]](list)
+        for seat, submission in _played(round_).items():
+            seats_of[round_.seats[seat].author].append(seat)
+            gate, counters = round_.gates.get(submission.entry), self._agent(round_, seat).counters
+            if gate and gate.status == "error":  # no fault of the agent's
+                continue
+            counters["passed"].add(gate is not None and gate.status == "passed")
+            if eligible is not None:
+                counters["eligible"].add(submission.entry in eligible and seat not in round_.refuted)
+        if winner and _had_rivals(round_):
+            for seats in seats_of.values():
+                standing = [round_.submissions[seat].entry for seat in seats if seat not in round_.refuted]
+                self._agent(round_, seats[0]).counters["won"].add(winner in standing)
 
     def _add_judges(self, run: Run, round_: Round) -> None:
         for seat, ballot in round_.ballots.items():
-            judge = self._judges[round_.judges[seat]]
+            judge = self._judges[round_.judges[seat]].counters
             judge["abstained"].add(ballot.vote is None)
             if ballot.vote is None or len(ballot.vote.ranking) < 2:
                 continue
@@ -160,6 +221,26 @@ class Totals:
             own = _own_vendors_entries(run, round_.judges[seat], ballot.vote)
             if 0 < len(own) < len(ballot.vote.ranking):
                 judge["own vendor"].add(ballot.vote.ranking[0] in own, len(own) / len(ballot.vote.ranking))
+
+
+def _played(round_: Round) -> dict[int, Submission]:
+    """By seat, the work of the round's own authors. A first seat that went on to pass 1 is in that round alone."""
+    own = {seat: work for seat, work in round_.submissions.items() if round_.seats[seat].inherited is None}
+    return {seat: work for seat, work in own.items() if work.status != "error"}
+
+
+def _had_rivals(round_: Round) -> bool:
+    """Whether a win means anything. The lone integrator of a rebase has beaten nobody."""
+    return bool(round_.control) or len({(seat.author, seat.inherited) for seat in round_.seats}) > 1
+
+
+def _eligible(run: Run, round_: Round) -> list[str] | None:
+    """The round's entries that were fit to ship. None if the judges left that open."""
+    if run.is_opening(round_):
+        return list(filter(run.passed_qa, round_.gates)) if run.escalation else None
+    if round_.tally is None:
+        return []
+    return round_.tally.eligible if round_.tally.quorum else None
 
 
 def _own_vendors_entries(run: Run, judge: str, vote: Vote) -> list[str]:

@@ -50,6 +50,7 @@ def test_the_command_takes_dates_and_ages_and_an_unknown_cost_stays_unknown(tmp_
     known = project.run()["known_usd"]
     [spent] = json.loads(project.fusion("stats", "--since", "1h", "--json").stdout)["projects"]
     assert (spent["usd"], spent["known_usd"], spent["uncosted_runs"]) == (None, known, 1)
-    assert "unknown for 1 run; at least $" in project.fusion("stats", "--until", datetime.now(UTC).isoformat()).stdout
+    text = project.fusion("stats", "--until", datetime.now(UTC).isoformat()).stdout
+    assert f"Spent: at least ${spent['known_usd']:.2f} (not all is known of 1 run)" in text
     assert "No runs began" in project.fusion("stats", "--until", "2020-01-01").stdout
     assert "'soon' is no time" in project.fusion("stats", "--since", "soon", status=2).stderr

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 Handler = Callable[[Request], Awaitable[Response]]
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}"
-_OUR_PAGE = re.compile(rf"/(runs/{NAME}(/entries/{NAME})?)?")
+_OUR_PAGE = re.compile(rf"/(stats|runs/{NAME}(/entries/{NAME})?)?")
 _API = re.compile(r"/(v[0-9]+|healthz|readyz|metrics|openapi\.json)(/|$)")
 _HEADERS = bodies.HEADERS | {
     "Referrer-Policy": "same-origin",
@@ -83,7 +83,9 @@ def root_of(request: Request) -> str:
 
 def _page_of(request: Request) -> str:
     run, entry = request.path_params.get("run"), request.path_params.get("entry")
-    return our_page(f"/runs/{run}" + (f"/entries/{entry}" if entry else "")) if run else "/"
+    if not run:
+        return our_page(request.url.path.removeprefix(root_of(request)))
+    return our_page(f"/runs/{run}" + (f"/entries/{entry}" if entry else ""))
 
 
 def our_page(path: str) -> str:

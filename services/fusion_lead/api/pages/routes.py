@@ -6,6 +6,7 @@ from fusion_lead.api.auth.authenticator import Authenticator
 from fusion_lead.api.pages.answers import guarded
 from fusion_lead.api.pages.runs import RunPages, Starter
 from fusion_lead.api.pages.sign_in import SignIn
+from fusion_lead.api.pages.stats import StatsPage
 from fusion_lead.review import markup
 from fusion_lead.service import Lead
 
@@ -23,6 +24,7 @@ def router(
     routes = APIRouter(include_in_schema=False)
     for method, path, handler in (
         ("GET", "/", pages.runs),
+        ("GET", "/stats", StatsPage(lead, sign_in).stats),
         ("GET", "/sign-in", sign_in.sign_in_page),
         ("POST", "/sign-in", sign_in.sign_in),
         ("GET", "/sign-in/oidc", sign_in.begin_login),
