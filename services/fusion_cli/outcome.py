@@ -7,6 +7,7 @@ import msgspec
 
 from fusion_contracts.api.views import RunView
 from fusion_contracts.names import RunState
+from fusion_contracts.settings.config import Amount
 from fusion_contracts.text import one_line, printable
 
 EXIT_STATUS: dict[RunState, int] = {
@@ -27,6 +28,14 @@ def positive(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 2**31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def amount(text: str) -> float:
+    """Dollars, within what a budget may be."""
+    try:
+        return msgspec.convert(float(text.removeprefix("$")), Amount)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of dollars above 0, such as 5 or 0.50") from None
 
 
 def warn_unreadable(runs: list[str], effect: str) -> None:

@@ -39,6 +39,7 @@ class Proposal(Struct, frozen=True):
     criteria: Annotated[list[str], Meta(min_length=1, max_length=limits.CRITERIA)]
     scope: list[str] | None = None
     unlock: list[str] | None = None
+    tier: str | None = None  # a word that names no tier is taken as `high`, since the rest has been paid for
 
 
 class DraftView(Struct, frozen=True, kw_only=True):

@@ -12,7 +12,8 @@ from fusion_runtime.process import flags
 EXAMPLE = """\
 fusion run task.md
 fusion run task.md --patch mine.patch --ref their-branch --json
-fusion run tasks/*.md --jobs 6
+fusion run task.md --escalate --agent claude --agent codex --budget 5
+fusion run tasks/*.md --jobs 6 --estimate
 fusion run --draft https://github.com/OWNER/NAME/issues/12"""
 
 
@@ -25,6 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", metavar="FILE", type=Path, help="default: fusion.toml at the repository's root")
     add("--patch", metavar="FILE", type=Path, action="append", default=[], help="enter this diff as a candidate")
     add("--ref", metavar="REF", action="append", default=[], help="enter this branch or commit as a candidate")
+    add("--agent", metavar="NAME", action="append", default=[], help="seat this agent, in place of `candidates`")
+    small = "start with the first agent alone, and seat the others if it falls short (default: at tiers low and medium)"
+    add("--escalate", action=argparse.BooleanOptionalAction, help=small)
+    add("--budget", metavar="USD", type=outcome.amount, help="dollars for the whole command, in place of `budget.usd`")
+    add("--estimate", action="store_true", help="print what the command is likely to cost, and spend nothing")
     add("--jobs", metavar="N", type=outcome.positive, help="agents at once (default: 8, or a server's capacity)")
     add("--detach", action="store_true", help="print the run's id and return at once")
     client.add_server(parser)
@@ -36,12 +42,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace) -> int:
     with TemporaryDirectory(prefix="fusion-request-") as scratch:
         planned, config = plan(args, Path(scratch))
+        if args.estimate:
+            async with client.connect(args.server, config) as lead:
+                await outlook.print_estimate(lead, planned, config, args)
+            return 0
         if len(planned) > 1:
             return await _several(args, planned, config)
         only, origin = planned[0], planned[0].prepared.request.origin
 
         async def start(lead: client.Client) -> RunView:
-            await outlook.tell(lead, only.prepared.request)
+            await outlook.tell(lead, planned, config, args.server)
             await only.start_with(config.budget, config, args.server)
             outlook.tell_paths(only.prepared.request.task)
             return await only.submit(lead, args.idempotency_key)
@@ -57,5 +67,5 @@ async def _several(args: argparse.Namespace, planned: list[Planned], config: Con
     if not args.server:
         embedded.sandbox_for(request.origin)  # the runs' own processes cannot ask about a missing one
     async with client.connect(args.server, config) as lead:
-        await outlook.tell(lead, request)
+        await outlook.tell(lead, planned, config, args.server)
         return await batch.run(lead)

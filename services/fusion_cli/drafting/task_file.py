@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 
@@ -10,6 +11,7 @@ from fusion_agents.prompts import fence
 from fusion_cli.inputs.task import parse_task
 from fusion_cli.inputs.words import Words
 from fusion_contracts.api.drafts import Proposal
+from fusion_contracts.artifacts.contract import Tier
 from fusion_contracts.errors import BadInput
 from fusion_contracts.text import clip, one_line
 
@@ -26,7 +28,10 @@ def task_file(answer: str, words: Words, agent: str) -> str:
     criteria = [_literal(text) for text in map(one_line, proposal.criteria) if text]
     own = words.settings  # what the person set stands
     scope, unlock = own.scope or _patterns(proposal.scope), own.unlock or _patterns(proposal.unlock)
-    settings = {"drafted_by": agent, "tier": own.tier, "scope": scope, "unlock": unlock}
+    settings: dict[str, object] = {"drafted_by": agent, "tier": own.tier or _tier(proposal.tier)}
+    settings |= {"scope": scope, "unlock": unlock}
+    if own.escalate is not None:
+        settings["escalate"] = own.escalate
     if own.must_pass:
         settings["must_pass"] = own.must_pass
     if words.hidden:
@@ -46,6 +51,11 @@ def task_file(answer: str, words: Words, agent: str) -> str:
     if (read.title, read.criteria, read.scope, read.unlock) != (title, criteria, scope, unlock):
         raise BadInput("its proposal cannot be written as a task that reads back the same")
     return text
+
+
+def _tier(proposed: str | None) -> str:
+    word = (proposed or "").strip().lower()
+    return word if word in get_args(Tier) else "high"
 
 
 def _patterns(proposed: list[str] | None) -> list[str]:

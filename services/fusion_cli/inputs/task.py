@@ -24,7 +24,8 @@ from fusion_runtime.system.text_files import expand_home, read_text
 class FrontMatter(Struct, frozen=True):
     """The optional settings at the top of a task."""
 
-    tier: Tier = "high"
+    tier: Tier | None = None  # `high`, unless a drafter proposes another
+    escalate: bool | None = None
     scope: list[str] = []
     hidden: str | None = None
     unlock: list[str] = []
@@ -43,6 +44,7 @@ class TaskFile:
 
 _OPENING = re.compile(r"\s*---[^\S\n]*\n(?=(?:[^\S\n]*(?:#.*)?\n)*[^\S\n]*(?:[\w\"' -]+[:=]|---))")
 _SETTING = re.compile(rf"(?:{'|'.join(FrontMatter.__struct_fields__)})\s*[:=]")
+_YES_OR_NO = {"true": True, "yes": True, "false": False, "no": False}
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[^\S\n]*$\n?", re.MULTILINE)
 
 
@@ -97,6 +99,10 @@ def _as_meant(name: str, value: Any, line: int) -> Any:
         value = [value] if isinstance(value, str) and "," not in value else value
         if any(isinstance(item, str) and item.startswith(("\u201c", "\u2018")) for item in value):
             raise Unclear(line, f'`{name}` has curly quotes, which would become part of the pattern. Type " instead.')
+    if name == "escalate":
+        if str(value).lower() not in _YES_OR_NO:
+            raise Unclear(line, "`escalate` should be true or false.")
+        return _YES_OR_NO[value.lower()]
     return value.lower() if name == "tier" and isinstance(value, str) else value
 
 
@@ -121,8 +127,9 @@ def parse_task(text: str, path: Path) -> TaskFile:
             problem = f"there are {len(criteria)} criteria, and the limit is {limits.CRITERIA}. Split the task."
             raise Unclear(None, problem)
     title = clip(one_line(_title(lines) or path.stem) or "Task", 1000)
-    terms = settings.tier, settings.scope, settings.unlock, settings.must_pass, settings.drafted_by
-    return TaskFile(Task(title, body.strip("\n") + "\n", criteria, *terms), hidden, [f"{path}, {n}" for n in notes])
+    terms = settings.scope, settings.unlock, settings.must_pass, settings.drafted_by, settings.escalate
+    task = Task(title, body.strip("\n") + "\n", criteria, settings.tier or "high", *terms)
+    return TaskFile(task, hidden, [f"{path}, {note}" for note in notes])
 
 
 @contextmanager

@@ -129,7 +129,7 @@ def _lanes(args: argparse.Namespace, tasks: int, config: Config) -> tuple[int, i
         return tasks, jobs and jobs // tasks
     if any(agent.concurrency for agent in config.agents.values()):  # a lead counts it within a run
         return 1, jobs
-    lanes = min(tasks, max(1, jobs // (len(config.tournament.candidates) or jobs))) if jobs else tasks
+    lanes = min(tasks, max(1, jobs // (len(args.agent or config.tournament.candidates) or jobs))) if jobs else tasks
     return lanes, jobs and jobs // lanes
 
 

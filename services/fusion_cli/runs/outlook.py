@@ -1,58 +1,96 @@
-"""What `run` says before it spends: the seats, what such runs have cost, and the criteria."""
+"""What `run` says before it spends: the seats, the likely cost, and the criteria."""
 
+import argparse
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
-from statistics import median
+
+from msgspec import structs
 
 from fusion_cli import outcome
 from fusion_cli.client import Client
-from fusion_cli.terminal.layout import quoted
+from fusion_cli.runs import estimate
+from fusion_cli.runs.estimate import Estimate
+from fusion_cli.runs.plan import Planned
+from fusion_cli.terminal.layout import columns, quoted
 from fusion_contracts.api.requests import RunRequest
 from fusion_contracts.api.views import RunView
 from fusion_contracts.artifacts.contract import Task
-from fusion_contracts.errors import FusionError
-from fusion_contracts.settings.config import Tournament
+from fusion_contracts.settings.config import Config, Tournament
 from fusion_contracts.text import counted
+from fusion_lead.admission.freeze import escalates
 from fusion_lead.views.words.wording import dollars
 
-_RECENT = 10  # each is replayed from its log, which delays the start
 _MARGIN = " " * 11
 
 
-async def tell(lead: Client, request: RunRequest) -> None:
-    outcome.tell(_seats(request))
-    if cost := await _past_cost(lead, request):
-        outcome.tell(cost)
+async def tell(lead: Client, planned: list[Planned], config: Config, server: str | None) -> None:
+    outcome.tell(_seats(planned))
+    if past := await estimate.recent_runs(lead, planned[0].prepared.request.project):
+        whole = sum(_estimates(planned, config, server, past), Estimate())
+        outcome.tell(f"Estimate   {whole}; --estimate says why")
 
 
-def _seats(request: RunRequest) -> str:
-    tournament, given = request.tournament, [entry.author for entry in request.given]
-    if tournament is None:
-        return "Seats      those of the server's tournament" + (f", and {_names(given)}" if given else "")
+async def print_estimate(lead: Client, planned: list[Planned], config: Config, args: argparse.Namespace) -> None:
+    past = await estimate.recent_runs(lead, planned[0].prepared.request.project)
+    parts = list(zip(planned, _estimates(planned, config, args.server, past), strict=True))
+    whole, budget = sum((part for _, part in parts), Estimate()), config.budget.usd
+    if args.json:
+        tasks = [{"task": each.name, "low": part.low, "high": part.high} for each, part in parts]
+        outcome.print_json({**structs.asdict(whole), "budget": budget, "tasks": tasks})
+        return
+    lines = [f"Estimate   {whole}, for {counted(len(parts), 'task')}. Nothing was spent."]
+    if len(parts) > 1:
+        lines += [_MARGIN + line for line in columns([(quoted(each.name, 60), str(part)) for each, part in parts])]
+    if budget and budget < whole.high:
+        lines.append(f"Budget     {dollars(budget)}, so agents may be stopped early")
+    outcome.print_text("\n".join([*lines, _seats(planned), "Basis      " + f"\n{_MARGIN}".join(whole.basis)]))
+
+
+def _estimates(planned: list[Planned], config: Config, server: str | None, past: list[RunView]) -> list[Estimate]:
+    models = Config() if server else config  # a server's agents are its own, whatever this file defines
+    return [
+        estimate.of_run(each.prepared.request, models, past)
+        + (estimate.of_draft(each.prepared.request, models, past) if each.words else Estimate())
+        for each in planned
+    ]
+
+
+def _seats(planned: list[Planned]) -> str:
+    request = planned[0].prepared.request
+    tournament = request.tournament or Tournament()
+    agents = request.candidates or tournament.candidates
     roles = {
-        "candidates": [*tournament.candidates, *given],
+        "candidates": [*agents, *(entry.author for entry in request.given)],
         "jury": tournament.jury,
         "integrators": [seat.agent for seat in tournament.integrators if tournament.integrate != "never"],
         "QA": [tournament.qa] if tournament.qa else tournament.jury[:1],
     }
-    return "Seats      " + "; ".join(f"{role}: {_names(names)}" for role, names in roles.items() if names)
+    parts = [f"{role}: {_names(names)}" for role, names in roles.items() if names]
+    if request.tournament is None:
+        parts.append("the others are the server's" if parts else "those of the server's tournament")
+    start = _start(planned, quoted(agents[0], 60) if agents else "the first agent")
+    return "Seats      " + "; ".join(parts) + (f"\n{_MARGIN}{start}" if start else "")
 
 
-async def _past_cost(lead: Client, request: RunRequest) -> str:
-    """What the latest whole runs with the same candidates and jury cost. Empty if no such cost is known."""
-    costs = []
-    with suppress(FusionError):  # a token may submit and not read, and an old run's trouble must not stop a new one
-        page = await lead.runs(projects=None if request.project == "default" else [request.project], limit=2 * _RECENT)
-        whole = [run for run in page.runs if run.state in ("ready", "shipped", "rejected") and not run.parent]
-        for run in [run for run in whole if run.usd][:_RECENT]:
-            if run.usd and (request.tournament is None or _alike(await lead.view(run.run), request)):
-                costs.append(run.usd)
-    if not costs:
+def _start(planned: list[Planned], first: str) -> str:
+    """Which runs start small, in words."""
+    small = [each for each in planned if _escalates(each.prepared.request)]
+    if not small:
         return ""
-    which = counted(len(costs), "recent run") + (" with these candidates and jury" if request.tournament else "")
-    spread = f" at the median ({dollars(min(costs))} to {dollars(max(costs))})" if len(costs) > 1 else ""
-    return f"Past cost  {dollars(median(costs))}{spread}, in {which}"
+    when = "" if len(small) == len(planned) else f"in {len(small)} of {len(planned)} runs, "
+    if any(each.words and not each.words.settings.tier and _is_up_to_tier(each.prepared.request) for each in small):
+        when = "if the draft's tier is low or medium, "
+    if small[0].prepared.request.tournament is None and small[0].prepared.request.task.escalate is None:
+        when += "unless the server says otherwise, "
+    return f"{when}{first} starts alone, with QA; the others are seated only if it falls short"
+
+
+def _escalates(request: RunRequest) -> bool:
+    return escalates(request, request.tournament or Tournament())
+
+
+def _is_up_to_tier(request: RunRequest) -> bool:
+    return request.task.escalate is None and (request.tournament or Tournament()).escalate is None
 
 
 def tell_paths(task: Task) -> None:
@@ -65,15 +103,6 @@ def tell_criteria(view: RunView) -> None:
     """The criteria as the lead froze them."""
     lines = [f"{criterion.id}  {quoted(criterion.text, 1000)}" for criterion in view.criteria]
     outcome.tell("Criteria   " + f"\n{_MARGIN}".join(lines))
-
-
-def _alike(view: RunView, request: RunRequest) -> bool:
-    tournament = request.tournament or Tournament()
-    authors = Counter(each.author for entry in view.entries if entry.round == 0 for each in entry.submissions)
-    agents = Counter(tournament.candidates)
-    judges = [ballot.judge for jury in view.juries if jury.stage == "pass1" for ballot in jury.ballots]
-    same_candidates = authors >= agents and authors.total() == agents.total() + len(request.given)
-    return same_candidates and sorted(judges) == sorted(tournament.jury)
 
 
 def _names(names: Iterable[str]) -> str:

@@ -15,9 +15,11 @@ from fusion_cli.runs import workplace
 from fusion_cli.runs.shares import Shares
 from fusion_cli.submit.request import Prepared, storable
 from fusion_contracts.api.views import RunView
+from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.errors import BadInput, Broken
 from fusion_contracts.settings.config import Budget, Config
 from fusion_contracts.usage import Usage
+from fusion_runtime.system.shape import did_you_mean
 
 
 @dataclass
@@ -38,16 +40,17 @@ class Planned:
         from fusion_cli.drafting.drafter import draft
 
         shares = Shares(budget)
-        made = await draft(self.words, self.prepared, config, server, None)
+        asked = self.prepared.request
+        made = await draft(self.words, self.prepared, config, server, next(iter(asked.candidates), None))
         self.drafting = made.usage
         shares.charge(made.usage)
         if made.kept is None:
             raise Broken(made.problem)
         if (left := shares.take(among=1)) is None:
             raise Broken(f"the draft spent the budget. To go on: fusion run {shlex.quote(str(made.kept))}")
-        outcome.tell(f"The draft is in {made.kept}.")
-        origin = structs.replace(self.prepared.request.origin, task=storable(made.kept))
-        self.amend(task=read_task(made.kept)[0], budget=left, origin=origin)
+        task = structs.replace(read_task(made.kept)[0], escalate=asked.task.escalate)
+        outcome.tell(f"The draft is in {made.kept}. Its tier is {task.tier}.")
+        self.amend(task=task, budget=left, origin=structs.replace(asked.origin, task=storable(made.kept)))
 
     async def submit(self, lead: client.Client, key: str | None = None) -> RunView:
         return await lead.submit(await self.prepared.send(lead), by=client.local_user(), key=key)
@@ -57,25 +60,49 @@ def plan(args: argparse.Namespace, scratch: Path) -> tuple[list[Planned], Config
     sources = [str(args.task), *args.more]
     _refuse_mixtures(args, sources)
     read = [read_words(each) if args.draft else parse_task(task_text(Path(each)), Path(each)) for each in sources]
-    place, planned = workplace.of(args), []
+    place, planned = _workplace(args), []
     if args.draft and not args.server and not place.config.tournament.jury:  # the lead would say so after the draft
         raise BadInput('there is no jury; add `jury = ["NAME"]` under [tournament], with a judge from [judges]')
     options = {"patches": args.patch, "refs": args.ref, "jobs": args.jobs, "project": args.project}
     for number, (source, each) in enumerate(zip(sources, read, strict=True)):
         (folder := scratch / str(number)).mkdir()
         if isinstance(each, TaskFile):
-            prepared = place.prepare(each.task, each.hidden, folder, task_file=Path(source), **options)
+            prepared = place.prepare(_as_asked(each.task, args), each.hidden, folder, task_file=Path(source), **options)
             planned.append(Planned(source, prepared))
             for note in each.notes:
                 outcome.tell(f"note: {note}")
         else:
-            prepared = place.prepare(workplace.UNDRAFTED, each.hidden, folder, **options)
-            planned.append(Planned(each.name, prepared, each))
+            # While the drafter may choose the tier, `low` stands for it: its estimate has the widest range.
+            task = structs.replace(
+                workplace.UNDRAFTED, tier=each.settings.tier or "low", escalate=each.settings.escalate
+            )
+            planned.append(
+                Planned(each.name, place.prepare(_as_asked(task, args), each.hidden, folder, **options), each)
+            )
+        planned[-1].amend(candidates=args.agent)
     place.warn([*sources, *args.patch], [each.hidden for each in read])
     return planned, place.config
 
 
+def _workplace(args: argparse.Namespace) -> workplace.Workplace:
+    """The workplace, with `--budget` in its config. A server checks the names of `--agent` itself."""
+    place = workplace.of(args)
+    config = place.config
+    for name in args.agent:
+        if name not in config.agents and not args.server:
+            advice = did_you_mean(name, config.agents) or f"It has: {', '.join(config.agents) or 'none'}."
+            raise BadInput(f"--agent names `{name}`, which {place.config_file} does not define. {advice}")
+    budget = structs.replace(config.budget, usd=args.budget or config.budget.usd)
+    return replace(place, config=structs.replace(config, budget=budget))
+
+
+def _as_asked(task: Task, args: argparse.Namespace) -> Task:
+    return task if args.escalate is None else structs.replace(task, escalate=args.escalate)
+
+
 def _refuse_mixtures(args: argparse.Namespace, sources: list[str]) -> None:
+    if args.escalate and (args.patch or args.ref):
+        raise BadInput("--escalate may stop before any jury, and --patch and --ref need one. Leave one of them out.")
     if args.more and (args.patch or args.ref):
         raise BadInput("--patch and --ref answer one task. Run that task alone.")
     if args.idempotency_key and (args.more or args.draft):

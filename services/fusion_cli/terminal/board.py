@@ -64,6 +64,8 @@ class Board:
         budget = f" of {wording.dollars(view.budget.usd)}" if view.budget.usd else ""
         elapsed = wording.stopwatch(time.monotonic() - self._zero)
         yield _text(f"  {view.run}   {elapsed} elapsed   spend {wording.spend(view)}{budget}")
+        if view.escalation:
+            yield _text(f"  {wording.escalation(view.escalation)}", "dim")
         if view.progress:
             yield ""
             yield self._stages(view, view.progress)
@@ -82,7 +84,9 @@ class Board:
 
     def _stages(self, view: RunView, progress: Progress) -> Text:
         names = {**_STAGES, progress.stage: f"[{progress.name}]"}
-        if view.integration and not view.integration.ran and progress.stage != "pass2":
+        if view.escalation and not view.escalation.went_on:
+            names = {"pass1": "First agent", "qa": "QA", progress.stage: f"[{progress.name}]"}
+        elif view.integration and not view.integration.ran and progress.stage != "pass2":
             del names["pass2"]
         stages = (_text(name, "bold cyan" if stage == progress.stage else "dim") for stage, name in names.items())
         return Text("  ") + Text(" > ", "dim").join(stages)
@@ -98,7 +102,7 @@ class Board:
 
     def _entries(self, view: RunView) -> Iterator[RenderableType]:
         """The latest entries that fit the screen."""
-        shown = view.entries[-max(1, self._console.height - 13) :]
+        shown = view.entries[-max(1, self._console.height - 14) :]
         table = _grid()
         for entry in shown:
             gate = wording.gate_word(entry)

@@ -26,6 +26,7 @@ def summary(view: RunView) -> str:
     sections = [
         ("Selected", _selected(view)),
         ("Why", [quoted(view.reason, 1000)] if view.reason else []),
+        ("Escalation", _escalation(view)),
         ("Defects", defect_lines(view, view.known_defects)),
         ("Best", _advice(view)),
         ("Family", list(_family(view))),
@@ -89,6 +90,11 @@ def _selected(view: RunView) -> list[str]:
         return [] if view.state == "running" else ["nothing"]
     size = counted(entry.changed_lines, "changed line")
     return [f"{entry.role} by {quoted(wording.named(view, entry.id))}, commit {view.selected.commit[:12]}, {size}"]
+
+
+def _escalation(view: RunView) -> list[str]:
+    told = view.escalation
+    return [quoted(wording.escalation(told))] if told and told.reason != view.reason else []
 
 
 def defect_lines(view: RunView, defects: list[Defect]) -> list[str]:

@@ -126,7 +126,7 @@ def _chosen(kind: str, names: Iterable[str], known: Mapping[str, T]) -> dict[str
         if name not in known:
             close = difflib.get_close_matches(name, list(known), 1)
             fix = f'did you mean "{close[0]}"?' if close else f"the lead has: {', '.join(known) or 'none'}"
-            raise BadInput(f'[tournament] names the {kind} "{name}", which is not defined; {fix}')
+            raise BadInput(f'the run names the {kind} "{name}", which is not defined; {fix}')
         chosen[name] = known[name]
     return chosen
 

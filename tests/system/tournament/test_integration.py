@@ -75,7 +75,7 @@ def test_a_final_with_the_cited_graft_passes_a_check_that_neither_candidate_does
 
 @pytest.mark.parametrize(
     ("front_matter", "judge", "reason"),
-    [("", "rules['cite'] = ['sum(']", "cited nothing"), ("---\ntier: low\n---\n", "", "tier is low")],
+    [("", "rules['cite'] = ['sum(']", "cited nothing"), ("---\ntier: low\nescalate: false\n---\n", "", "tier is low")],
 )
 def test_without_a_citation_or_at_a_low_tier_no_integrator_starts(project, switchboard, front_matter, judge, reason):
     contest(project, judge=judge, merger=switchboard.call("merger") + leaves(MERGED))

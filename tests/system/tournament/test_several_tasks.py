@@ -25,11 +25,30 @@ def tasks(project):
 def test_run_names_its_seats_its_criteria_and_what_runs_like_it_have_cost(project, tasks):
     first = project.fusion(*tasks("First.md", "--json")).stderr
     assert "candidates: good; jury: fair; QA: fair" in first and "C2  Nothing else changes." in first
-    assert "Past cost" not in first
+    assert "Estimate" not in first
     second = project.fusion(*tasks("Third.md")).stderr
-    assert second.index("Past cost  $0.45, in 1 recent run") < second.index("\nrun ")
+    assert second.index("Estimate   about $0.45") < second.index("\nrun ")
     project.tournament(jury=["fair", "fair"])
-    assert "Past cost" not in project.fusion(*tasks("Third.md")).stderr
+    assert "about $1.10, for 2 tasks" in project.fusion(*tasks("First.md", "Third.md", "--estimate")).stdout
+    assert len(json.loads(project.fusion("list", "--json").stdout)) == 2
+
+
+def test_with_no_past_an_estimate_is_from_prices_and_spans_the_ways_through_a_run(project, tasks):
+    project.config["agents"]["good"]["price"] = {"input": 1, "output": 10}  # a seat is $0.20 to $1.40
+    project.config["judges"]["fair"]["price"] = {"input": 0, "output": 0}
+    project.env |= {"FUSION_SANDBOX": "no such thing"}
+
+    def dollars(*flags):
+        told = json.loads(
+            project.fusion(*tasks("First.md", *["--agent=good"] * 3, "--estimate", "--json", *flags)).stdout
+        )
+        return told["low"], told["high"]
+
+    assert [dollars(), dollars("--escalate"), dollars("--draft", "--no-escalate")] == [
+        (0.6, 4.2),
+        (0.2, 4.2),
+        (0.62, 4.9),
+    ]
 
 
 def test_nothing_is_spent_until_every_task_has_been_read(project, tasks):

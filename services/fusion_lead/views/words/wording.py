@@ -351,7 +351,7 @@ def integrators_did(view: RunView) -> str:
 
 def escalation(told: Escalation) -> str:
     """Why a run that started small went on, or what it saved."""
-    opening = {None: "one agent starts alone", True: "the whole field was seated", False: "one agent was enough"}
+    opening = {None: "one agent starts alone", True: "the run went on", False: "the run stayed with one agent"}
     return f"{opening[told.went_on]}: {told.reason}"
 
 

@@ -1,0 +1,30 @@
+"""Runs that start with one agent, through the real command."""
+
+import json
+
+from support.project import FIXED, TASK, selected_authors, writes
+
+
+def test_a_run_goes_on_only_if_its_first_agent_falls_short_and_stats_count_that_seat_once(project):
+    project.agent("good", writes({"calc.py": FIXED}))
+    project.agent("sloppy", writes({"calc.py": FIXED + "# extra\n"}))
+    project.judge("fair", "rules['fail'] = {'C2': 'extra'}")
+    project.tournament(candidates=["good", "sloppy"], jury=["fair"], escalate=False)
+    project.task.write_text("---\nescalate: true\n---\n" + TASK)
+    done = project.fusion(*project.run_args("--budget", "3"))
+    assert "good starts alone" in done.stderr and "saved 1 more agent and a jury of 1" in done.stdout
+    assert (project.show()["known_usd"], project.show()["budget"]["usd"]) == (0.35, 3)
+
+    project.task.write_text("---\nescalate: false\n---\n" + TASK)
+    view = project.run("--escalate", "--agent", "sloppy", "--agent", "good")
+    assert (selected_authors(view), view["escalation"]["went_on"]) == (["good"], True)
+    assert "the run went on: the first agent's entry failed QA" in project.fusion("show", "last").stdout
+    project.fusion("export", "last", project.folder / "out")
+    project.fusion("verify", project.folder / "out")
+
+    stats = json.loads(project.fusion("stats", "--json").stdout)
+    assert (stats["one_agent_enough"]["count"], stats["one_agent_enough"]["of"]) == (1, 2)
+    counts = {it["agent"]: (it["seats"], it["passed"]["count"], it["eligible"]["count"]) for it in stats["agents"]}
+    assert counts == {"good": (2, 2, 2), "sloppy": (1, 1, 0)}
+    assert [it["known_usd"] for it in stats["agents"] + stats["judges"] + stats["projects"]] == [0.5, 0.25, 0.4, 1.15]
+    assert "need one" in project.fusion(*project.run_args("--escalate", "--ref", "main"), status=2).stderr
