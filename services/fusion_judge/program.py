@@ -11,7 +11,6 @@ from fusion_agents.program.preset import Reading, Session
 from fusion_contracts import limits
 from fusion_contracts.text import clip, one_line
 from fusion_contracts.usage import FREE, Usage
-from fusion_judge import costs
 from fusion_judge.prompting.prompt import prompt_for
 from fusion_judge.request import CUT_OFF, Reply, Request, credential, started_as
 from fusion_runtime.worker.sandbox import Command, Outcome
@@ -75,6 +74,8 @@ def may_pass(outcome: Outcome) -> bool:
 
 def _cost(request: Request, session: Session, outcome: Outcome, reading: Reading) -> Usage:
     """What the assistant reported, or an estimate if it reported nothing or did not get to its end."""
+    from fusion_judge import costs  # the price list is slow to load, and a `command` judge has no use for it
+
     stated, error = reading.usage, reading.error
     ended = not (outcome.exceeded or outcome.exit_code or error)
     if stated.input_tokens and (stated.usd or ended):
