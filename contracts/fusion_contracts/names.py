@@ -19,6 +19,8 @@ ROLES: tuple[Role, ...] = ("candidate-runner", "gate", "judge", "integrator")
 Stage = Literal["pass1", "pass2", "qa"]
 Purpose = Literal["candidates", "integration", "repair", "qa"]
 Isolation = Literal["bubblewrap", "landlock", "degraded"]
+Via = Literal["token", "login", "unverified"]
+"""How a person's name is known: by a token, by a log-in at the issuer, or only by their own word, as in git."""
 RunState = Literal["running", "ready", "shipped", "rejected", "inconclusive", "cancelled"]
 
 

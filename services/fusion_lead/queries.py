@@ -4,7 +4,7 @@ import asyncio
 import re
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, cast
 
 from msgspec import structs
@@ -27,7 +27,7 @@ from fusion_contracts.text import clip
 from fusion_lead.engine.driver import Engine
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
-from fusion_lead.storage.catalog import Catalog
+from fusion_lead.storage.catalog import Catalog, summary_of
 from fusion_lead.storage.journal import Journal
 from fusion_lead.storage.seal import Keys
 from fusion_lead.views import reading
@@ -49,6 +49,7 @@ class Queries:
     ) -> None:
         self.bus, self.engine, self.archive, self.keys = bus, engine, archive, keys
         self._catalog = catalog
+        self._earlier: dict[str, RunSummary] = {}
         self._stopped = stopped  # whether no process drives an open run
 
     async def resolve(self, name: str, *, projects: Sequence[str] | None = None) -> str:
@@ -70,11 +71,26 @@ class Queries:
         after: str = "",
         limit: int = 50,
         backtests: bool = False,
+        submitter: str = "",
     ) -> RunPage:
+        """Newest first. `submitter` is a part of a name."""
+
+        def wanted(run: RunSummary) -> bool:
+            by_them = run.submitter is None or submitter.casefold() in run.submitter.casefold()
+            return by_them and (backtests or not run.backtest)
+
         if after and not re.fullmatch(r"[0-9]{16}-[0-9a-f]{12}", after):
             raise BadInput("`after` must be the `next` of an earlier page")
-        page = await asyncio.to_thread(self._catalog.page, projects, state, after, max(1, limit), backtests=backtests)
-        return RunPage(await self._marked(page.runs), page.next)
+        page = await asyncio.to_thread(self._catalog.page, projects, state, after, max(1, limit), wanted)
+        runs = [run if run.submitter is not None else await self._completed(run) for run in page.runs]
+        return RunPage(await self._marked(list(filter(wanted, runs))), page.next)
+
+    async def _completed(self, listed: RunSummary) -> RunSummary:
+        """The summary of a run that an earlier release listed without its people. Any later act lists it anew."""
+        if listed.run not in self._earlier:
+            with suppress(UnreadableRun):
+                self._earlier[listed.run] = summary_of(await self.load(listed.run))
+        return self._earlier.get(listed.run, listed)
 
     async def load(self, run: str) -> Run:
         return (await self._journal(run)).copy()

@@ -6,13 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from msgspec import structs
+
 from fusion_contracts.api.drafts import DraftRequest, DraftView
 from fusion_contracts.api.reports import Freed
 from fusion_contracts.api.requests import FollowUp, RunRequest, Shipment
 from fusion_contracts.api.views import RunSummary, RunView
 from fusion_contracts.artifacts.trees import Base
-from fusion_contracts.errors import BadInput, Conflict, NotFound, UnreadableRun
+from fusion_contracts.errors import BadInput, Conflict, Forbidden, NotFound, UnreadableRun
 from fusion_contracts.log import events as ev
+from fusion_contracts.names import Via
 from fusion_contracts.settings.config import Config
 from fusion_contracts.text import clip
 from fusion_lead.admission import freeze
@@ -24,7 +27,7 @@ from fusion_lead.queries import Queries
 from fusion_lead.rules.state import Run
 from fusion_lead.storage import bases
 from fusion_lead.storage.archive import Archive
-from fusion_lead.storage.catalog import Catalog
+from fusion_lead.storage.catalog import Catalog, Listener
 from fusion_lead.storage.gc import Sweep
 from fusion_lead.storage.seal import Keys
 from fusion_lead.views import reading, standing
@@ -47,9 +50,9 @@ class Lead(Queries):
         hosted: bool = False,
         *,
         stopped: Callable[[str, float], bool] = lambda run, created: False,
-        ended: Callable[[RunSummary], None] | None = None,
+        listener: Listener | None = None,
     ) -> None:
-        archive, catalog = Archive(store, cache), Catalog(store, ended)
+        archive, catalog = Archive(store, cache), Catalog(store, listener)
         engine = Engine(bus, archive, catalog, keys, config.server if hosted else None)
         super().__init__(bus, engine, archive, catalog, keys, stopped)
         self._store, self._config, self._hosted = store, config, hosted
@@ -78,15 +81,17 @@ class Lead(Queries):
         known = await asyncio.to_thread(bases.recent, self._store, project)
         return [base for base in known if await self.has_upload("trees", base.pack)]
 
-    async def submit(self, request: RunRequest, *, by: str, key: str | None = None) -> RunView:
+    async def submit(self, request: RunRequest, *, by: str, key: str | None = None, via: Via = "unverified") -> RunView:
         if self._hosted:
             request = freeze.admit(request, self._config)
         run = new_run_id(request.project, key)
         trace, config = telemetry.new_trace(), self._door.config_for(request.project)
         spec = await asyncio.to_thread(freeze.freeze, run, request, config, self._store, by=by, traceparent=trace)
-        return await self._view(await self._door.open_run(spec))
+        return await self._view(await self._door.open_run(structs.replace(spec, submitter_via=via)))
 
-    async def follow_up(self, run: str, request: FollowUp, *, by: str, key: str | None = None) -> RunView:
+    async def follow_up(
+        self, run: str, request: FollowUp, *, by: str, key: str | None = None, via: Via = "unverified"
+    ) -> RunView:
         """Start a child of a run that has ended."""
         from fusion_lead.admission.family import terms
         from fusion_lead.admission.family.child import Child
@@ -103,7 +108,7 @@ class Lead(Queries):
         name = new_run_id(parent.spec.project, key)
         trace, config = telemetry.new_trace(), self._door.config_for(parent.spec.project)
         spec = await asyncio.to_thread(child.spec, name, config, self._hosted, export, trace)
-        view = await self._view(await self._door.open_run(spec))
+        view = await self._view(await self._door.open_run(structs.replace(spec, submitter_via=via)))
         if request.kind == "revise":
             for earlier in [await self.load(run), *ancestors]:
                 # A request that is repeated does not take back an approval that was given since.
@@ -145,9 +150,21 @@ class Lead(Queries):
             return await asyncio.to_thread(self._catalog.abandon, run, by)
         raise Conflict(f"run {run} can be read, so end it with `fusion cancel {run}` or `fusion reject {run}`")
 
-    async def approve(self, run: str, commit: str, *, by: str) -> RunView:
+    async def approve(self, run: str, commit: str, *, by: str, via: Via = "unverified") -> RunView:
         await self._require_current(run)
-        return await self._act(run, ev.Approved(commit, by))
+        if why := await self.bars_approval(await self.load(run), by):
+            raise Forbidden(f"{why}, so nothing was approved. Ask someone else to review it.")
+        return await self._act(run, ev.Approved(commit, by, via=via))
+
+    async def bars_approval(self, run: Run, name: str) -> str | None:
+        """Why this person may not approve the run, if the operator's `self_approval` says so."""
+        if self._config.server.self_approval or not self._hosted:
+            return None
+        family = [run, *await self._ancestors(run)]
+        if family[-1].spec.parent:
+            return f"The log of run {family[-1].spec.parent.run} cannot be read, and may be that of {name}'s own run"
+        own = next((each.spec.run for each in family if each.spec.submitter.casefold() == name.casefold()), None)
+        return own and f"{name} submitted run {own}, and this lead lets nobody approve their own work"
 
     async def shipping(self, run: str, commit: str, *, by: str, begun: bool) -> RunView:
         """Hold off a rejection while the commit is delivered, or say that the delivery failed."""

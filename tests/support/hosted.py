@@ -51,7 +51,7 @@ def usual_players(project):
 
 
 class HostedLead:
-    def __init__(self, folder, players=usual_players, ceilings=None):
+    def __init__(self, folder, players=usual_players, ceilings=None, **server):
         self.project = project = Project(folder)
         players(project)
         tokens = {
@@ -59,6 +59,7 @@ class HostedLead:
             for name, (roles, projects) in TOKENS.items()
         }
         project.config["server"] = {"tokens": tokens, "upload_mb": 1, "ceilings": ceilings or {"search": {"usd": 7}}}
+        project.config["server"] |= server
         self.config = read_config(project.write_config())
         self.ready = True
         self.port = free_port()

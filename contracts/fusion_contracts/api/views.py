@@ -15,7 +15,7 @@ from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.artifacts.evidence import GateStatus
 from fusion_contracts.artifacts.inquiries import ProbeAnswer, Read, Search
 from fusion_contracts.artifacts.judging import Action, Basis, Severity, Side, Verdict
-from fusion_contracts.names import Isolation, Purpose, RunState, Stage
+from fusion_contracts.names import Isolation, Purpose, RunState, Stage, Via
 from fusion_contracts.settings.agents import View
 from fusion_contracts.settings.config import Budget
 from fusion_contracts.usage import Usage
@@ -248,6 +248,7 @@ class Approval(Struct, frozen=True):
     commit: str
     by: str
     at: float
+    via: Via | None = None  # None if an earlier release recorded it
 
 
 class RunSummary(Struct, frozen=True, kw_only=True):
@@ -265,6 +266,13 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     estimated: bool = False  # whether part of its cost is an estimate
     replaced_by: str | None = None  # as in `RunView`
     backtest: bool = False
+    submitter: str | None = None  # None if its log cannot be read
+    submitter_via: Via | None = None
+    commit: str | None = None  # the selected one
+    accepted_by: str | None = None  # who took it with its known defects
+    approvals: list[Approval] = []
+    rejections: list[Rejection] = []
+    shipments: list[Shipment] = []
 
 
 class RunPage(Struct, frozen=True):
@@ -322,5 +330,7 @@ class RunView(Struct, frozen=True, kw_only=True):
     withheld: str | None = None  # the role whose cost is not shown until the round ends, since it could name a seat
     known_defects: list[Defect] = []  # the selected entry's, the worst first
     replaced_by: str | None = None  # the descendant that has shipped. This run then waits for nobody, and cannot ship
+    submitter: str = ""
+    submitter_via: Via | None = None
     escalation: Escalation | None = None  # None if the whole field was seated from the start
     backtest: bool = False  # it replays history, and cannot be approved or shipped

@@ -16,7 +16,7 @@ from fusion_contracts.artifacts.judging import PacketCriterion
 from fusion_contracts.artifacts.trees import Base, Snapshot
 from fusion_contracts.errors import FailureCause
 from fusion_contracts.log.ballots import Ballot, Graft, Tally
-from fusion_contracts.names import Isolation, Purpose, RunState, Stage
+from fusion_contracts.names import Isolation, Purpose, RunState, Stage, Via
 from fusion_contracts.settings.agents import AgentSettings, View
 from fusion_contracts.settings.config import Budget, PromptName, Tournament
 from fusion_contracts.settings.judges import JudgeSettings
@@ -51,6 +51,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     queue_timeout: float = 3600
     project: str = "default"
     submitter: str = ""
+    submitter_via: Via | None = None  # None before format 3
     origin: Origin = Origin()
     request: str = ""  # the request's digest, to tell a retry from a reused idempotency key
     traceparent: str | None = None
@@ -282,6 +283,7 @@ class Resumed(Struct, frozen=True, tag="resumed"):
 class Approved(Struct, frozen=True, tag="approved"):
     commit: str
     by: str
+    via: Via | None = None
 
 
 class ApprovalsWithdrawn(Struct, frozen=True, tag="approvals-withdrawn"):

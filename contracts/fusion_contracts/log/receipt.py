@@ -8,7 +8,7 @@ from fusion_contracts.api.views import Approval, Integration
 from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.log.ballots import Graft, Tally
 from fusion_contracts.log.events import GateOutcome, InquiryMade, Submission
-from fusion_contracts.names import Isolation, RunState, Stage
+from fusion_contracts.names import Isolation, RunState, Stage, Via
 from fusion_contracts.usage import Usage
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -69,6 +69,8 @@ class Predicate(Struct, frozen=True, kw_only=True):
     parent: Lineage | None = None  # its export is among `files`, under `parent/`
     drafted_by: str | None = None  # the agent that proposed the criteria
     known_defects: list[Defect] | None = None  # the selected entry's; None under rules that did not record them
+    submitter: str | None = None  # as with `known_defects`
+    submitter_via: Via | None = None
 
 
 class Subject(Struct, frozen=True):

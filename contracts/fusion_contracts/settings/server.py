@@ -80,11 +80,19 @@ class Ceiling(Struct, frozen=True):
 
 
 class WebhookSettings(Struct, frozen=True):
-    """An address that is told when a run ends."""
+    """An address that is told when a run ends, is approved or ships."""
 
-    url: SafeUrl
-    secret_env: Variable  # the variable that holds the signing secret
+    url: SafeUrl | None = None
+    secret_env: Variable | None = None  # the variable that holds the signing secret
     projects: Annotated[list[_Project], Meta(min_length=1)] = field(default_factory=lambda: [EVERY_PROJECT])
+    format: Literal["json", "slack"] = "json"
+    url_env: Variable | None = None  # in place of `url`, where the address is itself a secret
+
+    def __post_init__(self) -> None:
+        if (self.url is None) == (self.url_env is None):
+            raise ValueError("give either `url`, or `url_env`, the variable that holds it")
+        if self.format == "json" and not self.secret_env:
+            raise ValueError("give `secret_env`, the variable that holds the signing secret")
 
 
 class ServerSettings(Struct, frozen=True):
@@ -103,6 +111,13 @@ class ServerSettings(Struct, frozen=True):
     retention_days: _Amount | None = None  # after which `gc` frees all of a closed run that its receipt does not need
     gate_hosts: list[HostPattern] = []  # what a submitter's `gate.hosts` may name, besides the operator's
     gate_network: Reach = "closed"  # "host" lets a submitter's `setup` and checks ask for the whole network
+    self_approval: bool = True  # whether a run may be approved by whoever submitted it, or a run that it follows
+    url: SafeUrl | None = None  # the review page, as a browser reaches it, for webhooks' links
+
+    def page_of(self, run: str) -> str | None:
+        login = self.oidc.login if self.oidc else None
+        root = self.url or (login.url if login else None)
+        return root and f"{root.rstrip('/')}/runs/{run}"
 
     def ceiling(self, project: str) -> Ceiling:
         own = structs.asdict(self.ceilings.get(project, Ceiling()))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import getpass
 import os
 import re
 import shlex
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
+
+from fusion_contracts.text import clip, one_line
 
 if TYPE_CHECKING:
     from fusion_cli.client.remote import RemoteLead
@@ -60,8 +62,12 @@ def connect(server: str | None, config: Config | None = None) -> AbstractAsyncCo
     return local_lead(config)
 
 
-def local_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return f"uid {os.getuid()}"
+def local_user(clone: Path | str | None = None) -> str:
+    """Who acts without a server: the git identity of the clone, or of this folder. Anyone can set it, as it says."""
+    from fusion_cli.repository.git import users_git
+
+    git = users_git(Path(clone) if clone and Path(clone).is_dir() else Path())
+    # Left to itself, git would make one up from the user's and the machine's names.
+    ident = git.attempt("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT").stdout.decode(errors="replace")
+    name = clip(one_line(ident[: ident.rfind(">") + 1]), 200)
+    return f"{name} (git identity, unverified)" if name else "someone with no git identity (unverified)"

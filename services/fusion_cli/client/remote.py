@@ -126,12 +126,18 @@ class RemoteLead:
         after: str = "",
         limit: int = 50,
         backtests: bool = False,
+        submitter: str = "",
     ) -> RunPage:
         """Newest first. `projects=None` is all that the caller may see."""
         page = RunPage([], after)
         while page.next is not None and len(page.runs) < limit:
             size = min(limit - len(page.runs), PAGE_RUNS)
-            chosen = {"project": projects, "state": state, "backtests": backtests or None}
+            chosen = {
+                "project": projects,
+                "state": state,
+                "backtests": backtests or None,
+                "submitter": submitter or None,
+            }
             more = await self._get(RunPage, "/v1/runs", after=page.next, limit=size, **chosen)
             page = RunPage(page.runs + more.runs, more.next)
         return page

@@ -1,15 +1,27 @@
 import argparse
+import sys
 from typing import get_args
 
 from fusion_cli import client, outcome
+from fusion_cli.commands.stats import moment
+from fusion_contracts.api.http import PAGE_RUNS
+from fusion_contracts.api.views import RunPage
 from fusion_contracts.names import RunState
 
-EXAMPLE = "fusion list --state ready"
+EXAMPLE = """\
+fusion list --state ready
+fusion list --since 30d --json"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--state", choices=get_args(RunState), help="only runs in this state")
-    parser.add_argument("--limit", metavar="N", type=outcome.positive, default=50, help="at most this many (50)")
+    parser.add_argument(
+        "--limit", metavar="N", type=outcome.positive, help="at most this many (50, or all with --since)"
+    )
+    parser.add_argument(
+        "--since", metavar="WHEN", type=moment, help="only runs that began then or later, as in `stats`"
+    )
+    parser.add_argument("--submitter", metavar="NAME", default="", help="only runs whose submitter's name holds this")
     parser.add_argument("--project", metavar="NAME", action="append", help="only this project's runs")
     parser.add_argument("--backtests", action="store_true", help="with the runs of `fusion backtest`")
     client.add_server(parser)
@@ -18,13 +30,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace) -> None:
     async with client.connect(args.server) as lead:
-        page = await lead.runs(projects=args.project, state=args.state, limit=args.limit, backtests=args.backtests)
+        page = await _listed(lead, args)
     if args.json:
         outcome.print_json(page.runs)
     else:
         from fusion_cli.terminal.summary import run_table
 
-        filtered = args.state or args.project
+        filtered = args.state or args.project or args.since or args.submitter
         print("No such runs." if filtered and not page.runs else run_table(page.runs))
     if page.next:
         outcome.tell("There are older runs; raise --limit to see them.")
+
+
+async def _listed(lead: client.Client, args: argparse.Namespace) -> RunPage:
+    chosen = {"projects": args.project, "state": args.state, "backtests": args.backtests, "submitter": args.submitter}
+    most = args.limit or (50 if args.since is None else sys.maxsize)
+    page = RunPage([], "")
+    while page.next is not None and len(page.runs) < most:
+        more = await lead.runs(after=page.next, limit=min(most - len(page.runs), PAGE_RUNS), **chosen)
+        recent = [run for run in more.runs if run.created >= (args.since or 0)]
+        page = RunPage(page.runs + recent, more.next if recent == more.runs else None)
+    return page

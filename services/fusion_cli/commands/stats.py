@@ -17,13 +17,13 @@ _SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--project", metavar="NAME", action="append", help="only this project's runs")
     when = "a date or time as in ISO 8601, in UTC unless it has an offset, or an age such as 12h, 30d or 2w"
-    parser.add_argument("--since", metavar="WHEN", type=_moment, help=f"only runs that began then or later: {when}")
-    parser.add_argument("--until", metavar="WHEN", type=_moment, help="only runs that began before then")
+    parser.add_argument("--since", metavar="WHEN", type=moment, help=f"only runs that began then or later: {when}")
+    parser.add_argument("--until", metavar="WHEN", type=moment, help="only runs that began before then")
     client.add_server(parser)
     outcome.add_json(parser)
 
 
-def _moment(text: str) -> float:
+def moment(text: str) -> float:
     try:
         if age := re.fullmatch(r"([0-9]+)([mhdw])", text):
             return datetime.fromtimestamp(time.time() - int(age[1]) * _SECONDS[age[2]], UTC).timestamp()

@@ -1,14 +1,18 @@
 import argparse
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from fusion_cli import outcome
 from fusion_contracts.errors import BadInput
+from fusion_contracts.log.events import Rejected, Shipped
 from fusion_contracts.text import counted, one_line
 from fusion_lead.receipt.recount import Unproven
 from fusion_lead.receipt.signing import key_fingerprint
 from fusion_lead.receipt.verify import verify
+from fusion_lead.rules.state import Run
 from fusion_lead.views.words.findings import defect_line
+from fusion_lead.views.words.wording import person
 
 EXAMPLE = "fusion verify receipt --key team-key.pem"
 
@@ -37,8 +41,8 @@ def run(args: argparse.Namespace) -> int:
         f"Checked   {counted(verified.files, 'file')}; {tallies} and {grafts} counted again from the verdicts\n"
         f"Signer    {verified.signer}" + (", as pinned" if pinned else "")
     )
-    if state.spec.parent and state.accepted:
-        outcome.print_text(f"Accepted  by {one_line(state.spec.parent.by)}, with no new verdict")
+    for line in _people(state, selected):
+        outcome.print_text(line)
     for defect in verified.known_defects:
         outcome.print_text(f"Defect    {one_line(defect_line(defect))}")
     while verified.parent and (lineage := verified.run.spec.parent):
@@ -49,6 +53,20 @@ def run(args: argparse.Namespace) -> int:
     if not pinned:
         outcome.warn("anyone can sign with a key of their own; pin the one that you trust with --key")
     return 0
+
+
+def _people(run: Run, commit: str) -> Iterator[str]:
+    submitter = one_line(person(run.spec.submitter, run.spec.submitter_via))
+    yield f"Submitted by {submitter}"
+    if run.accepted:
+        yield f"Accepted  {commit[:12]} by {submitter}, with its defects and no new verdict"
+    for approval in run.approvals:
+        yield f"Approved  {approval.commit[:12]} by {one_line(person(approval.by, approval.via))}"
+    for _, event in run.history:
+        if isinstance(event, Rejected):
+            yield f"Rejected  by {one_line(event.by)}: {one_line(event.reason)}"
+        elif isinstance(event, Shipped):
+            yield f"Shipped   {event.shipment.commit[:12]} to {one_line(event.shipment.target)} by {one_line(event.by)}"
 
 
 def _fingerprint(key: str) -> str:

@@ -34,7 +34,9 @@ def _secrets(service: Service, config: Config) -> Iterable[str]:
     setup = [*config.gate.env, *config.server.gate_env]
     if service == "lead":
         tokens = [token.env for token in config.server.tokens.values() if token.env]
-        webhooks = [webhook.secret_env for webhook in config.server.webhooks.values()]
+        webhooks = [
+            name for each in config.server.webhooks.values() for name in (each.secret_env, each.url_env) if name
+        ]
         login = config.server.oidc.login if config.server.oidc else None
         client = [login.client_secret_env] if login and login.client_secret_env else []
         return [*tokens, *webhooks, *client, "FUSION_SEAL_KEYS_EARLIER", "FUSION_SEAL_KEYS_EARLIER_FILE"]

@@ -8,19 +8,20 @@ from fusion_cli.runs.background import detach
 from fusion_cli.runs.follow_up import with_present_config, with_present_files
 from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.api.views import RunView
+from fusion_lead.api.auth.principal import Principal
 from fusion_lead.service import Lead
 
 
-def child_starter(reader: Lead) -> Callable[[str, FollowUp, str, str], Awaitable[RunView]]:
+def child_starter(reader: Lead) -> Callable[[str, FollowUp, Principal, str], Awaitable[RunView]]:
     started: set[str] = set()
 
-    async def start(run: str, asked: FollowUp, by: str, key: str) -> RunView:
+    async def start(run: str, asked: FollowUp, caller: Principal, key: str) -> RunView:
         parent = await reader.view(run)
         asked, config = with_present_config(asked, parent)
         # The background process has nobody to tell that it lacks a sandbox.
         await asyncio.to_thread(embedded.sandbox_for, parent.origin, on_terminal=False)
         async with embedded.local_lead(config) as lead:
-            child = await lead.follow_up(run, await with_present_files(asked, parent, lead), by=by, key=key)
+            child = await lead.follow_up(run, await with_present_files(asked, parent, lead), by=caller.name, key=key)
         if child.state == "running" and child.run not in started:
             started.add(child.run)
             detach(child.run)

@@ -85,7 +85,9 @@ async def play(args: argparse.Namespace, asked: FollowUp, onto: Callable[[RunVie
     async def start(lead: client.Client) -> RunView:
         sent = await upload_base(base, files, clone, parent.project, lead) if clone else None
         whole = await with_present_files(structs.replace(asked, base=sent), parent, lead, getattr(args, "repo", None))
-        child = await lead.follow_up(parent.run, whole, by=client.local_user(), key=args.idempotency_key)
+        child = await lead.follow_up(
+            parent.run, whole, by=client.local_user(parent.origin.path), key=args.idempotency_key
+        )
         settings = f"the settings of {asked.config_file or args.config}" if asked.config else "that run's settings"
         noun = "revision" if asked.kind == "revise" else asked.kind
         outcome.tell(f"A {noun} of run {parent.run}, with {settings}.")

@@ -53,7 +53,8 @@ class Planned:
         self.amend(task=task, budget=left, origin=structs.replace(asked.origin, task=storable(made.kept)))
 
     async def submit(self, lead: client.Client, key: str | None = None) -> RunView:
-        return await lead.submit(await self.prepared.send(lead), by=client.local_user(), key=key)
+        by = client.local_user(self.prepared.request.origin.path)
+        return await lead.submit(await self.prepared.send(lead), by=by, key=key)
 
 
 def plan(args: argparse.Namespace, scratch: Path) -> tuple[list[Planned], Config]:

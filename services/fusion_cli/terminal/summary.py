@@ -40,7 +40,8 @@ def summary(view: RunView) -> str:
         ("Cost", _cost(view)),
         ("Isolation", _isolation(view)),
         ("Warnings", [quoted(warning, 1000) for warning in wording.further_warnings(view)]),
-        ("Approved", [f"{each.commit[:12]} by {quoted(each.by)}" for each in view.approvals]),
+        ("Submitter", [quoted(wording.person(view.submitter, view.submitter_via))] if view.submitter else []),
+        ("Approved", [f"{each.commit[:12]} by {quoted(wording.person(each.by, each.via))}" for each in view.approvals]),
         ("Shipped", [f"{each.commit[:12]} to {each.to} {quoted(each.target, 1000)}" for each in view.shipments]),
         ("Trace", [view.trace_id] if view.trace_id else []),
     ]

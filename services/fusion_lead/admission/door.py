@@ -62,7 +62,7 @@ class Door:
         most = self._config.server.ceiling(project).runs_at_once
         if not most:
             return
-        running = await asyncio.to_thread(self._catalog.page, [project], "running", "", most, backtests=True)
+        running = await asyncio.to_thread(self._catalog.page, [project], "running", "", most, lambda run: True)
         if len(running.runs) >= most:
             what = f'the project "{project}" may have {counted(most, "run")} at once, and has'
             raise ceilings.refusal(self._config.server, project, "runs_at_once", what, "Wait or cancel one")

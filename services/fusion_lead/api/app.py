@@ -14,6 +14,7 @@ from fusion_contracts.errors import Forbidden, Unavailable
 from fusion_contracts.settings.server import ServerSettings
 from fusion_lead.api import bodies, drafts, follow_ups, runs, uploads
 from fusion_lead.api.auth.authenticator import Authenticator
+from fusion_lead.api.auth.principal import Principal
 from fusion_lead.api.bodies import document, operation
 from fusion_lead.api.callers import Caller, Reader
 from fusion_lead.api.pages import routes as pages
@@ -68,8 +69,8 @@ def create_app(
     app.include_router(uploads.router)
     app.include_router(drafts.router)
 
-    async def start(run: str, request: FollowUp, by: str, key: str) -> RunView:
-        return await lead.follow_up(run, request, by=by, key=key)
+    async def start(run: str, request: FollowUp, caller: Principal, key: str) -> RunView:
+        return await lead.follow_up(run, request, by=caller.name, via=caller.via, key=key)
 
     app.include_router(pages.router(lead, authenticator, start=start), include_in_schema=False)
     return app

@@ -34,7 +34,7 @@ def _add(kind: FollowUpKind) -> None:
         if kind == "pick":
             caller.require("approve", view.project)
         await Uploads(lead, caller).require(asked)
-        child = await lead.follow_up(view.run, asked, by=caller.name, key=idempotency_key)
+        child = await lead.follow_up(view.run, asked, by=caller.name, via=caller.via, key=idempotency_key)
         return bodies.json(child, 201, Location=f"/v1/runs/{child.run}")
 
 

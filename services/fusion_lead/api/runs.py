@@ -46,7 +46,7 @@ async def submit(caller: Submitter, lead: TheLead, request: Request, idempotency
     asked = await bodies.read(request, RunRequest)
     asked = structs.replace(asked, project=caller.submits_to(asked.project))
     await Uploads(lead, caller).require(asked)
-    view = await lead.submit(asked, by=caller.name, key=idempotency_key)
+    view = await lead.submit(asked, by=caller.name, via=caller.via, key=idempotency_key)
     return bodies.json(view, 201, Location=f"/v1/runs/{view.run}")
 
 
@@ -59,9 +59,11 @@ async def list_runs(
     after: After = "",
     limit: Annotated[int, Query(ge=1, le=PAGE_RUNS)] = 50,
     backtests: bool = False,
+    submitter: Annotated[str, Query(max_length=200, description="A part of the submitter's name.")] = "",
 ) -> Response:
     """The runs of the token's projects, newest first. Those of backtests are left out unless asked for."""
-    return bodies.json(await lead.runs(projects=projects, state=state, after=after, limit=limit, backtests=backtests))
+    page = lead.runs(projects=projects, state=state, after=after, limit=limit, backtests=backtests, submitter=submitter)
+    return bodies.json(await page)
 
 
 @router.get("/runs/{run}", **operation(RunView, 404, 409))
@@ -118,7 +120,7 @@ async def approve(caller: Shipper, view: OwnRun, lead: TheLead, request: Request
         )
     if asked.shipping is not None:
         return bodies.json(await lead.shipping(view.run, asked.commit, by=caller.name, begun=asked.shipping))
-    return bodies.json(await lead.approve(view.run, asked.commit, by=caller.name))
+    return bodies.json(await lead.approve(view.run, asked.commit, by=caller.name, via=caller.via))
 
 
 @router.post("/runs/{run}/shipments", **operation(RunView, 404, 409, body=Shipment))

@@ -1,23 +1,25 @@
-"""Signed webhooks for runs that have ended, in the Standard Webhooks format.
+"""Signed webhooks for runs that end, are approved or ship, in the Standard Webhooks format.
 
-Each waits as a note under `webhooks/v1/NAME/RUN` in the `records` bucket, so any lead can deliver it.
+Each waits as a note under `webhooks/v1/NAME/RUN[_EVENT]` in the `records` bucket, so any lead can deliver it.
 """
 
 import asyncio
 import base64
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
 import httpx2
 import msgspec
+from msgspec import structs
 from standardwebhooks import Webhook
 
 from fusion_contracts.api.views import RunSummary
 from fusion_contracts.errors import BadInput, FusionError
-from fusion_contracts.settings.server import EVERY_PROJECT, WebhookSettings
+from fusion_contracts.settings.server import EVERY_PROJECT, SafeUrl, ServerSettings, WebhookSettings
+from fusion_lead.engine import chat
 from fusion_runtime import telemetry
 from fusion_runtime.cluster.endpoints import secret
 from fusion_runtime.store import Store
@@ -39,25 +41,27 @@ class _Owed(msgspec.Struct, frozen=True):
 
 class Webhooks:
     def __init__(
-        self,
-        settings: Mapping[str, WebhookSettings],
-        environ: Mapping[str, str],
-        store: Store,
-        pauses: Sequence[float] = PAUSES,
+        self, server: ServerSettings, environ: Mapping[str, str], store: Store, pauses: Sequence[float] = PAUSES
     ) -> None:
-        self._settings, self._store, self._pauses = settings, store, pauses
-        for name, each in settings.items():
-            _check_address(name, each.url)
-        self._signers = {name: _signer(name, each.secret_env, environ) for name, each in settings.items()}
+        self._server, self._settings, self._store, self._pauses = server, server.webhooks, store, pauses
+        self._urls = {name: _address(name, each, environ) for name, each in self._settings.items()}
+        self._signers = {
+            name: _signer(name, each.secret_env, environ) for name, each in self._settings.items() if each.secret_env
+        }
 
-    def owe(self, run: RunSummary) -> None:
-        """Note that a run has ended, for each address that hears of its project. A backtest's is no news."""
-        if run.backtest:
-            return
-        body = msgspec.json.encode({"type": "run.ended", "timestamp": datetime.now(UTC), "data": run}).decode()
-        for name, settings in self._settings.items():
-            if {EVERY_PROJECT, run.project}.intersection(settings.projects):
-                self._store.write_note("records", f"{_ROOT}{name}/{run.run}", msgspec.json.encode(_Owed(body)))
+    def owe(self, before: RunSummary | None, run: RunSummary) -> None:
+        """Note what is new of a run, for each address that hears of its project. A backtest's is no news."""
+        link = self._server.page_of(run.run)
+        for kind, event in () if run.backtest else _news(before, run):
+            data = structs.asdict(run) | {"url": link}
+            bodies = {
+                "json": {"type": f"run.{kind}", "timestamp": datetime.now(UTC), "data": data},
+                "slack": chat.message(kind, run, link),
+            }
+            for name, settings in self._settings.items():
+                if {EVERY_PROJECT, run.project}.intersection(settings.projects):
+                    owed = _Owed(msgspec.json.encode(bodies[settings.format]).decode())
+                    self._store.write_note("records", f"{_ROOT}{name}/{event}", msgspec.json.encode(owed))
 
     async def serve(self) -> None:
         """Deliver until cancelled. A slow address holds up no other."""
@@ -83,11 +87,12 @@ class Webhooks:
         """Try once if it is due, and say when it is due next."""
         if (note := await asyncio.to_thread(self._store.read_note, "records", key)) is None:
             return 0.0
-        owed, run = msgspec.json.decode(note, type=_Owed), key.rpartition("/")[2]
+        owed = msgspec.json.decode(note, type=_Owed)
+        run, _, event = key.rpartition("/")[2].partition("_")
         if owed.due > time.time():
             return owed.due
         await self._put_off(key, owed, _ANSWER)  # other leads now leave it alone, unless this one dies
-        trouble = await self._post(http, name, f"msg_{run}_ended", owed.body)
+        trouble = await self._post(http, name, f"msg_{run}_{event or 'ended'}", owed.body)
         last = owed.tries >= len(self._pauses)
         outcome = "delivered" if trouble is None else "dropped" if last else "failed"
         _count(name, outcome, 1)
@@ -110,12 +115,13 @@ class Webhooks:
             "content-type": "application/json",
             "webhook-id": message,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": self._signers[name].sign(message, now, body),
         }
+        if name in self._signers:
+            headers["webhook-signature"] = self._signers[name].sign(message, now, body)
         try:
             async with (
                 asyncio.timeout(_ANSWER),
-                http.stream("POST", self._settings[name].url, content=body, headers=headers) as answer,
+                http.stream("POST", self._urls[name], content=body, headers=headers) as answer,
             ):
                 return None if answer.is_success else f"HTTP {answer.status_code}"
         except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
@@ -126,11 +132,24 @@ def _count(name: str, outcome: str, value: int) -> None:
     telemetry.measure("fusion.webhooks", value, {"fusion.webhook": name, "fusion.outcome": outcome})
 
 
-def _check_address(name: str, url: str) -> None:
+def _news(before: RunSummary | None, run: RunSummary) -> Iterator[tuple[str, str]]:
+    """Each event since `before`: its kind, and a name that is the same if it is noted again."""
+    if run.state != "running" and (before is None or before.state == "running"):
+        yield "ended", run.run
+    if run.approvals and (before is None or run.approvals[-1] not in before.approvals):
+        yield "approved", f"{run.run}_approved_{run.approvals[-1].at * 1000:.0f}"
+    if len(run.shipments) > (len(before.shipments) if before else 0):
+        yield "shipped", f"{run.run}_shipped_{len(run.shipments)}"
+
+
+def _address(name: str, settings: WebhookSettings, environ: Mapping[str, str]) -> str:
+    url = settings.url or (secret(environ, settings.url_env or "") or "").strip()
     with suppress(httpx2.InvalidURL, ValueError):
-        if (parts := httpx2.URL(url)).host and (parts.port is None or 0 < parts.port < 65536):
-            return
-    raise BadInput(f"server.webhooks.{name}.url has no usable host and port. Write it as https://HOST[:PORT]/PATH.")
+        parts = httpx2.URL(msgspec.convert(url, SafeUrl))
+        if parts.host and (parts.port is None or 0 < parts.port < 65536):
+            return url
+    where = "url" if settings.url else f"url_env: the variable {settings.url_env}"
+    raise BadInput(f"server.webhooks.{name}.{where} has no usable host and port. Write it as https://HOST[:PORT]/PATH.")
 
 
 def _signer(name: str, variable: str, environ: Mapping[str, str]) -> Webhook:

@@ -58,8 +58,8 @@ async def _serve(config: Config, environ: Mapping[str, str], host: str, port: in
     keys = Keys.from_text(seal, signing, secret(environ, "FUSION_SEAL_KEYS_EARLIER") or "")
     authenticator = Authenticator(config.server, {**environ, "FUSION_TOKEN": secret(environ, "FUSION_TOKEN") or ""})
     caches.cap()  # a bad one is told now, and not in a run
-    webhooks = Webhooks(config.server.webhooks, environ, store)
-    lead = Lead(bus, store, fusion_home() / "cache", keys, config, hosted=True, ended=webhooks.owe)
+    webhooks = Webhooks(config.server, environ, store)
+    lead = Lead(bus, store, fusion_home() / "cache", keys, config, hosted=True, listener=webhooks.owe)
 
     async def ready() -> bool:
         return not server.should_exit and await reachable("lead", bus, list(map(subjects.result, ROLES)), store)

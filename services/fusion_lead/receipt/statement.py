@@ -80,6 +80,8 @@ def statement(run: Run, contract: Contract, files: dict[str, str], replies: defe
         parent=run.spec.parent,
         drafted_by=run.spec.drafted_by,
         known_defects=defects.of_selected(run, replies) if run.policy.records_defects else None,
+        submitter=run.spec.submitter if run.policy.records_submitter else None,
+        submitter_via=run.spec.submitter_via,
     )
     return receipt.Statement(receipt.STATEMENT_TYPE, subjects, receipt.PREDICATE_TYPE, predicate)
 

@@ -45,6 +45,7 @@ class Reader:
     hosted: bool = True
     version: str = ""  # set while the page can still change
     may_submit: bool = False
+    barred: str | None = None  # why they may not approve this run, although they have the role
 
 
 @dataclass(frozen=True)

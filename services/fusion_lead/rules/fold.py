@@ -89,7 +89,7 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             run.abandoned = [pending.order for pending in run.pending.values() if pending.started]
             run.pending.clear()
         case ev.Approved(commit, by):
-            run.approvals.append(Approval(commit, by, at))
+            run.approvals.append(Approval(commit, by, at, event.via))
         case ev.ApprovalsWithdrawn():
             run.approvals, run.approval_withdrawn = [], True
         case ev.ShipAttempted(by, True):

@@ -38,6 +38,7 @@ class Policy:
         self.recommends_selected = version >= 2  # and not the entry that integrators built on
         self.traces_root_at_end = version >= 2  # and not at submission
         self.records_defects = version >= 3  # in the receipt, and in the lineage of a pick or a rebase
+        self.records_submitter = version >= 3  # in the receipt
 
 
 POLICIES = {version: Policy(version) for version in range(1, RULES + 1)}

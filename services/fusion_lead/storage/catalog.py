@@ -43,6 +43,13 @@ def summary_of(run: Run) -> RunSummary:
         parent=spec.parent.run if spec.parent else None,
         follow_up=spec.parent.kind if spec.parent else None,
         backtest=spec.backtest,
+        submitter=spec.submitter,
+        submitter_via=spec.submitter_via,
+        commit=run.commit(run.selected) if run.selected else None,
+        accepted_by=spec.parent.by if spec.parent and run.accepted else None,
+        approvals=[*run.approvals],
+        rejections=[*run.rejections],
+        shipments=[*run.shipments],
     )
 
 
@@ -50,10 +57,13 @@ def _sort_key(summary: RunSummary) -> str:
     return f"{10**16 - round(summary.created * 1e6):016d}-{summary.run}"
 
 
+Listener = Callable[[RunSummary | None, RunSummary], None]
+"""Is told at least once of each change to a summary, with what it was before."""
+
+
 class Catalog:
-    def __init__(self, store: Store, ended: Callable[[RunSummary], None] | None = None) -> None:
-        self._store = store
-        self._ended = ended  # told at least once of each run's end, before that is indexed
+    def __init__(self, store: Store, listener: Listener | None = None) -> None:
+        self._store, self._listener = store, listener
 
     def expect(self, run: str) -> None:
         """Mark a run as needing a lead. It comes before the step, so that a lead which dies next leaves a trace."""
@@ -70,8 +80,8 @@ class Catalog:
         """Index the summary. A run stops being driven last, so an update that is cut short is safely made again."""
         key = _sort_key(summary)
         known = self.summary(summary.run)
-        if self._ended and summary.state != "running" and (not known or known.state == "running"):
-            self._ended(summary)
+        if self._listener and known != summary:
+            self._listener(known, summary)
         if not known:
             self._store.write_note("records", f"{_ROOT}all/{key}", b"")
             self._store.write_note("records", f"{_ROOT}project/{summary.project}/{key}", b"")
@@ -125,10 +135,14 @@ class Catalog:
         return max(shipped, key=lambda each: each.created).run if shipped else None
 
     def page(
-        self, projects: Sequence[str] | None, state: RunState | None, after: str, limit: int, *, backtests: bool
+        self,
+        projects: Sequence[str] | None,
+        state: RunState | None,
+        after: str,
+        limit: int,
+        wanted: Callable[[RunSummary], bool],
     ) -> RunPage:
-        listed = (run for run in self.newest(projects, state, after) if backtests or not run.backtest)
-        found = list(islice(listed, limit + 1))
+        found = list(islice(filter(wanted, self.newest(projects, state, after)), limit + 1))
         return RunPage(found[:limit], _sort_key(found[limit - 1]) if len(found) > limit else None)
 
     def _visible(

@@ -82,6 +82,8 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         replaced_by=replaced_by,
         escalation=_escalation(run),
         backtest=spec.backtest,
+        submitter=spec.submitter,
+        submitter_via=spec.submitter_via,
         known_defects=defects.of_selected(run, archive.reply),
     )
     return structs.replace(view, next=next_steps(run, view, archive))

@@ -41,6 +41,7 @@ def _row(label: str, text: str, indent: int = 2) -> str:
 
 def _head(view: RunView) -> Iterator[str]:
     yield f"RUN {view.run}: {view.title}"
+    yield _row("submitter", wording.person(view.submitter, view.submitter_via))
     yield _row("contract", view.contract)
     yield _row("base", view.base + (f" (gate {view.base_gate.status})" if view.base_gate else ""))
     yield from (_row(criterion.id, criterion.text) for criterion in view.criteria)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fusion_contracts.errors import Forbidden
+from fusion_contracts.names import Via
 from fusion_contracts.settings.server import EVERY_PROJECT, ApiRole
 
 
@@ -13,6 +14,7 @@ class Principal:
     roles: Collection[ApiRole]
     projects: list[str] | None  # None is every project
     where: Mapping[ApiRole, Collection[str]] | None = None  # each role's projects; None if they all have the same
+    via: Via = "token"
 
     @classmethod
     def granted(cls, name: str, grants: Iterable[tuple[Collection[ApiRole], Collection[str]]]) -> "Principal":

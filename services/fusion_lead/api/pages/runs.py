@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -33,7 +34,7 @@ from fusion_lead.service import Lead
 from fusion_lead.views.run import view_of
 from fusion_lead.views.words import wording
 
-Starter = Callable[[str, FollowUp, str, str], Awaitable[RunView]]
+Starter = Callable[[str, FollowUp, Principal, str], Awaitable[RunView]]
 """Starts a child run, from its parent, the request, who asks and an idempotency key."""
 
 _LISTED = 50
@@ -73,6 +74,7 @@ class RunPages:
         archive = self._lead.archive
         view = await asyncio.to_thread(view_of, run, archive, stopped=stopped, replaced_by=later)
         view = structs.replace(view, children=children)
+        reader = replace(reader, barred=await self._lead.bars_approval(run, caller.name))
         return HTMLResponse(await asyncio.to_thread(page.run_page, run, view, archive, reader))
 
     async def entry(self, request: Request) -> Response:
@@ -100,7 +102,7 @@ class RunPages:
 
     async def approve(self, request: Request) -> Response:
         caller, run, form = await self._decision(request)
-        await self._lead.approve(run, form.get("commit", ""), by=caller.name)
+        await self._lead.approve(run, form.get("commit", ""), by=caller.name, via=caller.via)
         return RedirectResponse(f"{root_of(request)}/runs/{run}", 303)
 
     async def reject(self, request: Request) -> Response:
@@ -124,7 +126,7 @@ class RunPages:
             raise NotFound(f"This page starts no runs. Use `fusion {kind} {run}`.")
         # A form that is sent twice has one key. Once the page shows that child, the same words start another.
         key = hashlib.sha256(msgspec.json.encode([run, caller.name, form.get("follow-ups"), asked])).hexdigest()
-        child = await self._start(run, asked, caller.name, key)
+        child = await self._start(run, asked, caller, key)
         return RedirectResponse(f"{root_of(request)}/runs/{child.run}", 303)
 
     async def _act(self, request: Request, *roles: ApiRole) -> tuple[Principal, dict[str, str]]:

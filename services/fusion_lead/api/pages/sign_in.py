@@ -71,13 +71,14 @@ class SignIn:
     async def caller(self, request: Request, *roles: ApiRole) -> Principal:
         credential = await asyncio.to_thread(self._signed_in.find, self.sessions.token(request))
         if credential.claims and self._authenticator.login:
-            caller = self._authenticator.login.principal(credential.claims)
+            caller = replace(self._authenticator.login.principal(credential.claims), via="login")
         else:
             caller = await self._authenticator.identify(credential.token)
         for role in roles:
             caller.require(role)
         request.state.roles = roles  # they are asked for again, in the run's project
-        return replace(caller.holding("read"), name=self.local_user or caller.name)
+        caller = caller.holding("read")
+        return replace(caller, name=self.local_user, via="unverified") if self.local_user else caller
 
     async def _admit(self, request: Request, token: str, destination: str) -> Response:
         try:

@@ -17,6 +17,7 @@ from fusion_contracts.api.views import (
     RunView,
     SubmissionView,
 )
+from fusion_contracts.names import Via
 from fusion_contracts.text import clip, counted
 from fusion_contracts.usage import Usage, total
 
@@ -281,6 +282,11 @@ def further_warnings(view: RunView) -> list[str]:
     """The warnings that are not told in a place of their own, as degraded isolation and an abstention are."""
     told = {notice.text for notice in view.notices if notice.kind in ("abstention", "isolation")}
     return [each for each in view.warnings if each not in told]
+
+
+def person(name: str, via: Via | None) -> str:
+    """A name, with how it is known. An unverified one says so itself."""
+    return name + {"token": " (by token)", "login": " (by log-in)"}.get(via or "", "")
 
 
 def approved(view: RunView) -> bool:
