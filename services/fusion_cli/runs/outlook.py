@@ -82,7 +82,7 @@ def _start(planned: list[Planned], first: str) -> str:
         when = "if the draft's tier is low or medium, "
     if small[0].prepared.request.tournament is None and small[0].prepared.request.task.escalate is None:
         when += "unless the server says otherwise, "
-    return f"{when}{first} starts alone, with QA; the others are seated only if it falls short"
+    return f"{when}{first} starts alone, with QA; the other seats are filled only if it falls short"
 
 
 def _escalates(request: RunRequest) -> bool:

@@ -57,6 +57,8 @@ def _reasons(view: RunView, selected: str) -> Iterator[str]:
             yield f"It won {jury.tally} ({jury.agreement}) among {len(jury.entries)} blinded entries."
         else:
             yield "The jury found that it meets the contract, and those ranked above it were barred."
+    elif view.escalation and not view.escalation.went_on:
+        yield "One agent made it, and no jury sat."
     if taken := sum(bool(graft.in_selected) and graft.entry != selected for graft in view.grafts):
         yield f"It takes {counted(taken, 'graft')} from other entries."
     gate = next((each.gates[selected] for each in view.juries[::-1] if selected in each.gates), None)

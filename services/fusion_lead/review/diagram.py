@@ -49,7 +49,7 @@ def bracket(view: RunView) -> list[Column]:
     columns = [_round(view, round_) for round_ in view.rounds[first:] if round_.purpose != "qa"]
     for before, column in pairwise(columns):
         _join_rounds(view, before, column, first=before is columns[0])
-    for column in filter(None, [_qa(view), _outcome(view)]):
+    for column in filter(None, [_qa(view, first), _outcome(view)]):
         _join_same_entries(view, columns[-1], column)
         columns.append(column)
     return columns
@@ -66,6 +66,8 @@ def _round(view: RunView, round_: RoundView) -> Column:
     progress = view.progress
     if view.state == "running" and progress and progress.round == number and not nodes:
         kept = [Node(None, "idle", f"{progress.produced} of {progress.seats} handed in")]
+    elif view.state == "running" and not nodes and view.escalation and not view.escalation.went_on:
+        kept = [Node(None, "idle", "Sealed")]
     caption = round_.name
     if jury and jury.winner:
         caption += f" · {jury.tally} {jury.agreement}"
@@ -100,9 +102,10 @@ def _node(view: RunView, entry: EntryView, jury: JuryView | None) -> Node:
     return Node(entry, "good", "Eligible" if jury and entry.id in jury.eligible else "Gate passed", tags)
 
 
-def _qa(view: RunView) -> Column | None:
+def _qa(view: RunView, first: int) -> Column | None:
     nodes = []
-    for jury in view.juries:
+    # The first agent's QA came before pass 1. It goes last, so that the lines do not cross.
+    for jury in sorted(view.juries, key=lambda jury: jury.round < first):
         if jury.stage == "qa":
             word = wording.qa_word(jury)
             tone: Tone = "won" if word == "passed" else "bad" if word == "failed" else "idle"

@@ -66,7 +66,11 @@ def _run_again(round_: Round, archive: Archive) -> list[ProbeAnswer]:
 
 def round_view(run: Run, round_: Round) -> views.RoundView:
     attempt = sum(each.number <= round_.number for each in run.finals)
-    name = "First agent" if run.is_opening(round_) and round_.stage == "pass1" else round_name(round_.stage, attempt)
+    name = round_name(round_.stage, attempt)
+    if run.is_opening(round_) and round_.stage == "pass1":
+        name = "First agent"
+    elif round_.number < run.first_jury.number:  # it stands before pass 1, where a reader expects no QA
+        name = "First QA"
     return views.RoundView(round_.number, round_.stage, round_.purpose, name)
 
 

@@ -99,7 +99,7 @@ def _advice(run: Run, archive: Archive) -> views.Advice | None:
 def _escalation(run: Run) -> views.Escalation | None:
     if run.escalation:
         return views.Escalation(run.escalation.goes_on, run.escalation.reason)
-    return views.Escalation(None, "the others are seated only if its entry falls short") if run.spec.escalates else None
+    return views.Escalation(None, "the others join only if its entry falls short") if run.spec.escalates else None
 
 
 def _withheld(run: Run) -> str | None:

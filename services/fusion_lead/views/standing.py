@@ -17,6 +17,7 @@ def recommendation(run: Run) -> Advice | None:
     if entry is None or (entry == run.lone and (run.selected or not _lacks(run, entry))):
         return None  # a person chose it, and no jury
     juries, sound = judged_in(run, entry) or [run.first_jury], stands(run, entry)
+    juries = [round_ for round_ in juries if not run.is_opening(round_)] or juries  # a first QA would name its entry
     return _advice(entry, juries[0 if sound else -1], sound)  # an earlier jury's praise does not outlive a fall
 
 

@@ -31,6 +31,8 @@ def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None
             return f"contract frozen, with {counted(len(spec.criteria), 'criterion', 'criteria')}"
         case ev.RoundOpened(stage="qa"):
             return f"QA: checking {_carried(run, round_)} afresh"
+        case ev.RoundOpened() if round_.purpose == "candidates" and round_.number:
+            return f"{stage}: {counted(working, 'more candidate')} at work" if working else None
         case ev.RoundOpened():
             doing = [f"{counted(working, producer)} {'repairing' if round_.purpose == 'repair' else 'at work'}"]
             if (parent := run.spec.parent) and round_.purpose == "candidates":
@@ -57,7 +59,7 @@ def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None
         case ev.RoundClosed(tally) if tally:
             return f"{stage}: {_outcome(run, round_, tally)}"
         case ev.EscalationDecided(True, reason):
-            return f"going on with the whole field: {reason}"
+            return f"going on to pass 1: {reason}"
         case ev.IntegrationDecided(runs, reason):
             return f"{'integration' if runs else 'no integration'}: {reason}"
         case ev.BudgetSpent(reason):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import count
 
 from fusion_contracts.api.reports import AgentStats, DayStats, JudgeStats, ProjectStats, Rate, Stats
 from fusion_contracts.text import counted
@@ -76,10 +77,17 @@ def _period_of(day: date, unit: str) -> str:
     return str(day - timedelta(day.weekday()) if unit == "week" else day)
 
 
+def scale(every: list[Period]) -> float:
+    """A round number of dollars that no period passes. It is 0 if none is known to have cost anything."""
+    most = max(each.usd for each in every)
+    steps = (digit * 10.0**power for power in count(-1) for digit in (1, 2, 3, 4, 6, 8))
+    return most and next(step for step in steps if step >= most)
+
+
 def spending(stats: Stats) -> Table:
     unit, every = periods(stats)
     rows = {each.name: [Figure(str(each.runs)), each.spent] for each in every if each.runs}
-    return Table("Spend", f"By the {unit} in which a run began, in UTC.", [unit.title(), "Ended runs", "Spent"], rows)
+    return Table("Spend", f"By {unit}, in UTC. A run counts where it began.", [unit.title(), "Ended runs", "Spent"], rows)
 
 
 def tables(stats: Stats) -> list[Table]:
