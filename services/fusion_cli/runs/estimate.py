@@ -81,7 +81,7 @@ def of_run(request: RunRequest, config: Config, past: Sequence[RunView]) -> Esti
 def of_draft(request: RunRequest, config: Config, past: Sequence[RunView]) -> Estimate:
     """A draft for that run. Its agent reads the code and writes none."""
     names = request.candidates or (request.tournament.candidates if request.tournament else [])
-    seat = _of_seat("agent", names[0] if names else "the server's first", config, past)
+    seat = _of_seat("agent", names[0] if names else "(the server's first)", config, past)
     basis = (*seat.basis, "a draft is taken to cost a tenth to a half of its agent's seat")
     return Estimate(seat.low / 10, seat.high / 2, basis)
 

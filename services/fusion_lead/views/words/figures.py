@@ -87,7 +87,9 @@ def scale(every: list[Period]) -> float:
 def spending(stats: Stats) -> Table:
     unit, every = periods(stats)
     rows = {each.name: [Figure(str(each.runs)), each.spent] for each in every if each.runs}
-    return Table("Spend", f"By {unit}, in UTC. A run counts where it began.", [unit.title(), "Ended runs", "Spent"], rows)
+    return Table(
+        "Spend", f"By {unit}, in UTC. A run counts where it began.", [unit.title(), "Ended runs", "Spent"], rows
+    )
 
 
 def tables(stats: Stats) -> list[Table]:
@@ -163,10 +165,15 @@ def _costs(player: AgentStats | JudgeStats) -> list[Figure]:
 
 def _spent(parts: Sequence[ProjectStats | DayStats], among: int = 1) -> Figure:
     known, uncosted = sum(part.known_usd for part in parts) / among, sum(part.uncosted_runs for part in parts)
-    text = total_cost(None if uncosted else known, known, any(part.estimated for part in parts))
-    return Figure(text, f"not all is known of {counted(uncosted, 'run')}" if uncosted else "")
+    notes = [f"not all is known of {counted(uncosted, 'run')}"] if uncosted else []
+    if any(part.estimated for part in parts):
+        notes.append("partly estimated")
+    return Figure(total_cost(None if uncosted else known, known, estimated=False), "; ".join(notes))
 
 
 def _per_shipped(projects: Sequence[ProjectStats]) -> Figure:
     shipped = sum(project.shipped for project in projects)
-    return Figure(_spent(projects, shipped).text, f"{shipped} shipped") if shipped else Figure("none shipped")
+    if not shipped:
+        return Figure("none shipped")
+    each = _spent(projects, among=shipped)
+    return Figure(each.text, "; ".join(filter(None, [f"{shipped} shipped", each.note])))
