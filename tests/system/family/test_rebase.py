@@ -1,5 +1,6 @@
 """`rebase`, and which red tests a child may have excused. Agents and judges are scripted."""
 
+import json
 import sys
 
 import pytest
@@ -56,6 +57,8 @@ def test_a_conflict_goes_to_one_integrator_and_then_to_the_jury(project, switchb
         {"mender": 1},
     )
     exported(project)
+    mender = json.loads(project.fusion("stats", "--json").stdout)["agents"][-1]
+    assert (mender["agent"], mender["eligible"]["count"], mender["wins"]["of"]) == ("mender", 1, 0)
     assert len(child(project, "retry")["entries"]) == 1
     assert shipped(project, view) == RESOLVED
 
