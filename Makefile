@@ -54,7 +54,7 @@ chaos: .venv/.dev
 	$(PYTEST) -s -m opt_in tests/system/platform
 
 test-agents: .venv/.dev
-	$(PYTEST) -m opt_in tests/unit/agents
+	$(PYTEST) -m opt_in tests/unit/agents tests/system/tournament/test_editor.py
 
 test-local-model: .venv/.dev
 	$(PYTEST) -m opt_in tests/unit/judge

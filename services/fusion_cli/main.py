@@ -30,6 +30,7 @@ COMMANDS = {
     "rebase": "move the selected change onto a newer base",
     "checkout": "write an entry as a git repository of its own, to try by hand",
     "ui": "review local runs in a browser",
+    "mcp": "serve an editor's agent, which can start and read runs",
     "ship": "approve the selected commit and ship it",
     "reject": "close a run without shipping it",
     "export": "write a run's signed receipt and its evidence to a folder",
