@@ -7,6 +7,8 @@ only chooses between the forges, so it cannot draw a token to itself.
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import count
+from types import GenericAlias
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -20,6 +22,7 @@ T = TypeVar("T")
 
 GITHUB_HOSTS = ("github.com", "ssh.github.com", "www.github.com")
 GITLAB_HOSTS = ("gitlab.com", "altssh.gitlab.com", "www.gitlab.com")
+_PAGE = 100
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HOST = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?([^/:]+)[:/]")
 
@@ -52,6 +55,17 @@ class Api:
         except msgspec.DecodeError as error:
             problem = f"{self.url} does not answer as {self.name} does ({error}). Check {self.setting}."
             raise BadInput(problem) from error
+
+    def listed(self, path: str, shape: type[T], *, about: str) -> list[T]:
+        """Every item of a list that comes in pages."""
+        items: list[T] = []
+        pages: Any = GenericAlias(list, shape)
+        for page in count(1):
+            more = self.call("GET", path, pages, about=about, fixes={}, params={"per_page": _PAGE, "page": page})
+            items += more
+            if len(more) < _PAGE:
+                break
+        return items
 
     def _complaint(self, answer: httpx2.Response) -> str:
         try:

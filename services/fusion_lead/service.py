@@ -29,6 +29,7 @@ from fusion_lead.storage import bases
 from fusion_lead.storage.archive import Archive
 from fusion_lead.storage.catalog import Catalog, Listener
 from fusion_lead.storage.gc import Sweep
+from fusion_lead.storage.journal import Journal
 from fusion_lead.storage.seal import Keys
 from fusion_lead.views import reading, standing
 from fusion_lead.views.words import wording
@@ -68,6 +69,10 @@ class Lead(Queries):
     def metrics(self) -> bytes:
         """The answer to `GET /metrics`."""
         return telemetry.scrape(metrics.gauges(self._config, self.engine.runs()))
+
+    async def _view(self, journal: Journal) -> RunView:
+        page = self._config.server.page_of(journal.name) if self._hosted else None
+        return structs.replace(await super()._view(journal), page=page)
 
     # Starting a run.
 

@@ -19,6 +19,8 @@ class GitHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.bare, self.pulls, self.url = bare, [], f"http://127.0.0.1:{self.server_port}"
         self.tokens, self.moved_to = [], None  # each request's Authorization; where it redirects them all
+        self.comments, self.resolved, self.writers = [], set(), {"maintainer"}
+        self.fork_of = None  # what `me/calc` is a fork of
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):
@@ -27,10 +29,25 @@ class GitHub(ThreadingHTTPServer):
 
     def answer(self, method, path, query, sent):
         match method, path.removeprefix("/repos/team/calc"):
+            case "GET", "/repos/me/calc":
+                return 200, {"default_branch": "main", "parent": self.fork_of and {"full_name": self.fork_of}}
+            case "GET", "/pulls/1/reviews":
+                return 200, []
+            case "GET", "/pulls/1/comments" | "/issues/7/comments":
+                return 200, self.page(self.comments, query)
+            case "GET", "/issues/7":
+                return 200, {"title": "Add is off", "body": "It subtracts.", "comments": len(self.comments)}
+            case "GET", asked if found := re.fullmatch(r"/collaborators/(.+)/permission", asked):
+                return 200, {"permission": "write" if found[1] in self.writers else "read"}
+            case "POST", "/graphql":
+                firsts = [{"nodes": [{"fullDatabaseId": str(number)}]} for number in self.resolved]
+                threads = {"nodes": [{"isResolved": True, "comments": first} for first in firsts]}
+                threads["pageInfo"] = {"hasNextPage": False}
+                return 200, {"data": {"repository": {"pullRequest": {"reviewThreads": threads}}}}
             case "GET", "":
                 return 200, {"default_branch": "main"}
             case "GET", "/pulls":
-                return 200, [pull for pull in self.pulls if query["head"] == [f"team:{pull['head']}"]]
+                return 200, [pull for pull in self.pulls if query["head"][0] in (pull["head"], f"team:{pull['head']}")]
             case "POST", "/pulls":
                 errors = [{"field": side, "code": "invalid"} for side in ("head", "base") if not self._has(sent[side])]
                 if any((pull["head"], pull["state"]) == (sent["head"], "open") for pull in self.pulls):
@@ -49,7 +66,13 @@ class GitHub(ThreadingHTTPServer):
     def end(self, *, merged):
         self.pulls[-1] |= {"state": "closed", "merged_at": "2025-01-01T00:00:00Z" if merged else None}
 
+    def page(self, items, query):
+        size, number = int(query["per_page"][0]), int(query["page"][0])
+        return items[size * (number - 1) : size * number]
+
     def _has(self, branch):
+        if branch.startswith("me:"):
+            return True
         return not subprocess.run(["git", "show-ref", "-q", f"refs/heads/{branch}"], cwd=self.bare).returncode
 
 
@@ -68,6 +91,12 @@ class GitLab(GitHub):
             case "GET", "/merge_requests":
                 found = [each for each in self.pulls[::-1] if query["source_branch"] == [each["source_branch"]]]
                 return 200, [each for each in found if query.get("state", ["all"])[0] in ("all", each["state"])]
+            case "GET", "/merge_requests/1/discussions":
+                return 200, self.page(self.comments, query)
+            case "GET", "/members/all/1":
+                return 200, {"access_level": 30}
+            case "GET", "/members/all/2":
+                return 200, {"access_level": 20}
             case "POST", "/merge_requests":
                 return self._create(sent)
             case "PUT", one if pull := next((p for p in self.pulls if one == f"/merge_requests/{p['iid']}"), None):

@@ -8,7 +8,7 @@ from fusion_contracts import limits
 from fusion_contracts.api.family import FollowUpKind
 from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.artifacts.trees import Base, Private
-from fusion_contracts.names import Count, Digest, ObjectId, Token
+from fusion_contracts.names import Count, Digest, Issue, ObjectId, Token
 from fusion_contracts.settings.config import Budget, Tournament
 from fusion_contracts.settings.gate import GateSettings
 
@@ -35,6 +35,7 @@ class Origin(Struct, frozen=True):
     task: Short | None = None  # these three are what `fusion run` was given, for advice to run it again
     patches: Annotated[list[Short], Meta(max_length=limits.CANDIDATES)] = []
     refs: Annotated[list[Short], Meta(max_length=limits.CANDIDATES)] = []
+    issue: Issue | None = None  # the task's
 
 
 class RunRequest(Struct, frozen=True):

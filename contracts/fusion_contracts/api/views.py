@@ -330,6 +330,7 @@ class RunView(Struct, frozen=True, kw_only=True):
     withheld: str | None = None  # the role whose cost is not shown until the round ends, since it could name a seat
     known_defects: list[Defect] = []  # the selected entry's, the worst first
     replaced_by: str | None = None  # the descendant that has shipped. This run then waits for nobody, and cannot ship
+    page: str | None = None  # its address on a server's review page
     submitter: str = ""
     submitter_via: Via | None = None
     escalation: Escalation | None = None  # None if the whole field was seated from the start

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, structs
 
 from fusion_contracts import limits
 from fusion_contracts.errors import CorruptArtifact
-from fusion_contracts.names import Digest, ObjectId
+from fusion_contracts.names import Digest, Issue, ObjectId
 from fusion_contracts.settings.gate import GateSettings
 
 Tier = Literal["low", "medium", "high", "critical"]
@@ -27,6 +27,7 @@ class Task(Struct, frozen=True):
     # The agent that proposed the criteria. It stays out of the contract, which judges read.
     drafted_by: Annotated[str, Meta(max_length=1000)] | None = None
     escalate: bool | None = None  # in place of the tournament's. Nor is this in the contract
+    issue: Issue | None = None  # that its pull request is to name
 
 
 class Criterion(Struct, frozen=True):

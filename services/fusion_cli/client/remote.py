@@ -63,7 +63,8 @@ class RemoteLead:
 
     def _view(self, data: bytes) -> RunView:
         view = self._lead.decode(data, RunView)
-        return replace(view, next=[replace(step, command=step.command + self._flag) for step in view.next])
+        steps = [replace(step, command=step.command + self._flag) for step in view.next]
+        return replace(view, next=steps, page=view.page or f"{self._lead.url}/runs/{view.run}")
 
     async def _act(self, run: str, action: str, body: object = None) -> RunView:
         content = None if body is None else msgspec.json.encode(body)

@@ -32,6 +32,8 @@ def task_file(answer: str, words: Words, agent: str) -> str:
     settings |= {"scope": scope, "unlock": unlock}
     if own.escalate is not None:
         settings["escalate"] = own.escalate
+    if own.issue:
+        settings["issue"] = own.issue
     if own.must_pass:
         settings["must_pass"] = own.must_pass
     if words.hidden:

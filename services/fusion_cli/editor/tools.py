@@ -126,7 +126,9 @@ class Tools:
 
 def _filed(task: str) -> Path:
     """The task as a file. It is kept, since a run's advice to try again names it."""
-    data = task.encode(errors="replace")
+    # The record has to say that a model wrote the criteria.
+    settings = task.lstrip().removeprefix("---\n") if task.lstrip().startswith("---\n") else f"---\n{task}"
+    data = f"---\ndrafted_by: mcp-client\n{settings}".encode(errors="replace")
     path = fusion_home() / "tasks" / f"{digest_of(data).removeprefix('sha256:')[:12]}.md"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)

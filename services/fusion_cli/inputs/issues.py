@@ -1,4 +1,4 @@
-"""An issue's title and text, from GitHub or GitLab."""
+"""An issue's title, text and comments, from GitHub or GitLab."""
 
 import re
 import sys
@@ -9,6 +9,7 @@ from urllib.parse import quote, urlsplit
 from msgspec import Struct
 
 from fusion_cli.forges import Api, github_api, gitlab_api
+from fusion_cli.inputs.comments import Comment, by_writers
 from fusion_cli.inputs.unseen import visible
 from fusion_contracts.errors import BadInput
 from fusion_contracts.text import one_line
@@ -24,10 +25,12 @@ class _Issue(Struct, frozen=True):
     title: str
     body: str | None = None  # GitHub's word
     description: str | None = None  # GitLab's
+    comments: int = 0  # how many, in GitHub's word
+    user_notes_count: int = 0
 
 
 def read_issue(address: str, environ: Mapping[str, str]) -> str:
-    """The issue as text, which ends with its address. Comments are left out."""
+    """The issue as text, which ends with its address."""
     if not (found := _ADDRESS.fullmatch(address)):
         raise BadInput(  # the address may hold a password, so it is not repeated
             "this address is not an issue's. Give https://HOST/OWNER/NAME/issues/N for GitHub, "
@@ -38,12 +41,13 @@ def read_issue(address: str, environ: Mapping[str, str]) -> str:
     if found["gitlab"]:
         variable, api = "GITLAB_TOKEN", _at(gitlab_api(environ), site, f"{site}/api/v4")
         root = urlsplit(api.url).path.removesuffix("api/v4")  # GitLab may be served from a folder
-        path = f"/projects/{quote(f'/{project}'.removeprefix(root), safe='')}/issues/{number}"
+        home, notes = f"/projects/{quote(f'/{project}'.removeprefix(root), safe='')}", "notes"
     else:
         hosted = site == "https://github.com" or site.endswith(".ghe.com")
         usual = site.replace("//", "//api.") if hosted else f"{site}/api/v3"
         variable, api = "GITHUB_TOKEN", _at(github_api(environ), site, usual)
-        path = f"/repos/{project}/issues/{number}"
+        home, notes = f"/repos/{project}", "comments"
+    path = f"{home}/issues/{number}"
     fix = f"Check the address, and that {variable} may read this project."
     if not api.token:
         fix = f"No token was sent. A private issue needs {variable}, and {api.setting} must lead to this host."
@@ -52,7 +56,11 @@ def read_issue(address: str, environ: Mapping[str, str]) -> str:
     title, body = visible(issue.title.replace("<", "<\u200b")), visible(text)  # a title shows its comments
     if (title, body) != (issue.title, text):
         print("The issue has HTML comments or invisible letters. They were left out.", file=sys.stderr)
-    return f"{one_line(title)}\n\n{body}\n\n{address[: found.end('number')]}"
+    said = []
+    if issue.comments or (issue.user_notes_count and api.token):  # GitLab shows notes only to a token
+        listed = sorted(api.listed(f"{path}/{notes}", Comment, about=f"{project}#{number}"), key=lambda each: each.id)
+        said = [f"A maintainer's comment:\n{each.text}" for each in by_writers(listed, api, home)]
+    return "\n\n".join([one_line(title), body, *said, address[: found.end("number")]])
 
 
 def _at(api: Api, site: str, usual: str) -> Api:

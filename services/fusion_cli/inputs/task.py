@@ -16,6 +16,7 @@ from fusion_cli.inputs.markdown import Line, scan
 from fusion_contracts import limits
 from fusion_contracts.artifacts.contract import Task, Tier
 from fusion_contracts.errors import BadInput
+from fusion_contracts.names import Issue
 from fusion_contracts.text import clip, one_line
 from fusion_runtime.system.shape import Misfit, convert
 from fusion_runtime.system.text_files import expand_home, read_text
@@ -31,6 +32,7 @@ class FrontMatter(Struct, frozen=True):
     unlock: list[str] = []
     must_pass: list[str] = []
     drafted_by: Annotated[str, Meta(max_length=1000)] | None = None
+    issue: Issue | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ def _parsed(block: str, first: int) -> tuple[dict[str, Any], dict[str, int]]:
         name, line = str(key.value), first + key.start_mark.line
         if name in lines:
             raise Unclear(line, f"`{name}` is already set on line {lines[name]}. Keep one of the two.")
+        if name == "issue" and not value:  # YAML takes `#12` for a comment
+            raise Unclear(line, "`issue` is empty. Write its number without `#`, or its address.")
         lines[name] = line
         if value not in ("", "~", "null") or name not in FrontMatter.__struct_fields__:
             values[name] = _as_meant(name, value, line)
@@ -128,7 +132,7 @@ def parse_task(text: str, path: Path) -> TaskFile:
             raise Unclear(None, problem)
     title = clip(one_line(_title(lines) or path.stem) or "Task", 1000)
     terms = settings.scope, settings.unlock, settings.must_pass, settings.drafted_by, settings.escalate
-    task = Task(title, body.strip("\n") + "\n", criteria, settings.tier or "high", *terms)
+    task = Task(title, body.strip("\n") + "\n", criteria, settings.tier or "high", *terms, settings.issue)
     return TaskFile(task, hidden, [f"{path}, {note}" for note in notes])
 
 

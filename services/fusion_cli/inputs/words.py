@@ -18,7 +18,7 @@ from fusion_runtime.system.text_files import text_of
 class Words:
     name: str  # for messages
     text: str
-    settings: FrontMatter = field(default_factory=FrontMatter)  # only a file can have any
+    settings: FrontMatter = field(default_factory=FrontMatter)  # a file's; an issue gives only its address
     hidden: Path | None = None
 
 
@@ -31,6 +31,7 @@ def read_words(source: str) -> Words:
         from fusion_cli.inputs.issues import read_issue
 
         text = read_issue(source, os.environ)
+        settings = FrontMatter(issue=text.rpartition("\n")[2])
     elif os.path.lexists(source) or re.fullmatch(r"\S*/\S*|(\S+|[./~].*)\.(md|markdown|txt)", source, re.IGNORECASE):
         with placed(path := Path(source)):  # a mistyped file's name is an error, and no request to pay for
             settings, hidden, text = split_front_matter(task_text(path), path)

@@ -37,6 +37,7 @@ class SelectedCommit:
         self._git = repository.git
         self._pack = pack
         self._sign = authorship.sign
+        self.own_words = authorship.message
         self._verify = verify
         self._verified: bytes | None = None  # the message, as the hooks left it
         self.hooks_note = ""  # why none ran

@@ -1,17 +1,25 @@
-"""The calls to GitHub's REST API that a pull request takes."""
+"""The calls to GitHub's API that a pull request takes."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import msgspec
 
 from fusion_cli.forges import GITHUB_HOSTS, github_api, host_of
+from fusion_cli.inputs.comments import Comment, by_writers
+from fusion_contracts.api.requests import LineComment
 from fusion_contracts.errors import BadInput
 
 T = TypeVar("T")
 
 _NAME = re.compile(r"(?:^|[/:])(\w[\w.-]*/[\w.-]+?)(?:\.git)?/*$", re.ASCII)
+_THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
+    nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+    pageInfo { hasNextPage endCursor }
+} } } }"""
 _FIXES = {
     401: "Check GITHUB_TOKEN or GH_TOKEN.",
     403: "The token needs write access to pull requests, and may have reached its rate limit.",
@@ -30,15 +38,23 @@ class Pull(msgspec.Struct, frozen=True):
     merged_at: str | None = None
 
 
+class _Parent(msgspec.Struct, frozen=True):
+    full_name: str
+
+
 class _About(msgspec.Struct, frozen=True):
     default_branch: str
+    parent: _Parent | None = None
 
 
 class GitHub:
     noun = "pull request"
 
-    def __init__(self, address: str, environ: Mapping[str, str]) -> None:
-        """Find the repository from the remote's `address`. That may hold a password, so no message repeats it."""
+    def __init__(self, address: str, environ: Mapping[str, str], fork: str | None = None) -> None:
+        """Find the repository from the remote's `address`. That may hold a password, so no message repeats it.
+
+        `fork` is the repository that has the requests' branches, if that is another.
+        """
         self._api = github_api(environ)
         if not self._api.named and host_of(address) not in GITHUB_HOSTS:
             raise BadInput(
@@ -52,19 +68,65 @@ class GitHub:
         if not named:
             raise BadInput("the remote's address does not end in OWNER/NAME. Name a GitHub remote with --remote.")
         self.repository = named[1]
+        self._fork = fork
+        self._owner = (fork or self.repository).partition("/")[0]  # of the branches
+
+    def parent(self) -> str | None:
+        """The repository that this is a fork of, in lower case."""
+        parent = self._call("GET", "", _About).parent
+        return parent.full_name.lower() if parent else None
 
     def default_branch(self) -> str:
         return self._call("GET", "", _About).default_branch
 
     def pulls(self, branch: str) -> list[Pull]:
-        owner = self.repository.partition("/")[0]
-        return self._call("GET", "/pulls", list[Pull], params={"head": f"{owner}:{branch}", "state": "all"})
+        return self._call("GET", "/pulls", list[Pull], params={"head": f"{self._owner}:{branch}", "state": "all"})
 
     def open_pull(self, *, branch: str, target: str, title: str, body: str) -> Pull:
-        return self._call("POST", "/pulls", Pull, json={"head": branch, "base": target, "title": title, "body": body})
+        head = f"{self._owner}:{branch}" if self._fork else branch
+        return self._call("POST", "/pulls", Pull, json={"head": head, "base": target, "title": title, "body": body})
 
     def update_pull(self, pull: Pull, *, body: str, target: str | None) -> None:
         self._call("PATCH", f"/pulls/{pull.number}", Pull, json={"body": body} | ({"base": target} if target else {}))
+
+    def review(self, pull: Pull, commit: str) -> tuple[list[str], list[LineComment]]:
+        """What writers have said of this commit as a whole, and their comments in threads that are not resolved."""
+        home = f"/repos/{self.repository}"
+        reviews, comments = (
+            self._api.listed(f"{home}/pulls/{pull.number}/{part}", Comment, about=self.repository)
+            for part in ("reviews", "comments")
+        )
+        resolved = self._resolved(pull) if comments else set()
+        said = [
+            each for each in reviews if each.commit_id == commit and each.state in ("COMMENTED", "CHANGES_REQUESTED")
+        ]
+        said += [each for each in comments if (each.in_reply_to_id or each.id) not in resolved]
+        kept = by_writers(said, self._api, home)
+        on_lines = [
+            LineComment(each.path, each.line, "old" if each.side == "LEFT" else "new", each.text)
+            for each in kept
+            if each.path
+        ]
+        return [each.text for each in kept if not each.path], on_lines
+
+    def _resolved(self, pull: Pull) -> set[int]:
+        """The first comment of each resolved thread. Only the GraphQL API knows which those are."""
+        graph = replace(self._api, url=self._api.url.removesuffix("/v3"))
+        owner, name = self.repository.split("/")
+        asked = {"owner": owner, "name": name, "number": pull.number, "after": None}
+        resolved: set[int] = set()
+        while True:
+            sent = {"query": _THREADS, "variables": asked}
+            answer = graph.call("POST", "/graphql", dict[str, Any], about=self.repository, fixes=_FIXES, json=sent)
+            try:
+                threads = answer["data"]["repository"]["pullRequest"]["reviewThreads"]
+                ended = [thread["comments"]["nodes"][0] for thread in threads["nodes"] if thread["isResolved"]]
+                resolved.update(int(first["fullDatabaseId"]) for first in ended)
+                if not threads["pageInfo"]["hasNextPage"]:
+                    return resolved
+                asked["after"] = threads["pageInfo"]["endCursor"]
+            except (LookupError, TypeError):
+                raise BadInput(f"GitHub did not say which threads are resolved. {_FIXES[404]}") from None
 
     def _call(self, method: str, path: str, shape: type[T], **sent: Any) -> T:
         path = f"/repos/{self.repository}{path}"

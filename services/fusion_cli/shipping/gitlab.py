@@ -9,7 +9,9 @@ from urllib.parse import quote, urlsplit
 import msgspec
 
 from fusion_cli.forges import GITHUB_HOSTS, GITLAB_HOSTS, github_api, gitlab_api, host_of
+from fusion_cli.inputs.comments import Comment, by_writers
 from fusion_cli.shipping.github import Pull
+from fusion_contracts.api.requests import LineComment
 from fusion_contracts.errors import BadInput
 
 T = TypeVar("T")
@@ -27,7 +29,14 @@ _FIXES = {
 
 class _Project(msgspec.Struct, frozen=True):
     id: int
+    path_with_namespace: str = ""
     default_branch: str | None = None
+    forked_from_project: "_Project | None" = None
+
+
+class _Discussion(msgspec.Struct, frozen=True):
+    notes: list[Comment]
+    individual_note: bool = False  # a plain comment, which nobody can resolve
 
 
 class _MergeRequest(msgspec.Struct, frozen=True):
@@ -55,8 +64,11 @@ def on_gitlab(address: str, environ: Mapping[str, str]) -> bool:
 class GitLab:
     noun = "merge request"
 
-    def __init__(self, address: str, environ: Mapping[str, str]) -> None:
-        """Find the project from the remote's `address`. That may hold a password, so no message repeats it."""
+    def __init__(self, address: str, environ: Mapping[str, str], fork: str | None = None) -> None:
+        """Find the project from the remote's `address`. That may hold a password, so no message repeats it.
+
+        `fork` is the project that has the requests' branches, if that is another.
+        """
         self._api = api = gitlab_api(environ)
         server = host_of(api.url)
         if host_of(address) in GITLAB_HOSTS and server not in GITLAB_HOSTS and api.setting != "GITLAB_API_URL":
@@ -72,6 +84,12 @@ class GitLab:
         # A server under https://HOST/gitlab has that folder in its web addresses, and not in its SSH ones.
         folder = urlsplit(api.url).path.removesuffix("api/v4").lstrip("/") if address.startswith("http") else ""
         self.repository = named[1].removeprefix(folder)
+        self._fork = fork
+
+    def parent(self) -> str | None:
+        """The project that this is a fork of, in lower case."""
+        parent = self._project.forked_from_project
+        return parent.path_with_namespace.lower() if parent else None
 
     def default_branch(self) -> str:
         if not self._project.default_branch:
@@ -81,21 +99,48 @@ class GitLab:
     def pulls(self, branch: str) -> list[Pull]:
         found = self._call("GET", "", list[_MergeRequest], params={"source_branch": branch, "state": "all"})
         # A fork's branch may have the same name.
-        return [each.as_pull() for each in found if each.source_project_id == self._project.id]
+        return [each.as_pull() for each in found if each.source_project_id == self._source.id]
 
     def open_pull(self, *, branch: str, target: str, title: str, body: str) -> Pull:
         sent = {"source_branch": branch, "target_branch": target, "title": title, "description": body}
-        return self._call("POST", "", _MergeRequest, json=sent).as_pull()
+        into = {"target_project_id": self._project.id} if self._fork else {}
+        path = f"/projects/{self._source.id}/merge_requests"
+        made = self._api.call("POST", path, _MergeRequest, about=self.repository, fixes=_FIXES, json=sent | into)
+        return made.as_pull()
 
     def update_pull(self, pull: Pull, *, body: str, target: str | None) -> None:
         sent = {"description": body} | ({"target_branch": target} if target else {})
         self._call("PUT", f"/{pull.number}", _MergeRequest, json=sent)
 
+    def review(self, pull: Pull, commit: str) -> tuple[list[str], list[LineComment]]:
+        """Writers' notes in threads that are not resolved: those on the whole, and those on a file or a line."""
+        home = f"/projects/{self._project.id}"
+        threads = self._api.listed(
+            f"{home}/merge_requests/{pull.number}/discussions", _Discussion, about=self.repository
+        )
+        notes = [note for thread in threads if not thread.individual_note for note in thread.notes if not note.resolved]
+        general, on_lines = [], []
+        for note in by_writers(notes, self._api, home):
+            place = note.position
+            if place is None or not place.new_path:
+                general.append(note.text)
+                continue
+            # A line of an earlier commit is another line in this one.
+            line = place.new_line or place.old_line if place.head_sha == commit else None
+            on_lines.append(LineComment(place.new_path, line, "new" if place.new_line else "old", note.text))
+        return general, on_lines
+
+    @cached_property
+    def _source(self) -> _Project:
+        return self._find(self._fork) if self._fork else self._project
+
     @cached_property
     def _project(self) -> _Project:
+        return self._find(self.repository)
+
+    def _find(self, project: str) -> _Project:
         """Later calls use its number: the old path of a project that has moved can be read, and not written to."""
-        path = f"/projects/{quote(self.repository, safe='')}"
-        return self._api.call("GET", path, _Project, about=self.repository, fixes=_FIXES)
+        return self._api.call("GET", f"/projects/{quote(project, safe='')}", _Project, about=project, fixes=_FIXES)
 
     def _call(self, method: str, path: str, shape: type[T], **sent: Any) -> T:
         path = f"/projects/{self._project.id}/merge_requests{path}"

@@ -1,13 +1,14 @@
 """`--to pr`: opens a pull or merge request for `fusion/RUN`, or updates the one that the run's family has open."""
 
-import os
 from dataclasses import dataclass
 
 from fusion_cli.shipping.destination import Delivery, Shipping
-from fusion_cli.shipping.github import GitHub, Pull
-from fusion_cli.shipping.gitlab import GitLab, on_gitlab
+from fusion_cli.shipping.forge import forge_of
+from fusion_cli.shipping.github import Pull
+from fusion_cli.shipping.gitlab import GitLab
 from fusion_cli.shipping.push import Push, remote_of
 from fusion_cli.shipping.summary import body, rewritten, title
+from fusion_cli.shipping.template import filled, template
 from fusion_contracts.api.requests import Shipment
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
@@ -26,9 +27,8 @@ class PullRequest:
     def __init__(self, order: Shipping, relatives: list[RunView]) -> None:
         self._order = order
         self._relatives = relatives  # the other runs of its family, the last to change at the end
-        # As written, since `url.*.insteadOf` may turn it into a mirror's.
-        address = order.repository.git.line("config", f"remote.{remote_of(order)}.url", ok=(0, 1))
-        self._forge = (GitLab if on_gitlab(address, os.environ) else GitHub)(address, os.environ)
+        remote, branch = remote_of(order.repository, order.remote), order.view.origin.branch
+        self._forge = forge_of(order.repository.git, remote, branch, named=bool(order.remote))
         self._push = Push(order)
 
     def describe(self) -> str:
@@ -104,12 +104,15 @@ class PullRequest:
     def _open(self, view: RunView, commit: str) -> Pull:
         order = self._order
         message = order.repository.git.run("cat-file", "commit", commit).partition(b"\n\n")[2]
+        own = order.selection.own_words
+        words = (own or "").strip().partition("\n")[2].strip()
+        form = template(order.repository.git, view.base, gitlab=isinstance(self._forge, GitLab))
         try:
             return self._forge.open_pull(
                 branch=order.branch,
                 target=order.target or view.origin.branch or self._forge.default_branch(),
-                title=title(message.decode(errors="replace")),
-                body=body(view, commit),
+                title=title(message.decode(errors="replace"), persons=bool(own) or not view.drafted_by),
+                body=filled(form, f"{words}\n\n{body(view, commit)}"),
             )
         except BadInput:
             # Someone in another clone may have opened it a moment ago.

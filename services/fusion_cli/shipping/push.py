@@ -2,6 +2,7 @@
 
 import shlex
 
+from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.branch import Branch
 from fusion_cli.shipping.destination import Delivery, Shipping
 from fusion_contracts.api.requests import Shipment
@@ -18,7 +19,7 @@ class Push:
     def __init__(self, order: Shipping) -> None:
         self._order = order
         self._branch = Branch(order)
-        self.remote = remote_of(order)
+        self.remote = remote_of(order.repository, order.remote)
         if not any(each.to in ("push", "pr") for each in order.view.shipments):
             self._check_base_is_published()
 
@@ -112,14 +113,14 @@ class Push:
         )
 
 
-def remote_of(order: Shipping) -> str:
+def remote_of(repository: Repository, named: str | None) -> str:
     """The remote's name. An address could hold a password, and it would go into the run's record."""
-    git, root = order.repository.git, order.repository.root
+    git, root = repository.git, repository.root
     remotes = git.line("remote").splitlines()
     if not remotes:
         raise BadInput(f"{root}: the repository has no remote. Add one with `git remote add origin ADDRESS`.")
     preferred = git.line("config", "remote.pushDefault", ok=(0, 1))
-    remote = order.remote or preferred or (remotes[0] if len(remotes) == 1 else "origin")
+    remote = named or preferred or (remotes[0] if len(remotes) == 1 else "origin")
     if remote not in remotes:
         raise BadInput(f"{root}: name one of the repository's remotes with --remote: {', '.join(remotes)}.")
     return remote

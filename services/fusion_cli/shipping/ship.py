@@ -95,7 +95,7 @@ async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery 
     return replace(delivery, hooks=selection.hooks_note) if delivery.fresh else delivery
 
 
-async def _relatives(client: Client, view: RunView) -> list[RunView]:
+async def relatives(client: Client, view: RunView) -> list[RunView]:
     """Every other run of the family, the last to change at the end. They share one request."""
     found, ahead = {view.run: view}, [view]
     for run in ahead:
@@ -122,7 +122,7 @@ async def _destination(client: Client, to: requests.Destination, order: Shipping
     if to == "pr":
         from fusion_cli.shipping.pull_request import PullRequest
 
-        return PullRequest(order, await _relatives(client, order.view))
+        return PullRequest(order, await relatives(client, order.view))
     return _KINDS[to](order)
 
 

@@ -6,12 +6,13 @@ Other people's text in these can format nothing, call nobody, close no issue and
 import re
 import textwrap
 from collections.abc import Iterator
+from urllib.parse import quote
 
 from fusion_contracts.api.views import EntryView, RunView
 from fusion_contracts.text import clip, counted, one_line
 from fusion_lead.views.words import findings, wording
 
-_BODY_CHARS = 60_000  # GitHub takes 65,536
+_BODY_CHARS = 45_000  # GitHub takes 65,536, with the repository's template
 _ROWS = 25
 _FEW = 5  # files or criteria in a commit's body
 # Where a mention, a reference to an issue or `[skip ci]` would start. Bots read the raw text, code spans included.
@@ -80,8 +81,10 @@ def rewritten(description: str | None, ours: str) -> str:
     return text if found else f"{text.rstrip()}\n\n{ours}".lstrip()
 
 
-def title(message: str) -> str:
-    return clip(_defused(message.strip().partition("\n")[0]), 250)
+def title(message: str, *, persons: bool) -> str:
+    """A message's first line. Where the words are the person's, a reference in them is meant."""
+    first = message.strip().partition("\n")[0]
+    return clip(one_line(first) if persons else _defused(first), 250)
 
 
 def body(view: RunView, commit: str) -> str:
@@ -98,10 +101,20 @@ def body(view: RunView, commit: str) -> str:
         "Receipt": _receipt(view),
     }
     parts = [f"Fusion run `{view.run}` selected {view.selected.commit} for {_code(view.title)}.{twin}"]
+    if view.page:
+        parts.append(f"[Read the evidence]({quote(view.page, safe=':/%[]')}) on the review page.")
+    if view.origin.issue:
+        parts.append(_reference(view, view.origin.issue))
     room = _BODY_CHARS // len(sections)
     parts += [f"### {heading}\n\n{_listed(rows, room)}" for heading, rows in sections.items() if rows]
     parts.append(f"To check all of this offline: `fusion export {view.run} receipt && fusion verify receipt`")
     return "\n\n".join(parts) + "\n"
+
+
+def _reference(view: RunView, issue: str) -> str:
+    """The line that closes the issue at the merge, or only links it if the change is known to fall short."""
+    short = view.follow_up and (view.follow_up.accepted or view.follow_up.waived)
+    return f"{'Refs' if short else 'Closes'} {f'#{issue}' if issue.isdigit() else issue}"
 
 
 def _lineage(view: RunView) -> Iterator[str]:

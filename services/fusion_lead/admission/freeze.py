@@ -101,7 +101,7 @@ def spec_of(
         queue_timeout=config.server.queue_timeout,
         project=request.project,
         submitter=by,
-        origin=request.origin,
+        origin=structs.replace(request.origin, issue=request.task.issue or request.origin.issue),
         request=_request_digest(request),
         traceparent=traceparent,
         rules=RULES,

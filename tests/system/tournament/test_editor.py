@@ -48,7 +48,7 @@ async def test_a_run_outlives_its_editor_and_another_reads_and_revises_it(projec
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
         await session.initialize()
         assert (await call("follow_run", progress, run=run, seconds=120))["state"] == "ready"
-        assert heard[-1] == "ended"
+        assert (heard[-1], project.show()["drafted_by"]) == ("ended", "mcp-client")
         assert (await call("read_run", run=run))["selected"] == project.show()["selected"]
         diff = await call("read_diff", run=run)
         assert COMMENT in diff.pop("untrusted")["diff"]

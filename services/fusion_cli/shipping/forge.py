@@ -1,0 +1,32 @@
+"""The repository on a forge where a run's request belongs: the one that is pushed to, or its upstream."""
+
+import os
+
+from fusion_cli.forges import host_of
+from fusion_cli.shipping.github import GitHub
+from fusion_cli.shipping.gitlab import GitLab, on_gitlab
+from fusion_workspace.git.process import Git
+
+Forge = GitHub | GitLab
+
+
+def forge_of(git: Git, remote: str, branch: str | None, *, named: bool) -> Forge:
+    """`remote` has the request's branch, and a person may have `named` it. `branch` is the local one to merge into."""
+    address = _address(git, remote)
+    kind = GitLab if on_gitlab(address, os.environ) else GitHub
+    own = kind(address, os.environ)
+    tracked = git.line("config", f"branch.{branch}.remote", ok=(0, 1)) if branch else ""
+    for other in dict.fromkeys([tracked] if named else [tracked, "upstream"]):
+        theirs = _address(git, other) if other not in ("", ".", remote) else ""
+        if not theirs or host_of(theirs) != host_of(address):
+            continue
+        upstream = kind(theirs, os.environ, fork=own.repository)
+        # A private copy of a public project may have an `upstream` too, which must hear nothing of its work.
+        if (other == tracked and not named) or own.parent() == upstream.repository.lower():
+            return upstream
+    return own
+
+
+def _address(git: Git, remote: str) -> str:
+    """As it is written, since `url.*.insteadOf` may turn it into a mirror's."""
+    return git.line("config", f"remote.{remote}.url", ok=(0, 1))
