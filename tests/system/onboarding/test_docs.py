@@ -90,8 +90,8 @@ def test_every_setting_is_documented(table):
     assert [key for key in table.__struct_fields__ if not re.search(rf"`(\[gate\.)?{key}\b", text)] == []
 
 
-def test_the_workflow_passes_actionlint():
-    [workflow] = blocks("yaml", [ROOT / "docs/ci.md"])
+@pytest.mark.parametrize("workflow", blocks("yaml", [ROOT / "docs/ci.md"]), ids=["issue", "comment"])
+def test_the_workflows_pass_actionlint(workflow):
     done = subprocess.run([conda_tool("actionlint", "actionlint"), "-"], input=workflow, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
