@@ -16,6 +16,7 @@ COMMANDS = {
     "doctor": "check git, the sandbox, the agents, the judges and the gate",
     "draft": "have an agent turn a sentence, a file or an issue into a task",
     "run": "run a tournament on a task, or on each of several",
+    "backtest": "replay past commits, to see what each agent and the tournament solve and cost",
     "list": "list runs, newest first",
     "show": "sum up a run",
     "watch": "follow a run until it ends",

@@ -109,8 +109,8 @@ class RemoteLead:
         response = await self._lead.call("POST", path, content=msgspec.json.encode(request), headers=headers)
         return response.content
 
-    async def draft(self, request: DraftRequest, *, by: str) -> DraftView:
-        return self._lead.decode(await self._start("/v1/drafts", request), DraftView)
+    async def draft(self, request: DraftRequest, *, by: str, key: str | None = None) -> DraftView:
+        return self._lead.decode(await self._start("/v1/drafts", request, key), DraftView)
 
     async def drafted(self, draft: str) -> DraftView:
         return await self._get(DraftView, f"/v1/drafts/{draft}")

@@ -1,10 +1,11 @@
 import argparse
+import asyncio
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from fusion_cli import client, outcome
-from fusion_cli.demo.project import lay_out
+from fusion_cli.demo.project import lay_out, lay_out_history
 from fusion_cli.inputs.task import read_task
 from fusion_cli.local import embedded
 from fusion_cli.repository.repository import Repository
@@ -12,7 +13,9 @@ from fusion_cli.submit import request
 from fusion_lead.config import read_config
 from fusion_runtime.system.files import fusion_home
 
-EXAMPLE = "fusion demo && fusion ui"
+EXAMPLE = """\
+fusion demo && fusion ui
+fusion demo --backtest"""
 NOTICE = """\
 A demo: the agents and judges are scripted, and no model is called. All else is real: git, the
 sandbox, the gate, the blinding and the tally. Each judge decides from the packet that it is given.
@@ -20,14 +23,31 @@ sandbox, the gate, the blinding and the tally. Each judge decides from the packe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--backtest", action="store_true", help="replay a small history, with made-up prices")
     outcome.add_json(parser)
 
 
-async def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> int:
     print(NOTICE, file=sys.stderr)
     demos = fusion_home() / "demo"
     demos.mkdir(exist_ok=True)
-    folder = Path(mkdtemp(prefix="refunds-", dir=demos))
+    if args.backtest:
+        return _backtest(Path(mkdtemp(prefix="history-", dir=demos)), args)
+    return asyncio.run(_tournament(Path(mkdtemp(prefix="refunds-", dir=demos)), args))
+
+
+def _backtest(folder: Path, args: argparse.Namespace) -> int:
+    from fusion_cli.commands import backtest
+
+    lay_out_history(folder)
+    backtest.add_arguments(parser := argparse.ArgumentParser())
+    parser.set_defaults(repo=folder, server=None, json=args.json)
+    status = backtest.run(parser.parse_args([]), trusted=True)
+    outcome.tell(f"The seats were scripted, and their prices made up. The repository and config are in\n{folder}")
+    return status
+
+
+async def _tournament(folder: Path, args: argparse.Namespace) -> int:
     lay_out(folder)
     config = read_config(folder / "fusion.toml")
     with TemporaryDirectory(prefix="fusion-request-") as scratch:

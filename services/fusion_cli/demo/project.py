@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from fusion_cli.demo import history
 from fusion_workspace.git.process import Git
 
 REFUNDS = '''\
@@ -69,26 +70,69 @@ integrators = [{ agent = "careful" }, { agent = "careless" }]
 unit = "python3 -m unittest discover -s tests"
 """
 
+HISTORY_GATE = """\
+[tournament]
+candidates = ["quick", "steady", "bold"]
+jury = ["prober", "reader"]
+
+[gate.checks]
+unit = "python3 -m unittest discover -s tests"
+"""
+
+HISTORY_TEST = """\
+import unittest
+
+import text
+
+
+class Test(unittest.TestCase):
+    def test_it(self):
+        assert {}
+"""
+
 
 def lay_out(folder: Path) -> None:
-    players = {"agent": ("steady", "wary", "hasty", "careful", "careless"), "judge": ("coverage", "clarity", "safety")}
-    config = "# Every agent and judge here is a script.\n\n"
-    for role, names in players.items():
-        for name in names:
-            command = [sys.executable, "-IS", str(Path(__file__).with_name(f"{role}.py")), name]
-            config += f'[{role}s.{name}]\nkind = "command"\ncommand = {json.dumps(command, ensure_ascii=False)}\n\n'
-    files = {
-        "refunds.py": REFUNDS,
-        "tests/test_refunds.py": TESTS,
-        ".gitignore": "__pycache__/\n",
-        "task.md": TASK,
-        "fusion.toml": config + GATE,
-    }
+    config = _seats("agents", "agent.py", "steady wary hasty careful careless")
+    config += _seats("judges", "judge.py", "coverage clarity safety")
+    files = {"refunds.py": REFUNDS, "tests/test_refunds.py": TESTS, "task.md": TASK}
+    _begin(folder, "Add payments", files, config + GATE)
+
+
+def lay_out_history(folder: Path) -> None:
+    """A repository whose commits each add a function with its test, but for the first and the last."""
+    config = _seats("agents", "history.py", "quick steady bold") + _seats("judges", "history.py", "prober reader")
+    source = '"""Small tools for text."""\n'
+    files = {"text.py": source, "tests/test_text.py": HISTORY_TEST.format("text.__doc__")}
+    _begin(folder, "Begin", files, config + HISTORY_GATE)
+    for feature in history.FEATURES:
+        source += history.function(feature, feature.right)
+        test = HISTORY_TEST.format(history.check(feature, feature.tested))
+        _commit(folder, f"Add {feature.name}", {"text.py": source, f"tests/test_{feature.name}.py": test})
+    _commit(folder, "Add a README", {"README.md": "Small tools for text.\n"})
+
+
+def _seats(table: str, script: str, names: str) -> str:
+    tables = ""
+    for name in names.split():
+        command = [sys.executable, "-IS", str(Path(__file__).with_name(script)), name]
+        tables += f'[{table}.{name}]\nkind = "command"\ncommand = {json.dumps(command, ensure_ascii=False)}\n\n'
+    return tables
+
+
+def _begin(folder: Path, message: str, files: dict[str, str], config: str) -> None:
+    _git(folder).run("init", "--quiet", "--initial-branch=main")
+    config = f"# Every agent and judge here is a script.\n\n{config}"
+    _commit(folder, message, {**files, ".gitignore": "__pycache__/\n", "fusion.toml": config})
+
+
+def _commit(folder: Path, message: str, files: dict[str, str]) -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
+    _git(folder).run("add", ".")
+    _git(folder).run("-c", "user.name=Demo", "-c", "user.email=demo@example.invalid", "commit", "-qm", message)
+
+
+def _git(folder: Path) -> Git:
     # None of the user's git config: it may ask for a signature or run hooks.
-    git = Git(folder, {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"})
-    git.run("init", "--quiet", "--initial-branch=main")
-    git.run("add", ".")
-    git.run("-c", "user.name=Demo", "-c", "user.email=demo@example.invalid", "commit", "-qm", "Add payments")
+    return Git(folder, {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"})

@@ -17,6 +17,7 @@ from fusion_contracts.text import one_line
 from fusion_contracts.usage import Usage
 from fusion_lead.views.words import wording
 from fusion_runtime.system.files import fusion_home
+from fusion_runtime.worker.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ async def draft(words: Words, prepared: Prepared, config: Config, server: str | 
     (folder := fusion_home() / "drafts").mkdir(exist_ok=True)
     run, agent = prepared.request, agent or next(iter(config.tournament.candidates), None)
     request = DraftRequest(words.text, run.base, run.gate, agent, run.project)
-    view = await (_on_server(server, request, prepared) if server else _embedded(config, request, prepared))
+    view = await ask(request, prepared, config, server)
     tokens = f", {view.usage.tokens:,} tokens" if view.usage.tokens else ""
     outcome.tell(f"The draft's cost: {wording.cost(view.usage)}{tokens}.")
     try:
@@ -49,9 +50,24 @@ async def draft(words: Words, prepared: Prepared, config: Config, server: str | 
     return Draft(kept, "", view.usage)
 
 
-async def _begin(lead: client.Client, request: DraftRequest, prepared: Prepared) -> DraftView:
+async def ask(
+    request: DraftRequest,
+    prepared: Prepared,
+    config: Config,
+    server: str | None,
+    *,
+    key: str | None = None,
+    sandbox: Sandbox | None = None,
+) -> DraftView:
+    """The draft, once it has ended. `key` finds one that a server has begun; here, an interrupted one is gone."""
+    if server:
+        return await _on_server(server, request, prepared, key)
+    return await _embedded(config, request, prepared, sandbox)
+
+
+async def _begin(lead: client.Client, request: DraftRequest, prepared: Prepared, key: str | None = None) -> DraftView:
     sent = await prepared.send(lead)
-    view = await lead.draft(structs.replace(request, base=sent.base), by=client.local_user())
+    view = await lead.draft(structs.replace(request, base=sent.base), by=client.local_user(), key=key)
     outcome.tell(f"{one_line(view.agent)} is reading the repository at {request.base.commit[:12]}, to draft a task.")
     return view
 
@@ -64,9 +80,9 @@ async def _ended(lead: client.Client, view: DraftView) -> DraftView:
     return view
 
 
-async def _on_server(server: str, request: DraftRequest, prepared: Prepared) -> DraftView:
+async def _on_server(server: str, request: DraftRequest, prepared: Prepared, key: str | None) -> DraftView:
     async with client.connect(server) as lead:
-        view = await _begin(lead, request, prepared)
+        view = await _begin(lead, request, prepared, key)
         try:
             return await _ended(lead, view)
         except BaseException:
@@ -74,10 +90,10 @@ async def _on_server(server: str, request: DraftRequest, prepared: Prepared) -> 
             raise
 
 
-async def _embedded(config: Config, request: DraftRequest, prepared: Prepared) -> DraftView:
+async def _embedded(config: Config, request: DraftRequest, prepared: Prepared, sandbox: Sandbox | None) -> DraftView:
     from fusion_cli.local import embedded
 
-    sandbox = embedded.sandbox_for(prepared.request.origin)
+    sandbox = sandbox or embedded.sandbox_for(prepared.request.origin)
     async with embedded.local_lead(config) as lead:
         view = await _begin(lead, request, prepared)
         worker = embedded.work("candidate-runner", lead, sandbox, [config.agents[view.agent].pool], slots=1)

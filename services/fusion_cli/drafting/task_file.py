@@ -45,10 +45,11 @@ def task_file(answer: str, words: Words, agent: str) -> str:
             + f"---\n# {title}",
             "## Definition of Good",
             "\n".join(f"{number}. {criterion}" for number, criterion in enumerate(criteria, 1)),
-            "## The request, in its own words",
-            fence(words.text, "text") + "\n",
         ]
     )
+    if words.text:
+        text += f"\n\n## The request, in its own words\n\n{fence(words.text, 'text')}"
+    text += "\n"
     read = parse_task(text, _NAME).task
     if (read.title, read.criteria, read.scope, read.unlock) != (title, criteria, scope, unlock):
         raise BadInput("its proposal cannot be written as a task that reads back the same")

@@ -87,14 +87,13 @@ def plan(args: argparse.Namespace, scratch: Path) -> tuple[list[Planned], Config
 
 def _workplace(args: argparse.Namespace) -> workplace.Workplace:
     """The workplace, with `--budget` in its config. A server checks the names of `--agent` itself."""
-    place = workplace.of(args)
+    place = workplace.of(args, args.budget)
     config = place.config
     for name in args.agent:
         if name not in config.agents and not args.server:
             advice = did_you_mean(name, config.agents) or f"It has: {', '.join(config.agents) or 'none'}."
             raise BadInput(f"--agent names `{name}`, which {place.config_file} does not define. {advice}")
-    budget = structs.replace(config.budget, usd=args.budget or config.budget.usd)
-    return replace(place, config=structs.replace(config, budget=budget))
+    return place
 
 
 def _as_asked(task: Task, args: argparse.Namespace) -> Task:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from fusion_cli import outcome
 from fusion_cli.repository.private import settings_warnings
 from fusion_cli.repository.repository import Repository
@@ -38,9 +40,12 @@ class Workplace:
         outcome.warn(*dict.fromkeys([*self.repository.warnings, *settings_warnings(self.config, served=self.served)]))
 
 
-def of(args: argparse.Namespace) -> Workplace:
+def of(args: argparse.Namespace, budget: float | None = None) -> Workplace:
+    """`budget` is in dollars, and takes the place of the file's."""
     repository = Repository.open(args.repo)
     file = args.config or default_config(repository.root)
     absent = args.server and not args.config and not file.exists()
     config = Config() if absent else read_config(file, check_names=not args.server)
+    if budget:
+        config = structs.replace(config, budget=structs.replace(config.budget, usd=budget))
     return Workplace(repository, config, file, served=bool(args.server))

@@ -1,0 +1,80 @@
+"""The report as one HTML file, with a plot of solved against cost. It has no script, and fetches nothing."""
+
+import math
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fusion_cli.backtest import words
+from fusion_cli.backtest.report import Report
+from fusion_contracts.text import clip, printable
+from fusion_lead.views.words.wording import dollars
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 440, 30, 270  # of the plot, in the SVG's units
+_LETTER, _LINE = 7.5, 16  # the room that a label's text takes
+
+
+@dataclass(frozen=True)
+class Point:
+    label: str
+    x: float
+    y: float
+    low: float  # these two are the ends of its interval
+    high: float
+    label_x: float  # of its left end
+    label_y: float
+    estimated: bool
+    chosen: bool
+
+    @property
+    def label_end(self) -> float:
+        return self.label_x + _LETTER * len(self.label)
+
+
+def page(report: Report) -> str:
+    loader = PackageLoader("fusion_cli.backtest")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    step = _step(max(((each.usd or 0) / each.of for each in report.strategies), default=0))
+    plot = {
+        "box": (_LEFT, _RIGHT, _TOP, _BOTTOM),
+        "points": _points(report, 4 * step),
+        "costs": [(_x(tick / 4), f"${tick * step:g}") for tick in range(5)],
+        "shares": [(_y(tick / 4), f"{tick / 4:.0%}") for tick in range(5)],
+    }
+    template = environment.get_template("report.html")
+    return printable(template.render(report=report, words=words, dollars=dollars, **plot))
+
+
+def _step(most: float) -> float:
+    """A round number of dollars, of which four reach past the dearest strategy."""
+    if not most:
+        return 1.0
+    unit = 10.0 ** math.floor(math.log10(most / 4))
+    return next(unit * times for times in (1, 1.5, 2, 2.5, 4, 5, 7.5, 10, 15) if 4 * unit * times > most)
+
+
+def _x(share: float) -> float:
+    return round(_LEFT + share * (_RIGHT - _LEFT), 1)
+
+
+def _y(share: float) -> float:
+    return round(_BOTTOM - share * (_BOTTOM - _TOP), 1)
+
+
+def _points(report: Report, widest: float) -> list[Point]:
+    """The strategies whose cost is known. A label that would cover another moves toward the middle."""
+    points: list[Point] = []
+    for each in report.strategies:
+        if each.usd is None:
+            continue
+        label, x, y = clip(words.label(each), 20), _x(each.usd / each.of / widest), _y(each.solved / each.of)
+        width = _LETTER * len(label)
+        left = x + 9 if x + 9 + width < _RIGHT + 20 else x - 9 - width
+        beside = [other.label_y for other in points if other.label_x < left + width and left < other.label_end]
+        label_y = y - 8
+        while any(abs(label_y - taken) < _LINE for taken in beside):
+            label_y += _LINE + 10 if y < (_TOP + _BOTTOM) / 2 else -_LINE
+        low, high = map(_y, each.interval)
+        chosen = report.advice is not None and report.advice.strategy == each.name
+        points.append(Point(label, x, y, low, high, left, label_y, each.estimated, chosen))
+    return points

@@ -1,0 +1,230 @@
+"""A backtest's steps: find the tasks, then draft, run and score each in turn, within one budget."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec import structs
+
+from fusion_cli import client, outcome
+from fusion_cli.backtest import tasks
+from fusion_cli.backtest.commits import Commit, Commits
+from fusion_cli.backtest.finding import Finding, examine, solves
+from fusion_cli.backtest.records import Drafting, Playing, Records, name_of
+from fusion_cli.backtest.strategies import Played, attempts_of
+from fusion_cli.backtest.testing import Tester
+from fusion_cli.drafting import drafter
+from fusion_cli.local import embedded
+from fusion_cli.runs.shares import Shares
+from fusion_cli.runs.workplace import UNDRAFTED, Workplace
+from fusion_cli.submit.request import Prepared
+from fusion_cli.terminal.live import watch
+from fusion_contracts.api.drafts import DraftRequest
+from fusion_contracts.api.views import RunView
+from fusion_contracts.artifacts.contract import Task
+from fusion_contracts.errors import BadInput, FusionError
+from fusion_contracts.settings.config import Budget
+from fusion_contracts.text import one_line
+from fusion_contracts.usage import Usage
+from fusion_lead.service import Lead
+from fusion_lead.views.words import wording
+from fusion_runtime.system.files import fusion_home
+from fusion_runtime.worker.sandbox import Sandbox
+
+_DRAFTS = 2  # answers that a task may cost
+_INCONCLUSIVE = 2  # runs in a row, after which the next would be wasted too
+
+
+class Skipped(Exception):
+    """This task gives no result, and the next may."""
+
+
+@dataclass
+class Found:
+    """A commit that makes a task, and how far it has come."""
+
+    commit: Commit
+    finding: Finding
+    drafting: Drafting
+    playing: Playing
+
+    def usages(self) -> list[Usage]:
+        return [*self.drafting.usages, *self.playing.usages()]
+
+
+class Replay:
+    def __init__(
+        self, place: Workplace, commits: Commits, sandbox: Sandbox, scratch: Path, server: str | None, project: str
+    ) -> None:
+        self._place, self._commits, self._sandbox, self._server, self._project = (
+            place,
+            commits,
+            sandbox,
+            server,
+            project,
+        )
+        config, home = place.config, fusion_home() / "backtests"
+        self._tester = Tester(place.repository, commits, config.gate, sandbox, scratch)
+        self._findings, self._drafts = Records(home / "findings" / name_of(config.gate)), Records(home / "drafts")
+        seats = config.agents, config.judges, config.tournament, config.prompts
+        self.runs = Records(home / "runs" / name_of(config.gate, seats, server, project))
+        self._began = time.monotonic()  # of the budget's minutes
+        self.found: list[Found] = []
+        self.skipped: dict[Commit, str] = {}
+        self.trouble: FusionError | None = None  # after which nothing more is spent
+
+    def find(self, commits: list[Commit]) -> None:
+        """Sort the commits into `found` and `skipped`. It asks no model."""
+        for number, commit in enumerate(commits, 1):
+            finding = self._finding(commit)
+            verdict = f"skipped: {finding.skipped}" if finding.skipped else "a task"
+            outcome.tell(f"commit {number} of {len(commits)}  {commit.id[:10]}  {verdict}")
+            if finding.skipped:
+                self.skipped[commit] = finding.skipped
+                continue
+            drafting, playing = self._drafts.read(commit.id, Drafting), self.runs.read(commit.id, Playing)
+            self.found.append(Found(commit, finding, drafting or Drafting(), playing or Playing()))
+
+    def _finding(self, commit: Commit) -> Finding:
+        if kept := self._findings.read(commit.id, Finding):
+            return kept
+        try:
+            finding = examine(commit, self._commits, self._tester)
+        except FusionError as error:
+            return Finding(f"it cannot be tried ({one_line(str(error))})")
+        if finding.lasting:
+            self._findings.write(commit.id, finding)
+        return finding
+
+    def play(self) -> list[Played]:
+        """The tasks that have a result. Each other one joins `skipped`."""
+        self._began, played, inconclusive = time.monotonic(), [], 0
+        for number, found in enumerate(self.found, 1):
+            outcome.tell(f"\ntask {number} of {len(self.found)}  {found.commit.id[:10]}  {found.commit.title}")
+            try:
+                if self._needs_a_run(found):
+                    view = self._pay(found)
+                    inconclusive = inconclusive + 1 if view.state == "inconclusive" else 0
+                    if inconclusive == _INCONCLUSIVE:
+                        self.trouble = FusionError(f"two runs in a row were inconclusive: {one_line(view.reason)}")
+                played.append(self._scored(found))
+            except Skipped as why:
+                self.skipped[found.commit] = str(why)
+                outcome.tell(f"skipped: {why}")
+        return played
+
+    def _needs_a_run(self, found: Found) -> bool:
+        view = found.playing.view
+        if view and not _has_worked(view):  # what was in the way may have been mended since
+            found.playing = Playing(lost=found.playing.usages())
+        return found.playing.view is None
+
+    def _pay(self, found: Found) -> RunView:
+        if self.trouble:
+            raise Skipped("it was not started, after trouble with an earlier task")
+        playing = found.playing
+        try:
+            task = found.drafting.task or self._draft(found)
+            playing.budget = playing.budget or self._left()
+            self.runs.write(found.commit.id, playing)
+            with self.prepared(found.commit, task) as prepared:
+                playing.view = asyncio.run(self._run(found, prepared))
+        except FusionError as error:  # such as the lead's refusal, which the next task would meet too
+            self.trouble = error
+            if playing.run is None and isinstance(error, BadInput):
+                playing.budget = None
+                self.runs.write(found.commit.id, playing)
+            raise Skipped(one_line(str(error))) from error
+        self.runs.write(found.commit.id, playing)
+        return playing.view
+
+    def _left(self) -> Budget:
+        """What is left of the budget. What these tasks cost before an interruption counts too."""
+        shares = Shares(self._place.config.budget, self._began)
+        for found in self.found:
+            for usage in found.usages():
+                shares.charge(usage)
+        if (left := shares.take(among=1)) is None:
+            raise Skipped("the budget was spent")
+        return left
+
+    @contextmanager
+    def prepared(self, commit: Commit, task: Task) -> Iterator[Prepared]:
+        """The request for a run from the commit's parent."""
+        assert commit.parent
+        place = replace(self._place, repository=replace(self._place.repository.at(commit.parent), holds=[]))
+        with TemporaryDirectory(prefix="fusion-request-") as scratch:
+            prepared = place.prepare(task, None, Path(scratch), project=self._project)
+            yield replace(prepared, request=structs.replace(prepared.request, backtest=True))
+
+    def _draft(self, found: Found) -> Task:
+        commit, drafting, config = found.commit, found.drafting, self._place.config
+        message, change = self._commits.message(commit), self._commits.change(commit)
+        agent = next(iter(config.tournament.candidates), None)
+        while len(drafting.refusals) < _DRAFTS:
+            self._left()  # which raises if nothing is
+            self._drafts.write(commit.id, drafting)
+            text = tasks.request_text(message, change, "".join(drafting.refusals[-1:]))
+            with self.prepared(commit, UNDRAFTED) as prepared:
+                asked = DraftRequest(text, prepared.request.base, config.gate, agent, self._project, backtest=True)
+                key = f"{drafting.key}-{name_of(len(drafting.usages), agent, config.gate)}"
+                draft = asyncio.run(drafter.ask(asked, prepared, config, self._server, key=key, sandbox=self._sandbox))
+            drafting.usages.append(draft.usage)
+            if draft.answer:
+                try:
+                    drafting.task = tasks.task_of(draft, commit, found.finding, self._commits)
+                except BadInput as error:
+                    drafting.refusals.append(one_line(draft.reason or str(error)))
+            self._drafts.write(commit.id, drafting)
+            if drafting.task:
+                return drafting.task
+            if not draft.answer:
+                raise Skipped(one_line(f"{draft.agent} drafted no task: {draft.reason or 'it proposed nothing'}"))
+        raise Skipped(f"no draft could be used: {drafting.refusals[-1]}")
+
+    async def _run(self, found: Found, prepared: Prepared) -> RunView:
+        playing = found.playing
+        async with client.connect(self._server, self._place.config) as lead:
+            resuming = playing.run is not None
+            if playing.run is None:
+                request = structs.replace(await prepared.send(lead), budget=playing.budget)
+                by = client.local_user(request.origin.path)
+                playing.run = (await lead.submit(request, by=by, key=playing.key)).run
+                self.runs.write(found.commit.id, playing)
+            outcome.tell(f"run {playing.run}")
+            if (view := await lead.view(playing.run)).state != "running":
+                return view
+            if isinstance(lead, Lead):
+                return await embedded.drive(lead, playing.run, self._sandbox, resume=resuming)
+            return await watch(lead.follow(playing.run))
+
+    def _scored(self, found: Found) -> Played:
+        """Only now that the run has ended do its entries meet the commit's tests."""
+        commit, playing, view = found.commit, found.playing, found.playing.view
+        assert view
+        if not _has_worked(view):
+            raise Skipped(one_line(f"no agent got to work in run {view.run}: {view.reason}"))
+        try:
+            for entry in view.entries:
+                if entry.tree and entry.tree not in playing.solved:
+                    self._commits.git.run("unpack-objects", "-q", stdin=asyncio.run(self._pack(view.run, entry.id)))
+                    playing.solved[entry.tree] = solves(entry.tree, commit, found.finding, self._tester)
+                    self.runs.write(commit.id, playing)
+        except FusionError as error:
+            raise Skipped(one_line(f"run {view.run} cannot be scored: {error}")) from error
+        solved = {entry.id for entry in view.entries if entry.tree and playing.solved[entry.tree]}
+        played = Played(commit, self._commits.change(commit).lines, view, solved, attempts_of(view, solved))
+        outcome.tell(f"solved by: {', '.join(played.solvers()) or 'none'}. The run's cost: {wording.spend(view)}")
+        return played
+
+    async def _pack(self, run: str, entry: str) -> bytes:
+        async with client.connect(self._server) as lead:
+            return await lead.pack(run, (await lead.trees(run, entry)).snapshot.pack)
+
+
+def _has_worked(view: RunView) -> bool:
+    return any(entry.status != "error" for entry in view.entries)

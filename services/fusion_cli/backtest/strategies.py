@@ -1,0 +1,113 @@
+"""What each strategy would have handed in, read from one full run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from fusion_cli.backtest.commits import Commit
+from fusion_contracts.api.views import BallotView, EntryView, JuryView, RunView, SubmissionView
+from fusion_contracts.artifacts.judging import Assessment, Finding
+from fusion_contracts.usage import FREE, Usage, total
+
+TEAMS = ("escalate", "jury", "tournament", "best")
+"""The strategies that are not one agent alone."""
+REPLAYED = ("escalate", "best")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One strategy on one task."""
+
+    solved: bool
+    usage: Usage
+    seconds: float
+    defects: int  # that a probe showed in what it handed in
+    lines: int | None  # None if it handed in nothing
+
+
+@dataclass(frozen=True)
+class Played:
+    commit: Commit
+    real_lines: int
+    view: RunView
+    solved: set[str]  # entries
+    attempts: dict[str, Attempt]  # by strategy. One that trouble of ours kept from its turn is absent
+
+    def solvers(self) -> list[str]:
+        return [name for name, attempt in self.attempts.items() if attempt.solved]
+
+    def marks(self) -> Iterator[tuple[str, bool, bool]]:
+        """For each time that a judge marked an entry: its name, whether it passed it, and whether that was right."""
+        for jury in self.view.juries:
+            for ballot in jury.ballots:
+                for one in _assessments(ballot):
+                    met = all(mark.satisfied for mark in one.criteria if mark.id in jury.deciding)
+                    barred = any(each.basis == "run" and each.severity == "high" for each in one.findings)
+                    yield ballot.judge, met and not barred, one.label in self.solved
+
+
+def candidates(view: RunView) -> list[tuple[SubmissionView, EntryView]]:
+    """In the order of their seats."""
+    seats = [(one, entry) for entry in view.entries if entry.role == "candidate" for one in entry.submissions]
+    return sorted(seats, key=lambda seat: seat[0].seat)
+
+
+def name_alone(agent: str) -> str:
+    return f"{agent} (agent)" if agent in TEAMS else agent
+
+
+def attempts_of(view: RunView, solved: set[str]) -> dict[str, Attempt]:
+    entries = {entry.id: entry for entry in view.entries if entry.tree}
+
+    def attempt(entry: str | None, usage: Usage, seconds: float | None) -> Attempt:
+        defects = {(each.path, each.line) for each in _shown(view.juries, entry)}
+        lines = entries[entry].changed_lines if entry in entries else None
+        return Attempt(entry in solved, usage, seconds or 0.0, len(defects), lines)
+
+    attempts: dict[str, Attempt] = {}
+    seats = candidates(view)
+    for one, entry in seats:
+        if entry.status != "error":
+            attempts.setdefault(name_alone(one.author), attempt(entry.id, one.usage, one.seconds))
+    whole = total(view.usage.values())
+    if view.state in ("ready", "rejected"):
+        jury = next((jury for jury in view.juries if jury.stage == "pass1"), None)
+        tournament = attempt(view.selected.entry if view.selected else None, whole, view.elapsed)
+        one, entry = seats[0]
+        if one.seat == 0 and entry.status != "error":
+            attempts["escalate"] = _escalated(view, jury, entry, attempts[name_alone(one.author)], tournament)
+        pass1 = total([view.usage["candidates"], *(ballot.usage for ballot in (jury.ballots if jury else ()))])
+        attempts["jury"] = attempt(jury.winner if jury else None, pass1, view.rounds[0].seconds)
+        attempts["tournament"] = tournament
+    smallest = min(sorted(solved), key=lambda entry: entries[entry].changed_lines, default=None)
+    attempts["best"] = attempt(smallest, whole, view.elapsed)
+    return attempts
+
+
+def _escalated(view: RunView, jury: JuryView | None, entry: EntryView, alone: Attempt, field: Attempt) -> Attempt:
+    """The first seat alone, and then the field if that fell short. What pass 1's judges found stands in for QA."""
+    if not jury or not entry.gate or entry.gate.status != "passed":
+        return replace(field, seconds=alone.seconds + field.seconds)
+    usage, seconds = _one_verdict(view, jury)
+    faults = [each for each in _shown([jury], entry.id) if each.severity in ("high", "medium")]
+    failed_qa = any(each.entry == entry.id and each.outcome == "failed" for each in view.qa)
+    if entry.id in jury.eligible and not faults and not failed_qa:
+        return replace(alone, usage=total([alone.usage, usage]), seconds=alone.seconds + seconds)
+    return replace(field, usage=total([field.usage, usage]), seconds=alone.seconds + seconds + field.seconds)
+
+
+def _one_verdict(view: RunView, jury: JuryView) -> tuple[Usage, float]:
+    """The cost and time of QA in this run. Where none sat, those of pass 1's first judge, with the gate."""
+    if qa := next((each for each in view.juries if each.stage == "qa" and each.ballots), None):
+        return qa.ballots[0].usage, view.rounds[qa.round].seconds or 0.0
+    agents = max(one.seconds or 0.0 for one, _ in candidates(view))
+    return jury.ballots[0].usage if jury.ballots else FREE, max(0.0, (view.rounds[0].seconds or 0.0) - agents)
+
+
+def _shown(juries: list[JuryView], entry: str | None) -> list[Finding]:
+    """The findings on an entry that a probe showed."""
+    assessments = (one for jury in juries for ballot in jury.ballots for one in _assessments(ballot))
+    return [each for one in assessments if one.label == entry for each in one.findings if each.basis == "run"]
+
+
+def _assessments(ballot: BallotView) -> list[Assessment]:
+    return ballot.translated.assessments if ballot.translated else []
