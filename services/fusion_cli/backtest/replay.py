@@ -60,13 +60,8 @@ class Replay:
     def __init__(
         self, place: Workplace, commits: Commits, sandbox: Sandbox, scratch: Path, server: str | None, project: str
     ) -> None:
-        self._place, self._commits, self._sandbox, self._server, self._project = (
-            place,
-            commits,
-            sandbox,
-            server,
-            project,
-        )
+        self._place, self._commits, self._sandbox = place, commits, sandbox
+        self._server, self._project = server, project
         config, home = place.config, fusion_home() / "backtests"
         self._tester = Tester(place.repository, commits, config.gate, sandbox, scratch)
         self._findings, self._drafts = Records(home / "findings" / name_of(config.gate)), Records(home / "drafts")
