@@ -1,7 +1,7 @@
 """The report as one HTML file, with a plot of solved against cost. It has no script, and fetches nothing."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -10,8 +10,8 @@ from fusion_cli.backtest.report import Report
 from fusion_contracts.text import clip, printable
 from fusion_lead.views.words.wording import dollars
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 440, 30, 270  # of the plot, in the SVG's units
-_LETTER, _LINE = 7.5, 16  # the room that a label's text takes
+_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 380, 14, 254  # of the plot, in the SVG's units
+_LETTER, _LINE = 8, 17  # the room that a label's text takes
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,24 @@ class Point:
     y: float
     low: float  # these two are the ends of its interval
     high: float
-    label_x: float  # of its left end
+    label_x: float  # of its end that is nearer to the point
     label_y: float
     estimated: bool
     chosen: bool
 
     @property
-    def label_end(self) -> float:
-        return self.label_x + _LETTER * len(self.label)
+    def leftward(self) -> bool:
+        return self.label_x < self.x
+
+    @property
+    def span(self) -> tuple[float, float]:
+        width = _LETTER * len(self.label)
+        return (self.label_x - width, self.label_x) if self.leftward else (self.label_x, self.label_x + width)
+
+    def covers(self, other: "Point") -> bool:
+        """Whether the two labels overlap."""
+        (start, end), (other_start, other_end) = self.span, other.span
+        return start < other_end and other_start < end and abs(self.label_y - other.label_y) < _LINE
 
 
 def page(report: Report) -> str:
@@ -62,19 +72,18 @@ def _y(share: float) -> float:
 
 
 def _points(report: Report, widest: float) -> list[Point]:
-    """The strategies whose cost is known. A label that would cover another moves toward the middle."""
+    """The strategies whose cost is known. Each label lies toward the middle, as far as it must to cover no other."""
     points: list[Point] = []
     for each in report.strategies:
         if each.usd is None:
             continue
         label, x, y = clip(words.label(each), 20), _x(each.usd / each.of / widest), _y(each.solved / each.of)
-        width = _LETTER * len(label)
-        left = x + 9 if x + 9 + width < _RIGHT + 20 else x - 9 - width
-        beside = [other.label_y for other in points if other.label_x < left + width and left < other.label_end]
-        label_y = y - 8
-        while any(abs(label_y - taken) < _LINE for taken in beside):
-            label_y += _LINE + 10 if y < (_TOP + _BOTTOM) / 2 else -_LINE
+        across = _LINE if x < (_LEFT + _RIGHT) / 2 else -_LINE
+        down = _LINE if y < (_TOP + _BOTTOM) / 2 else -_LINE
         low, high = map(_y, each.interval)
         chosen = report.advice is not None and report.advice.strategy == each.name
-        points.append(Point(label, x, y, low, high, left, label_y, each.estimated, chosen))
+        point = Point(label, x, y, low, high, x + across, y + down, each.estimated, chosen)
+        while any(map(point.covers, points)):
+            point = replace(point, label_y=point.label_y + down)
+        points.append(point)
     return points
