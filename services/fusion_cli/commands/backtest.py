@@ -77,7 +77,8 @@ def run(args: argparse.Namespace, *, trusted: bool = False) -> int:
         outcome.print_json(report)
     else:
         outcome.print_text(words.text(report))
-    _write(report, args.output or replay.runs.folder)
+    if played or args.output:
+        _write(report, args.output or replay.runs.folder)
     if replay.trouble:
         outcome.tell(f"fusion: the backtest stopped early: {replay.trouble}\nRepeat this command to go on.")
         return 2 if isinstance(replay.trouble, BadInput) and not spent else 3

@@ -15,6 +15,7 @@ from support import scenes
 from support.project import Project
 
 HOSTILE = '<img src=x onerror="alert(1)"></svg>' + "long" * 40
+BOXES = "texts => texts.map(text => text.getBBox()).map(({x, y, width, height}) => ({x, y, width, height}))"
 
 
 @pytest.fixture(scope="module")
@@ -65,13 +66,13 @@ def test_the_page_fits_a_phone_and_keeps_other_peoples_text_as_text(demo, tmp_pa
                 assert shown.evaluate("document.documentElement.scrollWidth") == width
                 assert (shown.locator("#plot circle").count(), shown.locator("img").count()) == (7, 0)
                 assert (HOSTILE in shown.inner_text("#tasks")) == (path != demo.page)
-                labels = [label.bounding_box() for label in shown.locator("#plot .point text").all()]
+                labels = shown.locator("#plot .point text").evaluate_all(BOXES)
                 assert not any(overlap(one, other) for one, other in combinations(labels, 2))
 
 
 def overlap(one, other):
     return all(
-        one[start] + 2 < other[start] + other[size] and other[start] + 2 < one[start] + one[size]
+        one[start] < other[start] + other[size] and other[start] < one[start] + one[size]
         for start, size in (("x", "width"), ("y", "height"))
     )
 
