@@ -92,7 +92,9 @@ class Harvest:
         filed.dispositions = [
             Disposition(self.redact(one.graft), one.status, self.redact(one.reason)) for one in filed.dispositions
         ]
-        snapshot = self.workspace.commit(tree, self.contract.title) if tree and end.status == "produced" else None
+        snapshot = None
+        if tree and end.status == "produced":
+            snapshot = self.workspace.commit(tree, self.contract.title, self.job.provenance)
         refused = replace(reading, refused=[*map(self.redact, reading.refused)]).note()
         left_out = [clip(one_line(self.redact(shown(folder)))) for folder in self.workspace.left_out[:_LEFT_OUT]]
         nested = NESTED + ", ".join(left_out) if left_out else ""

@@ -53,4 +53,5 @@ def _apply_patch(job: ApplyPatch, context: JobContext) -> Produced:
         tree, repair = workspace.apply_patch(context.store.get("trees", job.patch), discard=contract.gate.discard)
     except BadEntry as fault:
         return Produced(job.ticket, "failed", reason=clip(str(fault)), usage=FREE)
-    return Produced(job.ticket, "produced", workspace.commit(tree, contract.title), clip(repair), usage=FREE)
+    snapshot = workspace.commit(tree, contract.title, job.provenance)
+    return Produced(job.ticket, "produced", snapshot, clip(repair), usage=FREE)

@@ -35,6 +35,7 @@ from fusion_lead.views.run import view_of
 from fusion_runtime.bus import Bus
 
 _RUN_ID = re.compile(r"[0-9a-f]{1,12}")
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
 
 class Queries:
@@ -57,6 +58,8 @@ class Queries:
             found = [summary.run for summary in (await self.runs(projects=projects, limit=1)).runs]
         else:
             found = await asyncio.to_thread(self._catalog.named, name, projects) if _RUN_ID.fullmatch(name) else []
+        if not found and _COMMIT.fullmatch(name):
+            found = await self._with_commit(name, projects)
         if not found:
             raise NotFound(f'there is no run "{clip(name, 80)}"; `fusion list` shows the runs')
         if len(found) > 1:
@@ -168,6 +171,15 @@ class Queries:
     async def summary(self, run: str) -> RunSummary | None:
         """What the catalogue says of a run. It reads no log."""
         return await asyncio.to_thread(self._catalog.summary, run)
+
+    async def _with_commit(self, prefix: str, projects: Sequence[str] | None) -> list[str]:
+        """The latest run that shipped the commit, or else that selected it and is ready."""
+        for state in ("shipped", "ready"):
+            for summary in (await self.runs(projects=projects, state=state, limit=sys.maxsize - 1)).runs:
+                commits = [summary.commit or "", *(each.commit for each in summary.shipments)]
+                if any(commit.startswith(prefix) for commit in commits):
+                    return [summary.run]
+        return []
 
     async def _journal(self, run: str) -> Journal:
         if not _RUN_ID.fullmatch(run):

@@ -24,6 +24,7 @@ from fusion_lead.engine import metrics
 from fusion_lead.engine.driver import Engine
 from fusion_lead.engine.loop import Loop
 from fusion_lead.queries import Queries
+from fusion_lead.rules import landing
 from fusion_lead.rules.state import Run
 from fusion_lead.storage import bases
 from fusion_lead.storage.archive import Archive
@@ -36,6 +37,7 @@ from fusion_lead.views.words import wording
 from fusion_runtime import telemetry
 from fusion_runtime.bus import Bus
 from fusion_runtime.store import Store
+from fusion_workspace import diffs
 
 
 class Lead(Queries):
@@ -109,6 +111,10 @@ class Lead(Queries):
         if parent.closed and not all([await self.has_upload("trees", digest) for digest in packs]):
             raise Conflict(f"the base of run {run} was freed by `fusion gc`, so it cannot be followed up. Run it anew")
         ancestors = await self._ancestors(parent)
+        if request.landing:
+            await self._require_current(run)
+            if not landing.approvers([parent, *ancestors]):
+                raise Conflict(f"nobody's approval stands. To give one: `fusion land {run} --approve COMMIT`")
         child, export = Child(parent, request, by, self.archive, ancestors), await self.export(run)
         name = new_run_id(parent.spec.project, key)
         trace, config = telemetry.new_trace(), self._door.config_for(parent.spec.project)
@@ -155,11 +161,13 @@ class Lead(Queries):
             return await asyncio.to_thread(self._catalog.abandon, run, by)
         raise Conflict(f"run {run} can be read, so end it with `fusion cancel {run}` or `fusion reject {run}`")
 
-    async def approve(self, run: str, commit: str, *, by: str, via: Via = "unverified") -> RunView:
+    async def approve(
+        self, run: str, commit: str, *, by: str, via: Via = "unverified", landing: bool = False
+    ) -> RunView:
         await self._require_current(run)
         if why := await self.bars_approval(await self.load(run), by):
             raise Forbidden(f"{why}, so nothing was approved. Ask someone else to review it.")
-        return await self._act(run, ev.Approved(commit, by, via=via))
+        return await self._act(run, ev.Approved(commit, by, via, landing))
 
     async def bars_approval(self, run: Run, name: str) -> str | None:
         """Why this person may not approve the run, if the operator's `self_approval` says so."""
@@ -168,13 +176,34 @@ class Lead(Queries):
         family = [run, *await self._ancestors(run)]
         if family[-1].spec.parent:
             return f"The log of run {family[-1].spec.parent.run} cannot be read, and may be that of {name}'s own run"
-        own = next((each.spec.run for each in family if each.spec.submitter.casefold() == name.casefold()), None)
+        # To land a change is not to ask for it.
+        asked = [each.spec for each in family if not (each.spec.parent and each.spec.parent.landing)]
+        own = next((spec.run for spec in asked if spec.submitter.casefold() == name.casefold()), None)
         return own and f"{name} submitted run {own}, and this lead lets nobody approve their own work"
+
+    async def carry(self, run: str) -> RunView:
+        """Carry the parent's approvals for landing over to a rebase that selected the same change."""
+        await self._require_current(run)
+        child = await self.load(run)
+        lineage = child.spec.parent
+        if not (lineage and lineage.landing and child.selected):
+            raise Conflict(f"run {run} is no rebase for landing that has selected a change")
+        standing = landing.standing(await self._ancestors(child))
+        approvals = [each for each in standing if each.landing and each.by in lineage.landing]
+        if child.approval_withdrawn or not approvals:
+            raise Conflict(f"the approval of run {lineage.run} no longer stands")
+        if paths := diffs.differing(await self.diff(run), await self.diff(lineage.run)):
+            raise Conflict(f"it differs in {clip(', '.join(paths))} from what was approved in run {lineage.run}")
+        commit = child.commit(child.selected)
+        for each in approvals:
+            view = await self._act(run, ev.Approved(commit, each.by, each.via, landing=True, carried_from=lineage.run))
+        return view
 
     async def shipping(self, run: str, commit: str, *, by: str, begun: bool) -> RunView:
         """Hold off a rejection while the commit is delivered, or say that the delivery failed."""
         if begun:
             await self._require_current(run)
+            await self._require_standing(await self.load(run))
         return await self._act(run, ev.ShipAttempted(by, begun, commit))
 
     async def shipped(self, run: str, shipment: Shipment, *, by: str) -> RunView:
@@ -186,6 +215,14 @@ class Lead(Queries):
         await self._journal(run)
         if later := await self.replacement(run):
             raise Conflict(wording.replaced(run, later))
+
+    async def _require_standing(self, run: Run) -> None:
+        carried = run.state == "ready" and any(each.carried_from for each in run.approvals)
+        if carried and not landing.standing([run, *await self._ancestors(run)]):
+            raise Conflict(
+                f"the approval of run {run.spec.run} was carried over from a run that has since been rejected or "
+                "sent back for changes. To ship it all the same, name its commit with --approve"
+            )
 
     async def reject(self, run: str, reason: str, *, by: str, commit: str | None = None) -> RunView:
         if not reason.strip():

@@ -58,12 +58,14 @@ def test_a_killed_run_reads_the_same_resumes_to_ready_and_verifies(stored, name)
 def test_a_ready_run_reads_the_same_verifies_and_ships(project):
     old, export = unpack("format-1", project.folder)["ready"], project.folder / "export"
     assert within(project.show(old["run"]), old) == old
+    assert project.show(old["selected"]["commit"])["run"] == old["run"]
     assert project.fusion("diff", old["run"]).stdout == (export / "selected.diff").read_text()
     project.fusion("verify", export)
 
     project.git("fetch", "-q", str(project.folder / "base.bundle"), "main:recorded")
     project.fusion("ship", old["run"], "--approve", old["selected"]["commit"])
     assert project.git("rev-parse", f"fusion/{old['run']}") == old["selected"]["commit"]
+    assert project.show(f"fusion/{old['run']}")["run"] == old["run"]
     project.fusion("export", old["run"], project.folder / "again")
     assert "is shipped" in project.fusion("verify", project.folder / "again", "--key", export / "public-key.pem").stdout
 

@@ -37,3 +37,4 @@ class Lineage(Struct, frozen=True, kw_only=True):
     defects: list[Defect] = []  # those that were known in a picked or rebased entry. No judge is told them
     defects_by_tree: dict[str, list[Defect]] = {}  # the same, for the trees that a retry or revision may select again
     objections: list[Objection] = []  # those of earlier runs too
+    landing: list[str] = []  # in a rebase for `fusion land`: who had approved the parent for that

@@ -63,6 +63,7 @@ class Approve(Struct, frozen=True):
 
     commit: Annotated[str, Meta(max_length=64)]
     shipping: bool | None = None  # set, it approves nothing: a delivery begins and holds off rejection, or is given up
+    landing: bool = False  # it holds for the same change on a newer base too
 
 
 class Reject(Struct, frozen=True):

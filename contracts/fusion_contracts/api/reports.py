@@ -80,6 +80,7 @@ class Stats(Struct, frozen=True):
     until: float | None = None
     days: list[DayStats] = []  # those with a run, oldest first
     one_agent_enough: Rate = Rate(0, 0)  # of the runs that started with one agent
+    reverted: Rate | None = None  # of the shipped changes in the history of a clone's HEAD; only the CLI sees that
 
 
 class Freed(Struct, frozen=True):

@@ -88,6 +88,7 @@ class FollowUp(Struct, frozen=True):
     jobs: Count | None = None
     private: Private | None = None  # uploaded first. None: those of the parent's that the settings still name
     accept: bool = False  # for `pick`: take the entry with its known defects, and ask no judge
+    landing: bool = False  # for `rebase`: the parent's approval may carry over. Over HTTP, the route says it
 
 
 class Shipment(Struct, frozen=True):

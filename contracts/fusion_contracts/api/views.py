@@ -249,6 +249,8 @@ class Approval(Struct, frozen=True):
     by: str
     at: float
     via: Via | None = None  # None if an earlier release recorded it
+    landing: bool = False  # it holds for the same change on a newer base too
+    carried_from: str | None = None  # the parent, if the lead carried it over from there
 
 
 class RunSummary(Struct, frozen=True, kw_only=True):
@@ -273,6 +275,8 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     approvals: list[Approval] = []
     rejections: list[Rejection] = []
     shipments: list[Shipment] = []
+    base: str | None = None
+    branch: str | None = None  # the one that it started on
 
 
 class RunPage(Struct, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from fusion_contracts.names import Digest, ObjectId
+from fusion_contracts.names import Digest, ObjectId, Token
 
 
 class Private(Struct, frozen=True):
@@ -75,6 +75,16 @@ class Clone(Struct, frozen=True, omit_defaults=True):
     ignore_case: bool = False
     lfs: bool = False  # whether `git add` there turns files into LFS pointers
     filters: list[str] = []  # the other clean filters, which only the clone can run
+
+
+RUN_TRAILER = "Fusion-Run"
+
+
+class Provenance(Struct, frozen=True):
+    """What each of a run's commits says of where it came from."""
+
+    run: Token
+    date: int  # when the run began, in seconds since 1970
 
 
 class Snapshot(Struct, frozen=True):

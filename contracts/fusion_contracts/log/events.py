@@ -13,7 +13,7 @@ from fusion_contracts.artifacts.briefs import Disposition, EntryStatus
 from fusion_contracts.artifacts.contract import Tier
 from fusion_contracts.artifacts.evidence import CrossTest, GateStatus
 from fusion_contracts.artifacts.judging import PacketCriterion
-from fusion_contracts.artifacts.trees import Base, Snapshot
+from fusion_contracts.artifacts.trees import Base, Provenance, Snapshot
 from fusion_contracts.errors import FailureCause
 from fusion_contracts.log.ballots import Ballot, Graft, Tally
 from fusion_contracts.names import Isolation, Purpose, RunState, Stage, Via
@@ -65,6 +65,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     drafted_by: str | None = None  # the agent that proposed the criteria
     escalates: bool = False  # it starts with its first seat alone
     backtest: bool = False  # it replays history, and cannot ship
+    provenance: Provenance | None = None  # None in a run whose commits have the base's date, and no trailer
 
 
 class Seat(Struct, frozen=True):
@@ -284,6 +285,8 @@ class Approved(Struct, frozen=True, tag="approved"):
     commit: str
     by: str
     via: Via | None = None
+    landing: bool = False  # these two are as in an `Approval`
+    carried_from: str | None = None
 
 
 class ApprovalsWithdrawn(Struct, frozen=True, tag="approvals-withdrawn"):

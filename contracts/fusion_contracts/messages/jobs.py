@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from fusion_contracts.artifacts.briefs import Disposition, EntryStatus
 from fusion_contracts.artifacts.evidence import CrossTest
-from fusion_contracts.artifacts.trees import Base, Snapshot
+from fusion_contracts.artifacts.trees import Base, Provenance, Snapshot
 from fusion_contracts.errors import FailureCause
 from fusion_contracts.names import Digest, Isolation, Stage, Token
 from fusion_contracts.settings.agents import AgentSettings
@@ -38,6 +38,7 @@ class RunCandidate(Struct, frozen=True, tag="run-candidate"):
     prompts: dict[PromptName, Digest] = {}  # overrides, in the `contracts` bucket
     start: Snapshot | None = None  # the entry to revise
     step: Usage | None = None  # how much its agent may spend before the lead has to count that
+    provenance: Provenance | None = None
 
 
 class DraftTask(RunCandidate, frozen=True, tag="draft-task"):
@@ -50,6 +51,7 @@ class ApplyPatch(Struct, frozen=True, tag="apply-patch"):
     ticket: Ticket
     base: Base
     patch: Digest
+    provenance: Provenance | None = None
 
 
 class RunIntegrator(Struct, frozen=True, tag="run-integrator"):
@@ -61,6 +63,7 @@ class RunIntegrator(Struct, frozen=True, tag="run-integrator"):
     repair: bool = False
     prompts: dict[PromptName, Digest] = {}
     step: Usage | None = None
+    provenance: Provenance | None = None
 
 
 class GateEntry(Struct, frozen=True, tag="gate-entry"):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Client: TypeAlias = "Lead | RemoteLead"
 
 _HINT = re.compile(
-    r"`(fusion (?:run|list|show|watch|log|diff|resume|cancel|abandon|retry|revise|pick|rebase|reject)\b[^`]*)`"
+    r"`(fusion (?:run|list|show|watch|log|diff|resume|cancel|abandon|retry|revise|pick|rebase|land|reject)\b[^`]*)`"
 )
 
 

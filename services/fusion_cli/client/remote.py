@@ -99,7 +99,8 @@ class RemoteLead:
         return self._view(await self._start("/v1/runs", request, key))
 
     async def follow_up(self, run: str, request: FollowUp, *, by: str, key: str | None = None) -> RunView:
-        return self._view(await self._start(f"{_path(run)}/{request.kind}", request, key))
+        route = "land" if request.landing else request.kind
+        return self._view(await self._start(f"{_path(run)}/{route}", request, key))
 
     async def _start(self, path: str, request: object, key: str | None = None) -> bytes:
         if key is not None and not re.fullmatch(r"[!-~]{1,200}", key):
@@ -209,8 +210,11 @@ class RemoteLead:
     async def abandon(self, run: str, *, by: str) -> RunSummary:
         return self._lead.decode((await self._lead.call("POST", f"{_path(run)}/abandon")).content, RunSummary)
 
-    async def approve(self, run: str, commit: str, *, by: str) -> RunView:
-        return await self._act(run, "approve", Approve(commit))
+    async def approve(self, run: str, commit: str, *, by: str, landing: bool = False) -> RunView:
+        return await self._act(run, "approve", Approve(commit, landing=landing))
+
+    async def carry(self, run: str) -> RunView:
+        return await self._act(run, "carry")
 
     async def shipping(self, run: str, commit: str, *, by: str, begun: bool) -> RunView:
         return await self._act(run, "approve", Approve(commit, shipping=begun))

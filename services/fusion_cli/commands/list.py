@@ -1,5 +1,6 @@
 import argparse
 import sys
+from pathlib import Path
 from typing import get_args
 
 from fusion_cli import client, outcome
@@ -34,10 +35,11 @@ async def run(args: argparse.Namespace) -> None:
     if args.json:
         outcome.print_json(page.runs)
     else:
+        from fusion_cli.repository.traces import moved
         from fusion_cli.terminal.summary import run_table
 
         filtered = args.state or args.project or args.since or args.submitter
-        print("No such runs." if filtered and not page.runs else run_table(page.runs))
+        print("No such runs." if filtered and not page.runs else run_table(page.runs, moved(page.runs, Path())))
     if page.next:
         outcome.tell("There are older runs; raise --limit to see them.")
 

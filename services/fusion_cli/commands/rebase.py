@@ -18,22 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repo", metavar="DIR", type=Path, help="the git repository (default: the run's)")
 
 
-def _repository(parent: RunView, named: Path | None) -> Repository:
-    """It need not have the old base, which a force push drops: the lead has that."""
-    if named:
-        return Repository.open(named)
-    try:
-        return Repository.of_run(parent, None)
-    except BadInput:
-        if not (parent.origin.path and Path(parent.origin.path).is_dir()):
-            raise
-        return Repository.open(Path(parent.origin.path))
-
-
 async def run(args: argparse.Namespace) -> int:
     def onto(parent: RunView) -> Repository:
         if not (args.onto or parent.origin.branch):
             raise BadInput(f"run {parent.run} did not start on a branch. Name the new base with --onto.")
-        return _repository(parent, args.repo).at(args.onto or f"refs/heads/{parent.origin.branch}")
+        return follow_up.clone_of(parent, args.repo).at(args.onto or f"refs/heads/{parent.origin.branch}")
 
     return await follow_up.play(args, FollowUp("rebase"), onto)

@@ -1,9 +1,15 @@
 import argparse
+import math
 import re
+import sys
 import time
 from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import structs
 
 from fusion_cli import client, outcome
+from fusion_cli.repository import traces
 from fusion_cli.terminal.layout import columns, quoted
 from fusion_contracts.api.reports import Stats
 from fusion_contracts.text import counted
@@ -37,6 +43,9 @@ def moment(text: str) -> float:
 async def run(args: argparse.Namespace) -> None:
     async with client.connect(args.server) as lead:
         stats = await lead.stats(projects=args.project, since=args.since, until=args.until)
+        shipped = (await lead.runs(projects=args.project, state="shipped", limit=sys.maxsize - 1)).runs
+    chosen = [each for each in shipped if (args.since or 0) <= each.created < (args.until or math.inf)]
+    stats = structs.replace(stats, reverted=traces.reverted(chosen, Path()))
     outcome.warn_unreadable(stats.unreadable, "it is left out")
     if args.json:
         outcome.print_json(stats)
@@ -48,6 +57,10 @@ async def run(args: argparse.Namespace) -> None:
 def _text(stats: Stats) -> str:
     lines = [f"{counted(stats.runs, 'run')}: {figures.states(stats)}"]
     lines += [f"{name}: {figure}" for name, figure in figures.headlines(stats).items()]
+    if stats.reverted:
+        lines.append(
+            f"Reverted: {stats.reverted.count} of {counted(stats.reverted.of, 'shipped change')} in this clone"
+        )
     for table in (figures.spending(stats), *figures.tables(stats)):
         rows = [[quoted(name, 63), *map(str, row)] for name, row in table.rows.items()]
         if rows:

@@ -12,7 +12,7 @@ from fusion_lead.receipt.signing import key_fingerprint
 from fusion_lead.receipt.verify import verify
 from fusion_lead.rules.state import Run
 from fusion_lead.views.words.findings import defect_line
-from fusion_lead.views.words.wording import person
+from fusion_lead.views.words.wording import approver, person
 
 EXAMPLE = "fusion verify receipt --key team-key.pem"
 
@@ -61,7 +61,7 @@ def _people(run: Run, commit: str) -> Iterator[str]:
     if run.accepted:
         yield f"Accepted  {commit[:12]} by {submitter}, with its defects and no new verdict"
     for approval in run.approvals:
-        yield f"Approved  {approval.commit[:12]} by {one_line(person(approval.by, approval.via))}"
+        yield f"Approved  {approval.commit[:12]} by {one_line(approver(approval))}"
     for _, event in run.history:
         if isinstance(event, Rejected):
             yield f"Rejected  by {one_line(event.by)}: {one_line(event.reason)}"

@@ -64,6 +64,18 @@ async def with_present_files(
     return structs.replace(asked, private=private)
 
 
+def clone_of(parent: RunView, named: Path | None) -> Repository:
+    """The clone to rebase in. It need not have the old base, which a force push drops: the lead has that."""
+    if named:
+        return Repository.open(named)
+    try:
+        return Repository.of_run(parent, None)
+    except BadInput:
+        if not (parent.origin.path and Path(parent.origin.path).is_dir()):
+            raise
+        return Repository.open(Path(parent.origin.path))
+
+
 async def play(args: argparse.Namespace, asked: FollowUp, onto: Callable[[RunView], Repository] | None = None) -> int:
     """`onto` finds a rebase's new base, which depends on the parent."""
     async with client.connect(args.server) as lead:

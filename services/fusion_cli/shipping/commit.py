@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fusion_cli.repository import traces
 from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping import filtering, hooks
 from fusion_cli.shipping.summary import explanation
 from fusion_contracts.api.views import RunView
+from fusion_contracts.artifacts.trees import RUN_TRAILER
 from fusion_contracts.errors import BadInput, Conflict, CorruptArtifact
 from fusion_contracts.names import digest_of
 from fusion_workspace.git import filters, objects
@@ -82,9 +84,7 @@ class SelectedCommit:
 
     def version_under(self, tip: str) -> str | None:
         """The selected commit or a twin, if this commit's history has one."""
-        history = self._git.line("rev-list", "--ancestry-path", "--format=%H %T %P", f"{self.base}..{tip}", "--")
-        lineage = [self.selected.tree, self.base]
-        return next((ids[0] for ids in map(str.split, history.splitlines()) if ids[1:] == lineage), None)
+        return traces.version_under(self._git, self.selected.tree, self.base, tip)
 
     def fits(self, version: str) -> bool:
         """Whether a version that exists already is what the person asked for."""
@@ -163,11 +163,14 @@ class SelectedCommit:
         text = authorship.message.encode(errors="surrogateescape") if authorship.message else self.selected.message
         message = text.strip() + b"\n"
         if body:
-            trailers = self._git.run("interpret-trailers", "--no-divider", "--parse", stdin=message)
+            own = self._git.run("interpret-trailers", "--no-divider", "--parse", stdin=message)
             paragraphs = message.strip().split(b"\n\n")
-            paragraphs.insert(-1 if trailers else len(paragraphs), body.encode())
+            paragraphs.insert(-1 if own else len(paragraphs), body.encode())
             message = b"\n\n".join(paragraphs) + b"\n"
-        if not authorship.signoff:
+        trailers = [f"--trailer={RUN_TRAILER}: {run}" for run in traces.runs_in(self.selected.message)[-1:]]
+        if authorship.signoff:
+            trailers.append(f"--trailer=Signed-off-by: {person}")
+        if not trailers:
             return message
-        trailer = ("--no-divider", "--if-exists=addIfDifferent", f"--trailer=Signed-off-by: {person}")
-        return self._git.run("interpret-trailers", *trailer, stdin=message)
+        adding = ("--no-divider", "--if-exists=addIfDifferent", "--if-missing=add")
+        return self._git.run("interpret-trailers", *adding, *trailers, stdin=message)

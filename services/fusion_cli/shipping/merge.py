@@ -76,4 +76,5 @@ class Merge:
     def _rerun(self) -> str:
         view = self._order.view
         onto = "" if self._target == view.origin.branch else f" --onto {shlex.quote(self._target)}"
-        return f"test the change on the new base with `fusion rebase {view.run}{onto}`, and ship that run."
+        rebase = f"test the change on the new base with `fusion rebase {view.run}{onto}`, and ship that run"
+        return f"{rebase}. `fusion land {view.run}{onto.replace('--onto', '--target', 1)}` does both."

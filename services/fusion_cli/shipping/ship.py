@@ -66,7 +66,7 @@ async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery 
 
     if options.approve is not None or all(each.commit != selected for each in view.approvals):
         if options.approve is not None:
-            _tell_defects(view)
+            tell_defects(view)
         elif not ask(view, selection, destination.describe()):
             return None
         view = await client.approve(view.run, selected, by=local_user())
@@ -140,7 +140,7 @@ def check_named(view: RunView, selected: str, named: str) -> None:
         )
 
 
-def _tell_defects(view: RunView) -> None:
+def tell_defects(view: RunView) -> None:
     """Said last before an approval, since the top of the summary has scrolled away by then."""
     for objection in wording.objections(view):
         tell(f"\nNote: {objection}")
@@ -154,7 +154,7 @@ def ask(view: RunView, selection: SelectedCommit, action: str) -> bool:
     """Show the evidence and ask. Without a terminal, refuse and say what to type."""
     commit = selection.selected.id
     print(summary(view), encodable(printable(selection.diffstat()), sys.stdout), sep="\n\n", flush=True)
-    _tell_defects(view)
+    tell_defects(view)
     if not (sys.stdin and sys.stdin.isatty()):
         raise BadInput(
             f"nobody has approved this commit, and there is no terminal to ask on. Review it with "

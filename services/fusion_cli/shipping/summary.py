@@ -156,7 +156,7 @@ def _receipt(view: RunView) -> list[str]:
         f"Base: {view.base}",
         f"Isolation: {isolation}",
         f"Cost: {_code(costs)}",
-        *(f"Approved by {_code(approval.by)}" for approval in view.approvals),
+        *(f"Approved by {_code(approval.by)}{wording.approval_terms(approval)}" for approval in view.approvals),
     ]
 
 

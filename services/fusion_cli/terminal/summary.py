@@ -4,7 +4,7 @@ import os
 import sys
 import textwrap
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from fusion_cli.terminal.layout import columns, encodable, flag_of, quoted
 from fusion_contracts.api.views import EntryView, JuryView, RunSummary, RunView
@@ -22,7 +22,8 @@ _SPEAKERS = 3
 _SHORT_COMMAND = 48
 
 
-def summary(view: RunView) -> str:
+def summary(view: RunView, moved: bool = False) -> str:
+    """`moved` says that the branch on which the run started is no longer at its base."""
     sections = [
         ("Selected", _selected(view)),
         ("Why", [quoted(view.reason, 1000)] if view.reason else []),
@@ -41,7 +42,8 @@ def summary(view: RunView) -> str:
         ("Isolation", _isolation(view)),
         ("Warnings", [quoted(warning, 1000) for warning in wording.further_warnings(view)]),
         ("Submitter", [quoted(wording.person(view.submitter, view.submitter_via))] if view.submitter else []),
-        ("Approved", [f"{each.commit[:12]} by {quoted(wording.person(each.by, each.via))}" for each in view.approvals]),
+        ("Approved", [f"{each.commit[:12]} by {quoted(wording.approver(each))}" for each in view.approvals]),
+        ("Target", [_moved(view)] if moved else []),
         ("Shipped", [f"{each.commit[:12]} to {each.to} {quoted(each.target, 1000)}" for each in view.shipments]),
         ("Trace", [view.trace_id] if view.trace_id else []),
     ]
@@ -53,7 +55,12 @@ def summary(view: RunView) -> str:
     return encodable(printable("\n".join(lines)), sys.stdout)
 
 
-def run_table(runs: Sequence[RunSummary]) -> str:
+def _moved(view: RunView) -> str:
+    way = f"`fusion land {view.run}{flag_of(view)}` tests the change there, and merges it"
+    return f"{quoted(view.origin.branch or '')} has moved since the run began. {way}"
+
+
+def run_table(runs: Sequence[RunSummary], moved: Collection[str] = ()) -> str:
     if not runs:
         return "No runs yet. Start one with `fusion run TASK.md`, or try `fusion demo`."
     now = time.time()
@@ -63,9 +70,8 @@ def run_table(runs: Sequence[RunSummary]) -> str:
     for run in runs:
         follows = f"{run.follow_up} of {run.parent}" if run.parent else ""
         started, cost = wording.age(now - run.created), wording.listed_cost(run)
-        rows.append(
-            (run.run, wording.state_word(run), started, cost, run.project * projects, follows, quoted(run.title, 72))
-        )
+        state = wording.state_word(run) + (f", {quoted(run.branch or '', 30)} moved" if run.run in moved else "")
+        rows.append((run.run, state, started, cost, run.project * projects, follows, quoted(run.title, 72)))
     return encodable(printable("\n".join(columns(rows))), sys.stdout)
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import posixpath
+import time
 from collections.abc import Iterable, Mapping
 from itertools import filterfalse
 from pathlib import PurePosixPath
@@ -13,7 +14,7 @@ from msgspec import structs
 from fusion_contracts import limits
 from fusion_contracts.api.requests import RunRequest
 from fusion_contracts.artifacts.contract import Contract
-from fusion_contracts.artifacts.trees import Private
+from fusion_contracts.artifacts.trees import Private, Provenance
 from fusion_contracts.errors import BadInput, Forbidden
 from fusion_contracts.log.events import RULES, RunSpec
 from fusion_contracts.messages.subjects import Bucket
@@ -108,6 +109,7 @@ def spec_of(
         cost_lines=budget.COST_LINES,
         drafted_by=request.task.drafted_by,
         backtest=request.backtest,
+        provenance=Provenance(run, int(time.time())),
         most_grafts=limits.GRAFTS,
         left_to_lead=[table for table, is_left in left.items() if is_left],
     )

@@ -9,7 +9,7 @@ from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.api.views import RunView
 from fusion_lead.api import bodies
 from fusion_lead.api.bodies import BYTES, operation
-from fusion_lead.api.callers import OwnRun, Submitter, TheLead
+from fusion_lead.api.callers import OwnRun, Shipper, Submitter, TheLead
 from fusion_lead.api.runs import Entry, Key
 from fusion_lead.api.uploads import Digest, Uploads
 
@@ -30,7 +30,7 @@ def _add(kind: FollowUpKind) -> None:
     async def route(
         caller: Submitter, view: OwnRun, lead: TheLead, request: Request, idempotency_key: Key = None
     ) -> Response:
-        asked = structs.replace(await bodies.read(request, FollowUp), kind=kind)
+        asked = structs.replace(await bodies.read(request, FollowUp), kind=kind, landing=False)
         if kind == "pick":
             caller.require("approve", view.project)
         await Uploads(lead, caller).require(asked)
@@ -40,6 +40,19 @@ def _add(kind: FollowUpKind) -> None:
 
 for _kind in _PURPOSES:
     _add(_kind)
+
+
+@router.post("/land", **operation(RunView, 404, 409, body=FollowUp, status=201))
+async def land(caller: Shipper, view: OwnRun, lead: TheLead, request: Request, idempotency_key: Key = None) -> Response:
+    """Rebase a run that is approved for landing. Other settings than its own take the roles `submit` and `approve`."""
+    asked = structs.replace(await bodies.read(request, FollowUp), kind="rebase", landing=True)
+    if not (caller.may("submit", view.project) and caller.may("approve", view.project)):
+        # Or the approval could be carried past a weaker gate or judge.
+        base = asked.base and structs.replace(asked.base, private=None)
+        asked = FollowUp("rebase", base=base, branch=asked.branch, landing=True)
+    await Uploads(lead, caller.uploading()).require(asked)
+    child = await lead.follow_up(view.run, asked, by=caller.name, via=caller.via, key=idempotency_key)
+    return bodies.json(child, 201, Location=f"/v1/runs/{child.run}")
 
 
 @router.get("/trees", **operation(EntryTrees, 404, 409))

@@ -120,7 +120,14 @@ async def approve(caller: Shipper, view: OwnRun, lead: TheLead, request: Request
         )
     if asked.shipping is not None:
         return bodies.json(await lead.shipping(view.run, asked.commit, by=caller.name, begun=asked.shipping))
-    return bodies.json(await lead.approve(view.run, asked.commit, by=caller.name, via=caller.via))
+    approved = await lead.approve(view.run, asked.commit, by=caller.name, via=caller.via, landing=asked.landing)
+    return bodies.json(approved)
+
+
+@router.post("/runs/{run}/carry", **operation(RunView, 404, 409))
+async def carry(_: Shipper, view: OwnRun, lead: TheLead) -> Response:
+    """Have the lead carry the parent's approval over to a child of `land`, if it finds the change to be the same."""
+    return bodies.json(await lead.carry(view.run))
 
 
 @router.post("/runs/{run}/shipments", **operation(RunView, 404, 409, body=Shipment))

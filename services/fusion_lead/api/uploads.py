@@ -20,7 +20,7 @@ from fusion_contracts.errors import BadInput, Broken, NotFound
 from fusion_lead.api import bodies
 from fusion_lead.api.auth.principal import Principal
 from fusion_lead.api.bodies import operation
-from fusion_lead.api.callers import NAME, Submitter, TheLead
+from fusion_lead.api.callers import NAME, Caller, TheLead
 from fusion_lead.service import Lead
 
 router = APIRouter(prefix="/v1/uploads", default_response_class=Response)
@@ -65,24 +65,26 @@ class Uploads:
 
 
 @router.get("/bases", **operation(StoredBases))
-async def stored_bases(caller: Submitter, lead: TheLead, project: Project = "default") -> Response:
+async def stored_bases(caller: Caller, lead: TheLead, project: Project = "default") -> Response:
     """One project's recent bases that the token may use, newest first. A sole project may go unnamed."""
+    caller = caller.uploading()
     # Never another project's: whoever may fetch a run's packs gets those that its base is a difference from.
     uploads, known = Uploads(lead, caller), await lead.stored_bases(caller.submits_to(project))
     return bodies.json(StoredBases([base for base in known if await uploads.has("trees", base.pack)]))
 
 
 @router.head("/{bucket}/{digest}", **operation(None, 404))
-async def has_upload(caller: Submitter, lead: TheLead, bucket: UploadBucket, digest: Digest) -> Response:
+async def has_upload(caller: Caller, lead: TheLead, bucket: UploadBucket, digest: Digest) -> Response:
     """Whether a token with the same projects has uploaded this already."""
-    if not await Uploads(lead, caller).has(bucket, digest):
+    if not await Uploads(lead, caller.uploading(bucket)).has(bucket, digest):
         raise NotFound("It has not been uploaded.")
     return Response(headers=bodies.HEADERS)
 
 
 @router.put("/{bucket}/{digest}", **operation(Uploaded, body=bodies.BYTES))
-async def upload(caller: Submitter, lead: TheLead, request: Request, bucket: UploadBucket, digest: Digest) -> Response:
+async def upload(caller: Caller, lead: TheLead, request: Request, bucket: UploadBucket, digest: Digest) -> Response:
     """Store a pack, a patch or private files in `trees`, or a tar of hidden tests in `hidden`, under its SHA-256."""
+    uploads = Uploads(lead, caller.uploading(bucket))
     most = request.app.state.settings.upload_mb * limits.MIB
     hashed = hashlib.sha256()
     try:
@@ -93,7 +95,7 @@ async def upload(caller: Submitter, lead: TheLead, request: Request, bucket: Upl
             file.flush()
             if (found := f"sha256:{hashed.hexdigest()}") != digest:
                 raise BadInput(f"The body's digest is {found}, not {digest}. Nothing was stored; send it again.")
-            await Uploads(lead, caller).add(bucket, File(file.name))
+            await uploads.add(bucket, File(file.name))
             return bodies.json(Uploaded(digest, file.tell()))
     except OSError as error:
         raise Broken(f"The lead cannot hold the upload: {error.strerror}. Tell the operator.") from error

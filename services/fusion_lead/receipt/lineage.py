@@ -5,6 +5,7 @@ from fusion_lead.jury import defects, objections
 from fusion_lead.receipt.recount import require
 from fusion_lead.rules import excuses
 from fusion_lead.rules.state import Run
+from fusion_workspace import diffs
 
 
 def check_lineage(child: Run, ours: Contract, parent: Run, earlier: Contract) -> None:
@@ -16,10 +17,11 @@ def check_lineage(child: Run, ours: Contract, parent: Run, earlier: Contract) ->
     require(kind != "rebase" or lineage.entry == parent.selected, "it rebased an entry that its parent did not select")
     require((kind == "retry") == (lineage.entry is None), f"it names the wrong entries for a {kind}")
 
-    theirs = [entry for entry in parent.entries.values() if lineage.entry in (None, entry.id)]
+    theirs = [entry for entry in parent.entries.values() if entry.first.snapshot and lineage.entry in (None, entry.id)]
     for taken in child.inherited_entries:
         # A rebase's tree is new, and only the two bases could show that it was merged faithfully.
-        same = [entry for entry in theirs if kind == "rebase" or entry.first.snapshot == taken.submission.snapshot]
+        tree = taken.submission.snapshot and taken.submission.snapshot.tree
+        same = [entry for entry in theirs if kind == "rebase" or entry.snapshot.tree == tree]
         authors = {author for entry in same for author in parent.authors(entry.id)}
         require(taken.author in authors, "it inherited an entry that its parent did not have")
     held_to = inheritance and (inheritance.baseline, inheritance.required)
@@ -31,6 +33,17 @@ def check_lineage(child: Run, ours: Contract, parent: Run, earlier: Contract) ->
         require(getattr(ours, term) == getattr(earlier, term), f"its `{term}` is not that of its parent")
     added = [waiver for waiver in ours.waived if waiver not in earlier.waived]
     require(all(kind == "pick" and each.by == lineage.by for each in added), "it has a waiver that no one picked")
+
+
+def check_carried(child: Run, diff: bytes, parent: Run, earlier: bytes) -> None:
+    """A carried approval was given in the parent, for landing, and for the same change."""
+    lineage = child.spec.parent
+    assert lineage
+    given = {(each.by, each.via) for each in parent.approvals if each.landing and each.by in lineage.landing}
+    for carried in (each for each in child.approvals if each.carried_from):
+        held = lineage.kind == "rebase" and carried.carried_from == lineage.run and (carried.by, carried.via) in given
+        require(held, f"it carries an approval that {carried.by} did not give for landing run {lineage.run}")
+        require(bool(diff) and not diffs.differing(diff, earlier), "it carries an approval to another change")
 
 
 def check_defects(child: Run, parent: Run, replies: defects.Replies) -> None:

@@ -99,6 +99,7 @@ def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
             require(run.passed_qa(selected or "") and state == "ready", "the selected entry did not pass QA")
         case ev.Approved(commit):
             require(commit == run.entries[run.selected or ""].snapshot.commit, "another commit was approved")
+            require(bool(run.spec.parent or not event.carried_from), "it carries an approval, and has no parent")
         case ev.Shipped():
             require(bool(run.approvals), "it was shipped with no approval")
 

@@ -14,7 +14,7 @@ from fusion_contracts.log.receipt import PREDICATE_TYPE, Envelope, Statement
 from fusion_contracts.names import digest_of
 from fusion_lead.jury import defects
 from fusion_lead.receipt import signing
-from fusion_lead.receipt.lineage import check_defects, check_lineage
+from fusion_lead.receipt.lineage import check_carried, check_defects, check_lineage
 from fusion_lead.receipt.recount import Unproven, recount, require
 from fusion_lead.receipt.statement import (
     CONTRACT,
@@ -134,6 +134,7 @@ def _check_parent(folder: Path, run: Run, files: dict[str, bytes]) -> Verified:
     check_lineage(run, ours, verified.run, earlier)
     theirs = {path.removeprefix(f"{PARENT}/"): data for path, data in files.items() if path.startswith(f"{PARENT}/")}
     check_defects(run, verified.run, replies_in(theirs))
+    check_carried(run, files.get(SELECTED_DIFF, b""), verified.run, theirs.get(SELECTED_DIFF, b""))
     return verified
 
 

@@ -88,8 +88,9 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             run.state, run.reason, run.selected = event.state, event.reason, event.selected
             run.abandoned = [pending.order for pending in run.pending.values() if pending.started]
             run.pending.clear()
-        case ev.Approved(commit, by):
-            run.approvals.append(Approval(commit, by, at, event.via))
+        case ev.Approved(commit, by, via, landing, carried_from):
+            others = [each for each in run.approvals if each.by != by]
+            run.approvals = [*others, Approval(commit, by, at, via, landing, carried_from)]
         case ev.ApprovalsWithdrawn():
             run.approvals, run.approval_withdrawn = [], True
         case ev.ShipAttempted(by, True):

@@ -125,14 +125,18 @@ class Produce(Job):
     def message(self) -> wire.Job:
         spec, seat, round_ = self.run.spec, self.seat, self.round_
         if seat.patch:
-            return wire.ApplyPatch(self.ticket, spec.base, seat.patch)
+            return wire.ApplyPatch(self.ticket, spec.base, seat.patch, spec.provenance)
         agent, step = spec.agents[seat.author], budget.step(self.run, len(round_.seats))
         if not seat.start:
-            return wire.RunCandidate(self.ticket, spec.base, agent, spec.prompts, self.run.revising, step)
+            return wire.RunCandidate(
+                self.ticket, spec.base, agent, spec.prompts, self.run.revising, step, spec.provenance
+            )
         assert round_.briefs
         start, brief = self.run.entries[seat.start].snapshot, round_.briefs[self.order.seat]
         repair = round_.purpose == "repair"
-        return wire.RunIntegrator(self.ticket, spec.base, agent, start, brief, repair, spec.prompts, step)
+        return wire.RunIntegrator(
+            self.ticket, spec.base, agent, start, brief, repair, spec.prompts, step, spec.provenance
+        )
 
     def fact(self, result: wire.Produced, records: Records) -> ev.JobEvent:
         if (result.status == "produced") != (result.snapshot is not None):

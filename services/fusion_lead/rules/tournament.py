@@ -51,7 +51,10 @@ def _is_news(run: Run, fact: ev.Fact, at: float) -> bool:
         case ev.Approved(commit, by):
             _require(run, "be approved", "ready", "shipped")
             _require_selected(run, commit)
-            return all(approval.by != by for approval in run.approvals)
+            given = next((each for each in run.approvals if each.by == by), None)
+            if given is None or (fact.landing and not given.landing):
+                return True
+            return bool(given.carried_from) and not fact.carried_from
         case ev.ApprovalsWithdrawn():
             delivering = any(at - since < _SHIPPING for since in run.shipping.values())
             return run.state == "ready" and bool(run.approvals) and not delivering

@@ -50,6 +50,8 @@ def summary_of(run: Run) -> RunSummary:
         approvals=[*run.approvals],
         rejections=[*run.rejections],
         shipments=[*run.shipments],
+        base=spec.base.commit,
+        branch=spec.origin.branch,
     )
 
 

@@ -70,8 +70,10 @@ def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None
             return "resumed"
         case ev.RunEnded(state, reason):
             return f"unsealed; {reason}" if state == "cancelled" else f"unsealed; {state}: {reason}"
-        case ev.Approved(commit, by):
-            return f"{by} approved {commit[:12]}"
+        case ev.Approved(commit, by, carried_from=str(parent)):
+            return f"{commit[:12]} is the same change, so the approval by {by} carries over from run {parent}"
+        case ev.Approved(commit, by, landing=landing):
+            return f"{by} approved {commit[:12]}" + (" for landing" if landing else "")
         case ev.ApprovalsWithdrawn(by, revision):
             return f"{by} asked for changes in run {revision}, which withdraws the approval"
         case ev.Shipped(shipment, by):

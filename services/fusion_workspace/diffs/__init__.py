@@ -137,6 +137,21 @@ def changed_lines(diff: bytes) -> int:
     return sum(hunks.count(b"\n+") + hunks.count(b"\n-") for _, _, hunks in _split(diff))
 
 
+def differing(one: bytes, other: bytes) -> list[str]:
+    """The paths that two diffs do not change alike. Context and line numbers do not count; all other bytes do."""
+    ours, theirs = _edits(one), _edits(other)
+    return sorted(path for path in ours | theirs if ours.get(path) != theirs.get(path))
+
+
+def _edits(diff: bytes) -> dict[str, list[object]]:
+    """By path: the modes, a binary file's content before and after, and the added and deleted lines in their order."""
+    edits: dict[str, list[object]] = {}
+    for file in parse(diff.decode("latin-1")):  # which keeps all bytes apart
+        lines = [(line.kind, line.text, line.no_newline) for line in file.lines if line.kind != " "]
+        edits.setdefault(file.path, []).append((file.modes, file.blobs if file.binary else "", lines))
+    return edits
+
+
 def _split(diff: bytes) -> Iterator[tuple[bytes, bytes, bytes]]:
     """Each file's part, divided where its first hunk starts."""
     return (part.partition(b"\n@@") for part in diff.split(b"\n" + _FILE))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fusion_contracts.artifacts.trees import Snapshot
-from fusion_workspace.git import bounds, filters, objects, vocabulary
+from fusion_contracts.artifacts.trees import RUN_TRAILER, Clone, Provenance, Snapshot
+from fusion_workspace.git import bounds, checkout, filters, objects, vocabulary
 from fusion_workspace.git.capture import ForbiddenValues, Mark, WatchedCheckout
 from fusion_workspace.git.errors import BadEntry, GitFailed
 from fusion_workspace.git.objects import Edits, Leaf
@@ -92,11 +92,17 @@ class WritingWorkspace(Workspace):
         folders = [earlier._database.folder / "objects", earlier._base.objects]
         (self._database.folder / "objects/info").mkdir(exist_ok=True)
         (self._database.folder / "objects/info/alternates").write_bytes(b"\n".join(map(bytes, folders)))
-        return merge(self._database, self._git, (since or earlier.base).tree, self.base.tree, snapshot.tree)
+        # The clone's attributes count, and none of its config: so git has no merge driver but its own.
+        rules = Clone(attributes=self._clone.attributes, default_attributes=self._clone.default_attributes)
+        git = checkout.converting(self._database, rules)
+        return merge(self._database, git, (since or earlier.base).tree, self.base.tree, snapshot.tree)
 
-    def commit(self, tree: str, title: str) -> Snapshot:
-        """Commit a tree on the base and store its pack. Equal trees give equal commits, whoever made them."""
-        commit, pack = self._pack(tree, title)
+    def commit(self, tree: str, title: str, provenance: Provenance | None = None) -> Snapshot:
+        """Commit a tree on the base and store its pack. In a run, equal trees give equal commits, whoever made them."""
+        if provenance:
+            commit, pack = self._pack(tree, f"{title}\n\n{RUN_TRAILER}: {provenance.run}", provenance.date)
+        else:
+            commit, pack = self._pack(tree, title, self._base.commit.date)
         return Snapshot(commit, tree, self._store.put_file("trees", pack))
 
     def _watched(self, dest: Path, start: Snapshot | None) -> WatchedCheckout:
@@ -118,8 +124,8 @@ class WritingWorkspace(Workspace):
         self._edit(git, {path: Leaf(mode, pointers.get(blob, blob)) for path, (mode, blob) in large.items()})
         return git.line("write-tree")
 
-    def _pack(self, tree: str, title: str) -> tuple[str, Path]:
-        body = objects.commit_body(tree, self.base.commit, self._base.commit.date, title)
+    def _pack(self, tree: str, message: str, date: int) -> tuple[str, Path]:
+        body = objects.commit_body(tree, self.base.commit, date, message)
         commit = objects.write_loose(self._database.folder, "commit", body, self._algorithm)
         pack = self._database.spare("outgoing") / "pack" / "pack-entry.pack"
         pack.parent.mkdir(parents=True)
@@ -138,7 +144,7 @@ class WritingWorkspace(Workspace):
         """The tree, unless `add` would refuse it later: that is the entry's fault. git inspects only its own files."""
         if any("git" in path.rpartition("/")[2].lower() for path in written):
             try:
-                self._fsck(self._pack(tree, "Entry")[1])
+                self._fsck(self._pack(tree, "Entry", 0)[1])
             except GitFailed as error:
                 raise BadEntry(f"git refuses the entry's tree: {error.reason}") from error
         return tree

@@ -12,8 +12,9 @@ from fusion_contracts.settings.gate import GateSettings
 UNKNOWN_RUN = "0" * 12
 FOLLOW_UPS = {"retry", "revise", "pick", "rebase", "trees", "pack"}
 NEEDS = {
-    "submit": {"submit", "draft", "get_draft", "has_upload", "stored_bases", "upload", "cancel", "resume", *FOLLOW_UPS},
-    "approve": {"approve", "record_shipment", "reject", "abandon", "gc", "pick"},
+    "submit": {"submit", "draft", "get_draft", "cancel", "resume", *FOLLOW_UPS},
+    "approve": {"approve", "record_shipment", "land", "carry", "reject", "abandon", "gc", "pick"},
+    "submit or ship": {"has_upload", "stored_bases", "upload"},
 }
 
 
@@ -56,7 +57,7 @@ def test_the_review_page_is_mounted_and_shows_nothing_without_a_token(lead, read
 @pytest.mark.parametrize(
     ("token", "lacks"),
     [
-        ("payments-reader", ["submit", "approve"]),
+        ("payments-reader", list(NEEDS)),
         ("payments-submitter", ["approve"]),
         ("payments-approver", ["submit"]),
     ],
@@ -69,7 +70,7 @@ def test_a_token_is_refused_what_its_roles_do_not_cover(lead, operations, ready,
 
 def test_read_is_enough_to_read_and_nothing_else_is(lead, operations, ready):
     guarded = {name: op for name, op in operations.items() if op[1].startswith("/v1/")}
-    reads = guarded.keys() - NEEDS["submit"] - NEEDS["approve"]
+    reads = guarded.keys() - set().union(*NEEDS.values())
     assert {attempt(lead, "payments-reader", guarded[name], ready).status_code for name in reads} == {200}
     # Acting on a run answers with its view.
     viewing = reads | {name for name, (_, path) in guarded.items() if "{run}" in path}

@@ -74,4 +74,5 @@ def test_no_request_gets_a_5xx_or_an_answer_outside_the_document(lead, ready, wa
         "POST /v1/runs/{run}/abandon",
         "HEAD /v1/uploads/{bucket}/{digest}",
         *(f"POST /v1/runs/{{run}}/{action}" for action in ("approve", "shipments", "cancel", "resume", "rebase")),
+        *(f"POST /v1/runs/{{run}}/{action}" for action in ("land", "carry")),
     }

@@ -4,6 +4,11 @@ import os
 import subprocess
 import sys
 
+import msgspec
+import pytest
+
+from fusion_contracts.errors import Conflict
+
 
 def test_the_role_ship_delivers_only_after_a_persons_approval(lead, finish):
     view = finish()
@@ -30,3 +35,33 @@ def test_the_role_ship_delivers_only_after_a_persons_approval(lead, finish):
     assert post("approve") == 403
     shipped = lead.http("operator", "GET", path).json()
     assert (shipped["state"], [each["by"] for each in shipped["approvals"]]) == ("shipped", ["payments-approver"])
+
+
+def test_the_role_ship_lands_what_a_person_approved_for_that_under_the_runs_own_settings(lead, finish, monkeypatch):
+    view, project = finish(), lead.project
+    commit, path = view.selected.commit, f"/v1/runs/{view.run}"
+    project.commit({"README": "Main has moved.\n"})
+    lax = project.folder / "lax.toml"
+    lax.write_text('[gate.checks]\nunit = "true"\n')
+    monkeypatch.setitem(project.env, "FUSION_TOKEN", "payments-shipper")
+
+    def land(*words, status):
+        return project.fusion("land", view.run, "--server", lead.url, "--config", lax, *words, status=status).stdout
+
+    assert "nobody has approved" in land(status=1)
+    assert "lacks the role `approve`" in land("--approve", commit, status=1)
+    lead.http("payments-approver", "POST", f"{path}/approve", json={"commit": commit})
+    assert "for one commit alone" in land(status=1)
+    base = msgspec.to_builtins(lead.remote("payments", lambda client: client.trees(view.run)).base)
+    assert "approval" in lead.http("payments-shipper", "POST", f"{path}/land", json={"base": base}).json()["detail"]
+    assert lead.http("payments-shipper", "POST", f"{path}/rebase", json={"base": base}).status_code == 403
+    assert lead.http("payments-shipper", "HEAD", f"/v1/uploads/hidden/{base['pack']}").status_code == 403
+    with pytest.raises(Conflict, match="no rebase for landing"):
+        lead.remote("payments-shipper", lambda client: client.carry(view.run))
+
+    lead.http("payments-approver", "POST", f"{path}/approve", json={"commit": commit, "landing": True})
+    land(status=0)
+    child = lead.remote("payments", lambda client: client.view(project.git("rev-parse", "main")))
+    assert [(each.by, each.carried_from) for each in child.approvals] == [("payments-approver", view.run)]
+    contract = lead.desk.archive.contract(child.contract)
+    assert "tests/check.py" in contract.gate.named_checks()["unit"].run

@@ -112,12 +112,12 @@ def test_the_same_tree_ships_under_the_persons_name_message_and_signature(projec
         return project.git("log", "-1", f"--format={form}", commit)
 
     assert facts(project.branch, "%T %P") == facts(project.commit_id, "%T %P")
-    assert (
-        facts(project.branch, "%an %G? %B") == "Test G Mend `add` $(now)\n\nSigned-off-by: Test <test@example.invalid>"
-    )
+    trailers = f"Fusion-Run: {project.show()['run']}\nSigned-off-by: Test <test@example.invalid>"
+    assert facts(project.branch, "%an %G? %B") == f"Test G Mend `add` $(now)\n\n{trailers}"
     assert project.show()["shipments"][0]["commit"] == facts(project.branch, "%H")
 
 
+TRAILER = "Fusion-Run: {run}"
 BODY = """\
 Changes calc.py, new.txt, to meet:
 - `add` returns the sum.
@@ -130,9 +130,9 @@ jury, which found that it meets the contract. It passed the gate and QA."""
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--explain"], f"Adding works\n\n{BODY}"),
-        (["--signoff"], f"Adding works\n\n{BODY}\n\nSigned-off-by: Test <test@example.invalid>"),
-        (["--explain", "-m", "Mend it\n\nRefs: PAY-3"], f"Mend it\n\n{BODY}\n\nRefs: PAY-3"),
+        (["--explain"], f"Adding works\n\n{BODY}\n\n{TRAILER}"),
+        (["--signoff"], f"Adding works\n\n{BODY}\n\n{TRAILER}\nSigned-off-by: Test <test@example.invalid>"),
+        (["--explain", "-m", "Mend it\n\nRefs: PAY-3"], f"Mend it\n\n{BODY}\n\nRefs: PAY-3\n{TRAILER}"),
     ],
 )
 def test_a_commit_under_the_persons_name_says_what_changed_and_why_it_won(project, options, message):

@@ -17,7 +17,7 @@ from fusion_lead.admission.family import inherited, terms
 from fusion_lead.blinding.names import authors_of
 from fusion_lead.jury import defects, objections
 from fusion_lead.receipt.statement import RECEIPT
-from fusion_lead.rules import excuses
+from fusion_lead.rules import excuses, landing
 from fusion_lead.rules.state import Entry, Run
 from fusion_lead.storage.archive import Archive
 
@@ -57,10 +57,12 @@ class Child:
             if freed:
                 notes.append(f"`fusion gc` had freed {counted(freed, 'entry', 'entries')} of the parent run")
         elif asked.base:
-            entries, conflicts = inherited.rebased(parent, entry, asked.base, self.archive, self.ancestors)
+            entries, conflicts = inherited.rebased(parent, entry, spec, self.archive, self.ancestors)
             notes += inherited.notes_on(conflicts, entries[0].submission.diff or "", self.archive)
         else:
             entries = inherited.of_entry(parent, entry)
+        if not asked.base:
+            entries = inherited.recommitted(entries, spec, self.archive)
         files = {path: store.put("records", data) for path, data in sorted(export.items())}
         known = []
         if entry and asked.kind in ("pick", "rebase"):
@@ -76,6 +78,7 @@ class Child:
             conflicts=conflicts,
             notes=notes,
             accepted=asked.accept,
+            landing=landing.approvers([parent, *self.ancestors]) if asked.landing else [],
             defects=known,
             defects_by_tree=defects.by_tree(parent, asked.kind, entry.id if entry else None, self.archive.reply),
             objections=objections.handed_down(parent, asked.kind, entry.id if entry else None, self.by),

@@ -1,13 +1,14 @@
 """The trees that a child run takes from its parent."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from msgspec import structs
 
 from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.artifacts.trees import Base, Snapshot
-from fusion_contracts.errors import Conflict, MissingArtifact
-from fusion_contracts.log.events import InheritedEntry
+from fusion_contracts.errors import Conflict, CorruptArtifact, MissingArtifact
+from fusion_contracts.log.events import InheritedEntry, RunSpec
 from fusion_contracts.text import clip
 from fusion_contracts.usage import FREE
 from fusion_lead.rules.state import Entry, Run
@@ -60,11 +61,26 @@ def of_entry(parent: Run, entry: Entry) -> list[InheritedEntry]:
     return [InheritedEntry(by, structs.replace(one, **unpaid)) for by, one in made.items()]
 
 
+def recommitted(entries: list[InheritedEntry], child: RunSpec, archive: Archive) -> list[InheritedEntry]:
+    """The same trees as commits of the child, so that no commit tells an inherited entry from a new one."""
+    made: dict[Snapshot | None, Snapshot] = {}
+    with archive.workspace(child.base) as workspace:
+        for snapshot in filter(None, {one.submission.snapshot for one in entries}):
+            made[snapshot] = snapshot
+            with suppress(CorruptArtifact):  # the gate says so, and it costs that entry alone
+                workspace.add(snapshot)
+                made[snapshot] = workspace.commit(snapshot.tree, child.title, child.provenance)
+    return [
+        InheritedEntry(one.author, structs.replace(one.submission, snapshot=made[one.submission.snapshot]))
+        for one in entries
+    ]
+
+
 def rebased(
-    parent: Run, entry: Entry, base: Base, archive: Archive, ancestors: Sequence[Run]
+    parent: Run, entry: Entry, child: RunSpec, archive: Archive, ancestors: Sequence[Run]
 ) -> tuple[list[InheritedEntry], list[str]]:
-    """The entry merged onto another base, and the paths that conflict."""
-    old = parent.spec.base
+    """The entry merged onto the child's base, and the paths that conflict."""
+    old, base = parent.spec.base, child.base
     if base.commit == old.commit:
         raise Conflict(f"run {parent.spec.run} is on {base.commit[:12]} already, so there is nothing to rebase")
     if len(base.commit) != len(old.commit):
@@ -78,7 +94,7 @@ def rebased(
                 f"conflicts in {', '.join(conflicts)} leave nothing of it" if conflicts else "it has the change already"
             )
             raise Conflict(f"entry {entry.id} cannot be rebased onto {base.commit[:12]}: {why}")
-        snapshot = workspace.commit(tree, parent.spec.title)
+        snapshot = workspace.commit(tree, child.title, child.provenance)
     diff, changed_lines = archive.put_diff(base, snapshot)
     entries = [
         InheritedEntry(

@@ -20,7 +20,7 @@ _TAKES: dict[FollowUpKind, set[str]] = {
     "retry": set(),
     "revise": {"entry", "text", "comments"},
     "pick": {"entry", "waive", "accept"},
-    "rebase": {"base", "branch"},
+    "rebase": {"base", "branch", "landing"},
 }
 _FEEDBACK = (
     "A reviewer has since asked for changes, which are the last criteria. Where one contradicts what stands before "

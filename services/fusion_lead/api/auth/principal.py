@@ -52,6 +52,11 @@ class Principal:
         held = sorted(project for project in named if all(self.may(role, project) for role in roles))
         return replace(self, projects=None if EVERY_PROJECT in held else held)
 
+    def uploading(self, bucket: str = "trees") -> "Principal":
+        """The caller as it uploads. One that only ships may send trees, since landing takes a new base."""
+        lands = bucket == "trees" and self.may("ship") and not self.may("submit")
+        return self.holding("ship" if lands else "submit")
+
     def sees(self, project: str) -> bool:
         return self.projects is None or project in self.projects
 

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from fusion_contracts.api.views import (
     Advice,
+    Approval,
     BallotView,
     EntryView,
     Escalation,
@@ -291,6 +292,16 @@ def person(name: str, via: Via | None) -> str:
 
 def approved(view: RunView) -> bool:
     return view.selected is not None and any(each.commit == view.selected.commit for each in view.approvals)
+
+
+def approver(approval: Approval) -> str:
+    return person(approval.by, approval.via) + approval_terms(approval)
+
+
+def approval_terms(approval: Approval) -> str:
+    if approval.carried_from:
+        return f", carried over from run {approval.carried_from}"
+    return ", for landing" if approval.landing else ""
 
 
 def objections(view: RunView) -> list[str]:

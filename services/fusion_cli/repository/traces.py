@@ -1,0 +1,98 @@
+"""What a clone's history shows of runs: where their commits are, which were reverted, and whose branch has moved."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from fusion_cli.repository.git import users_git
+from fusion_cli.repository.repository import Repository
+from fusion_contracts.api.reports import Rate
+from fusion_contracts.api.views import RunSummary, RunView
+from fusion_contracts.artifacts.trees import RUN_TRAILER
+from fusion_workspace.git.process import Git
+
+# Not only in the last paragraph, since a squash puts several messages into one.
+_TRAILER = re.compile(rf"(?m)^[ \t]*{RUN_TRAILER}: ([0-9a-f]{{12}})\s*$")
+_REVERT = re.compile(r"This reverts commit ([0-9a-f]{7,64})(?:, reversing\s+changes made to ([0-9a-f]{7,64}))?")
+
+
+def runs_in(message: bytes) -> list[str]:
+    """The runs that a commit's message names in trailers."""
+    return _TRAILER.findall(message.decode(errors="replace"))
+
+
+def commit_at(folder: Path, name: str) -> tuple[str, bytes] | None:
+    """The id and the message of the commit that git knows by this name."""
+    git = _offline(folder)
+    commit = git.line("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", ok=(0, 1, 128))
+    return (commit, git.run("cat-file", "commit", commit).partition(b"\n\n")[2]) if commit.isalnum() else None
+
+
+def version_under(git: Git, tree: str, base: str, tip: str) -> str | None:
+    """The commit in the history of `tip` that has this tree, on this base."""
+    history = git.line("rev-list", "--ancestry-path", "--format=%H %T %P", f"{base}..{tip}", "--")
+    return next((ids[0] for ids in map(str.split, history.splitlines()) if ids[1:] == [tree, base]), None)
+
+
+def version_of(clone: Repository, view: RunView) -> str | None:
+    """The run's selected commit or a twin, in the history of the clone's `head`."""
+    tree = next((entry.tree for entry in view.entries if view.selected and entry.id == view.selected.entry), None)
+    return version_under(clone.git, tree, view.base, clone.head) if tree and clone.has_commit(view.base) else None
+
+
+def holding(clone: Repository, line: Sequence[RunView]) -> str | None:
+    """The same for any of these runs, or else a commit with the trailer of one, which a squash or a rebase keeps."""
+    if commit := next(filter(None, (version_of(clone, view) for view in line)), None):
+        return commit
+    trailers = [f"--grep={RUN_TRAILER}: {view.run}" for view in line]
+    since = [f"^{line[0].base}"] if clone.has_commit(line[0].base) else []
+    return clone.git.line("rev-list", "-1", "--fixed-strings", *trailers, clone.head, *since, "--") or None
+
+
+def reverted(shipped: Sequence[RunSummary], folder: Path) -> Rate | None:
+    """Of these runs' changes in the history of HEAD, those that `git revert` has undone. None if it has none."""
+    git = _offline(folder)
+    held = set(git.line("rev-list", "HEAD", "--", ok=(0, 128)).split()) if shipped else set()
+    if not held:
+        return None
+    commits = {run.run: held.intersection(each.commit for each in run.shipments) for run in shipped}
+    marked = ("--fixed-strings", f"--grep={RUN_TRAILER}: ", "--grep=This reverts commit ")
+    undone: set[str] = set()
+    for record in git.run("rev-list", "--topo-order", "--format=%B%x00", *marked, "HEAD", "--").split(b"\0")[:-1]:
+        commit = record.split()[1].decode()
+        for run in commits.keys() & runs_in(record):
+            commits[run].add(commit)
+        if commit not in undone:  # newest first, so a revert that was itself reverted is known by now
+            for target, mainline in _REVERT.findall(record.decode(errors="replace")):
+                taken_out = (target, f"^{mainline}") if mainline else ("--no-walk", target)
+                undone.update(git.line("rev-list", *taken_out, "--", ok=(0, 128)).split())
+    found = [ids for ids in commits.values() if ids]
+    return Rate(sum(ids <= undone for ids in found), len(found)) if found else None
+
+
+def moved(runs: Iterable[RunSummary], folder: Path) -> set[str]:
+    """The waiting runs whose branch is no longer at their base, as far as the clone in this folder has both."""
+    waiting = {run.run: (run.base, run.branch) for run in runs if run.state == "ready" and not run.replaced_by}
+    return _moved(waiting, folder)
+
+
+def has_moved(view: RunView) -> bool:
+    """The same of one run, here or in the clone that it started in."""
+    waiting = {view.run: (view.base, view.origin.branch)} if view.state == "ready" and not view.replaced_by else {}
+    return bool(_moved(waiting, Path(view.origin.path or ".")) or _moved(waiting, Path()))
+
+
+def _moved(waiting: Mapping[str, tuple[str | None, str | None]], folder: Path) -> set[str]:
+    known = {run: (base, branch) for run, (base, branch) in waiting.items() if base and branch and branch.isprintable()}
+    if not known or not os.path.isdir(folder):  # noqa: PTH112 (never raises)
+        return set()
+    asked = "".join(f"{base}\nrefs/heads/{branch}\n" for base, branch in known.values()).encode()
+    ids = _offline(folder).line("cat-file", "--batch-check=%(objectname)", stdin=asked, ok=(0, 128)).splitlines()
+    pairs = zip(known, ids[::2], ids[1::2], strict=False)  # git answers nothing outside a repository
+    return {run for run, base, tip in pairs if base.isalnum() and tip.isalnum() and base != tip}
+
+
+def _offline(folder: Path) -> Git:
+    """A partial clone would otherwise ask its remote for what it lacks."""
+    return users_git(folder).using(GIT_ALLOW_PROTOCOL="none")

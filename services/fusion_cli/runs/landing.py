@@ -1,0 +1,192 @@
+"""One run's way onto its target: approval, a rebase if the target has moved, and shipping.
+
+It keeps no state of its own. Each step is read from the lead's record and the clone, so it is safe to repeat.
+"""
+
+import argparse
+import sys
+from dataclasses import replace
+
+from msgspec import structs
+
+from fusion_cli import client, outcome
+from fusion_cli.local import embedded
+from fusion_cli.repository import traces
+from fusion_cli.repository.repository import Repository
+from fusion_cli.runs import follow_up
+from fusion_cli.shipping.commit import Authorship, SelectedCommit
+from fusion_cli.shipping.operations import check_at_rest
+from fusion_cli.shipping.ship import ShipOptions, ask, ship, tell_defects
+from fusion_cli.submit.uploads import upload_base
+from fusion_cli.terminal.live import watch
+from fusion_contracts.api.requests import FollowUp
+from fusion_contracts.api.views import RunView
+from fusion_contracts.errors import BadInput, Conflict
+from fusion_contracts.text import counted, one_line
+from fusion_lead.service import Lead
+from fusion_lead.views.words import wording
+from fusion_runtime.system.files import fusion_home
+
+_REBASES = 3  # for one run in one command, should others keep moving the target
+
+
+async def line_of(lead: client.Client, name: str) -> list[RunView]:
+    """The run that a person approved, and then each rebase that landing has made of it. `name` is any of them."""
+    view = await lead.view(await lead.resolve(name))
+    while view.follow_up and view.follow_up.landing:
+        view = await lead.view(view.follow_up.run)
+    line = [view]
+    for view in line:
+        rebases = [await lead.view(child.run) for child in view.children if child.follow_up == "rebase"]
+        line += [child for child in rebases if _counts(child)][-1:]
+    return line
+
+
+def _counts(child: RunView) -> bool:
+    """Whether a rebase is a landing's, and to be gone on from. One that was cut short is made again."""
+    if not (child.follow_up and child.follow_up.landing) or child.state == "cancelled":
+        return False
+    return child.state != "inconclusive" or bool(child.integration and child.integration.ran)
+
+
+class Landing:
+    def __init__(self, args: argparse.Namespace, line: list[RunView]) -> None:
+        self._args, self.line = args, line
+
+    @property
+    def head(self) -> RunView:
+        return self.line[-1]
+
+    def selected(self, named: str) -> bool:
+        """Whether `--approve` names the commit of this run, or of one of its rebases."""
+        return any(view.selected and view.selected.commit.startswith(named) for view in self.line)
+
+    async def approve(self, lead: client.Client) -> None:
+        """Take the approval that the person gave or can give now, so that they need not wait for each rebase."""
+        head = self.head
+        if head.state not in ("ready", "shipped") or head.replaced_by or not head.selected:
+            return
+        if any(map(head.selected.commit.startswith, self._args.approve)):
+            if not head.approvals:
+                tell_defects(head)
+            await self._approve(lead, head.selected.commit)
+        elif len(self.line) == 1 and not head.approvals:
+            await self._ask(lead, "nobody has approved it")
+
+    async def land(self) -> str:
+        """Land the run, and say where it is. Raises with the way on if it has to be set aside."""
+        asked = FollowUp("rebase", landing=True)
+        asked, config = follow_up.with_present_config(
+            asked, self.head, self._args.config, served=bool(self._args.server)
+        )
+        async with client.connect(self._args.server, config) as lead:
+            self.line = await line_of(lead, self.line[0].run)
+            if self.head.state == "running" and len(self.line) > 1:
+                await self._play(lead, resume=True)
+            for rebases in range(_REBASES + 1):
+                clone, branch = self._target()
+                if commit := await self._landed(lead, clone):
+                    return f"already in {branch}, as {commit[:12]}"
+                await self._require_approval(lead, landing=clone.head != self.head.base)
+                if clone.head == self.head.base:
+                    return await self._ship(lead, clone)
+                if rebases < _REBASES:
+                    await self._rebase(lead, asked, clone, config.gate.history)
+        raise Conflict(f"{branch} keeps moving. Repeat this command to go on.")
+
+    def _target(self) -> tuple[Repository, str]:
+        """The clone as if the target were checked out, and its name. A request is for the branch that it tracks."""
+        clone = follow_up.clone_of(self.head, self._args.repo)
+        branch = self._args.target or self.head.origin.branch
+        if not branch:
+            raise BadInput(f"run {self.head.run} did not start on a branch. Name one with --target.")
+        refs = [f"refs/heads/{branch}"]
+        if self._args.to == "pr":
+            upstream = clone.git.line("for-each-ref", "--format=%(upstream)", refs[0])
+            refs = [upstream, f"refs/remotes/origin/{branch}", *refs]
+        for ref in refs:
+            if clone.git.attempt("show-ref", "--verify", "--quiet", ref).returncode == 0:
+                return replace(clone.at(ref), branch=branch), branch
+        raise BadInput(f"{clone.root}: there is no branch {branch}. Name another with --target.")
+
+    async def _landed(self, lead: client.Client, clone: Repository) -> str | None:
+        """The commit as which the target has the change, or what has replaced it."""
+        head, later = self.head, self.line[0].replaced_by
+        if later and all(view.run != later for view in self.line):
+            if commit := traces.holding(clone, [await lead.view(later)]):
+                return commit
+            raise Conflict(f"it is replaced by run {later}. To land that: `fusion land {later}`")
+        commit = traces.version_of(clone, head)
+        merging = self._args.to == "merge" and all(each.to == "merge" for each in head.shipments)
+        if commit and merging and head.approvals and head.state != "rejected":
+            await self._ship(lead, clone)  # it finishes the record of a merge that was cut short
+        return commit or traces.holding(clone, self.line)
+
+    async def _require_approval(self, lead: client.Client, *, landing: bool) -> None:
+        """See that the head may ship, or with `landing`, be rebased. The lead decides whether an approval carries."""
+        head = self.head
+        if head.state not in ("ready", "shipped"):
+            reason = f": {head.reason}" if head.reason else ""
+            way = "".join(f"\nTo {step.why}: {step.command}" for step in head.next[:1])
+            raise Conflict(f"run {head.run} is {wording.state_word(head)}{one_line(reason)}{way}")
+        if any(each.landing or not landing for each in head.approvals):
+            return
+        why = "nobody has approved it"
+        if head.approvals:
+            why = "the target has moved, and its approval is for one commit alone"
+        if len(self.line) > 1:
+            try:
+                self.line[-1] = await lead.carry(head.run)
+                return
+            except Conflict as refusal:
+                why = f"it was rebased as run {head.run}, but {refusal}"
+        await self._ask(lead, why)
+
+    async def _ask(self, lead: client.Client, why: str) -> None:
+        head = self.head
+        assert head.selected
+        commit = head.selected.commit
+        way = f"Review it with `fusion diff {head.run}`, then repeat this command with --approve {commit[:12]}"
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise Conflict(f"{why}. {way}")
+        outcome.tell(f"\nRun {self.line[0].run}: {why}.")
+        clone, pack = Repository.of_run(head, self._args.repo), await lead.selected_pack(head.run)
+        selection = SelectedCommit(clone, head, pack, Authorship(), verify=False)
+        if not ask(head, selection, "land it, on a newer base too if the change stays the same"):
+            raise Conflict(f"you did not approve it. `fusion reject {head.run}` closes it.")
+        await self._approve(lead, commit)
+
+    async def _approve(self, lead: client.Client, commit: str) -> None:
+        by = client.local_user(follow_up.clone_of(self.head, self._args.repo).root)
+        self.line[-1] = await lead.approve(self.head.run, commit, by=by, landing=True)
+
+    async def _rebase(self, lead: client.Client, asked: FollowUp, clone: Repository, history: int) -> None:
+        head = self.head
+        if self._args.to == "merge" and clone.branch:
+            check_at_rest(clone, clone.branch)  # before anything is paid for
+        base, files = clone.pack_base(fusion_home() / "cache", history)
+        outcome.warn(*clone.warnings)
+        sent = await upload_base(base, files, clone, head.project, lead)
+        asked = structs.replace(asked, base=sent, branch=clone.branch)
+        asked = await follow_up.with_present_files(asked, head, lead, clone.root)
+        # With this key, a child that began and was never listed is found again.
+        key = f"land-{head.run}-{clone.head}-{len(head.children)}"
+        self.line.append(await lead.follow_up(head.run, asked, by=client.local_user(clone.root), key=key))
+        outcome.tell(f"Run {head.run} is rebased onto {clone.head[:12]} as run {self.head.run}.")
+        await self._play(lead, resume=False)
+
+    async def _play(self, lead: client.Client, *, resume: bool) -> None:
+        head = self.head
+        if isinstance(lead, Lead):
+            self.line[-1] = await embedded.drive(lead, head.run, embedded.sandbox_for(head.origin), resume=resume)
+        else:
+            self.line[-1] = await watch(lead.follow(head.run))
+
+    async def _ship(self, lead: client.Client, clone: Repository) -> str:
+        delivery = await ship(lead, self.head, ShipOptions(self._args.to, repo=clone.root, target=self._args.target))
+        assert delivery, "it is approved, so nobody was asked"
+        for note in filter(None, (delivery.hooks, delivery.note)):
+            outcome.tell(client.with_server(note, self._args.server))
+        shipment, defects = delivery.shipment, len(self.head.known_defects)
+        said = f"{'' if delivery.fresh else 'already '}in {shipment.target}, as {shipment.commit[:12]}"
+        return f"{said}, with {counted(defects, 'known defect')}" if defects else said

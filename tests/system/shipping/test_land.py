@@ -1,0 +1,219 @@
+"""`land` takes runs in order, carries an approval only to the same change, and is safe to kill."""
+
+import copy
+import json
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+from msgspec import structs
+
+from fusion_lead.receipt.lineage import check_carried
+from fusion_lead.receipt.recount import Unproven
+from fusion_lead.receipt.verify import verify
+from fusion_workspace import diffs
+from support.family import child, exported
+from support.project import FILES, FIXED, Project, writes
+from support.terminal import on_a_terminal
+
+LOG = "# Changes\n\n{}- First release.\n"
+CHANGES = [
+    {"CHANGES.md": LOG.format("- One.\n")},
+    {"CHANGES.md": LOG.format("- Two.\n")},
+    {"calc.py": FIXED + "THREE = 3\n"},
+    {"logo.bin": b"\0four"},
+    {"docs/f\u00efve.txt": "five"},
+]
+# The command, killed as soon as a step with the named event is in a log.
+DYING = """
+import os, sys
+from fusion_cli.main import main
+from fusion_lead.storage.journal import Journal
+
+async def append(self, run, step, real=Journal._append):
+    appended = await real(self, run, step)
+    if sys.argv[1] in [type(event).__name__ for event in step.events]:
+        os.kill(os.getpid(), 9)
+    return appended
+
+Journal._append = append
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+@pytest.fixture(scope="module")
+def days_work(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("day"), FILES | {"calc.py": FIXED, "CHANGES.md": LOG.format("")})
+    project.env = {name: value for name, value in project.env.items() if not name.startswith(("GITHUB_", "GH_"))}
+    project.judge("fair")
+    project.agent("mender", writes({"calc.py": FIXED + "OTHER = 0\nTHREE = 3.0\n"}))
+    project.tournament(candidates=["good"], jury=["fair"], integrators=["mender"])
+    project.runs = []
+    for change in CHANGES:
+        project.agent("good", writes(change))
+        project.runs.append(project.run())
+    return project
+
+
+@pytest.fixture
+def day(days_work, tmp_path):
+    """A copy of a project with five ready runs, whose main has moved since."""
+    project = copy.copy(days_work)
+    project.folder = shutil.copytree(days_work.folder, tmp_path / "copy")
+    project.repo, project.home = project.folder / "repo", project.folder / "fusion-home"
+    project.env = days_work.env | {"FUSION_HOME": str(project.home)}
+    project.commit({"README": "Main has moved.\n"})
+    return project
+
+
+def command(*runs):
+    approvals = [word for run in runs for word in ("--approve", run["selected"]["commit"][:9])]
+    return ["land", *(run["run"] for run in runs), *approvals]
+
+
+def killed(project, event, *words):
+    argv = [sys.executable, "-P", "-c", DYING, event, *words]
+    done = subprocess.run(argv, cwd=project.repo, env=project.env, stdin=subprocess.DEVNULL, capture_output=True)
+    assert done.returncode == -signal.SIGKILL, (event, done.stdout, done.stderr)
+
+
+def listed(project):
+    return json.loads(project.fusion("list", "--json").stdout)
+
+
+def test_five_changes_land_once_each_however_often_the_command_is_killed(day):
+    (day.repo / ".git/info/attributes").write_text("CHANGES.md merge=union\n")
+    start, land = day.git("rev-parse", "main"), command(*day.runs)
+    assert day.fusion("list").stdout.count("ready, main moved") == 5
+    assert "main has moved" in day.fusion("show", "last").stdout
+
+    for event in ("Approved", "RunOpened", "EntryGated", "BallotCast", "Approved", "ShipAttempted", "Shipped"):
+        killed(day, event, *land)
+    hook = day.repo / ".git/hooks/post-merge"  # the branch has moved, and the lead has not been told
+    hook.write_text(
+        '#!/bin/sh\nrm "$0"; kill -9 $(cut -d " " -f 4 /proc/$PPID/stat 2>/dev/null || ps -o ppid= $PPID)\n'
+    )
+    hook.chmod(0o755)
+    killed(day, "nothing", *land)
+    killed(day, "BallotCast", *land)
+    assert "5 of 5 runs landed" in day.fusion(*land).stdout
+    tip = day.git("rev-parse", "main")
+    assert day.fusion(*land).stdout.count("already in main") == 5
+
+    commits = day.git("rev-list", "--reverse", f"{start}..main").split()
+    landed = [day.show(commit) for commit in commits]
+    assert [view["parent"] for view in landed] == [run["run"] for run in day.runs]
+    for view in landed:
+        assert [each["carried_from"] for each in view["approvals"]] == [view["parent"]]
+        assert (len(view["shipments"]), view["cost"]["integrators"], view["cost"]["candidates"]) == (1, 0, 0)
+        assert view["cost"]["qa"] == day.runs[0]["cost"]["qa"]
+    assert sorted((run["state"], bool(run["replaced_by"])) for run in listed(day)) == [
+        *[("ready", True)] * 5,
+        *[("shipped", False)] * 5,
+    ]
+    assert (commits[-1], day.git("status", "--porcelain")) == (tip, "")
+    assert (day.repo / "CHANGES.md").read_text() == LOG.format("- One.\n- Two.\n")
+    assert day.git("diff", "--name-only", start, "main").count("\n") == 3
+
+    folder = exported(day, landed[1]["run"])
+    assert f"from run {landed[1]['parent']}" in day.fusion("verify", folder).stdout
+    verified, diff = verify(folder), (folder / "selected.diff").read_bytes()
+    with pytest.raises(Unproven, match="another change"):
+        check_carried(verified.run, diff, verified.parent.run, diff.replace(b"+- Two", b"+- Too"))
+    verified.parent.run.approvals = [structs.replace(each, landing=False) for each in verified.parent.run.approvals]
+    with pytest.raises(Unproven, match="did not give for landing"):
+        check_carried(verified.run, diff, verified.parent.run, diff)
+
+
+def test_a_change_that_differs_is_set_aside_until_a_person_approves_that(day):
+    day.commit({"calc.py": FIXED + "OTHER = 0\n"})
+    mended, plain = day.runs[2:4]
+    said = day.fusion(*command(mended, plain), status=1).stdout
+    assert "differs in calc.py" in said and "1 of 2 runs landed" in said
+    day.fusion(*command(mended, plain), status=1)
+    assert (len(listed(day)), "THREE" in (day.repo / "calc.py").read_text()) == (7, False)
+
+    status, screen = on_a_terminal(day, *command(mended), typed=b"y\n")
+    assert (status, "differs in calc.py" in screen, "[y/N]" in screen) == (0, True, True)
+    assert ("THREE = 3.0" in (day.repo / "calc.py").read_text(), day.show("main")["cost"]["integrators"]) == (True, 0)
+
+
+def test_a_carried_approval_falls_with_its_source_and_no_merge_driver_runs(day):
+    driven = day.folder / "driven"
+    day.git("config", "merge.own.driver", f"touch {driven}")
+    day.commit({".gitattributes": "CHANGES.md merge=union\ncalc.py merge=own\n", "CHANGES.md": LOG.format("- Zero.\n")})
+    day.commit({"calc.py": "# Sums.\n" + FIXED})
+    tip = day.git("rev-parse", "main")
+    assert child(day, "rebase", of=day.runs[2]["run"])["follow_up"]["conflicts"] == []
+    killed(day, "ShipAttempted", *command(day.runs[0]))
+    day.fusion("reject", day.runs[0]["run"], "--reason", "Not yet.")
+    assert "has since been rejected" in day.fusion("land", "last", status=1).stdout
+    assert "has since been rejected" in day.fusion("ship", "last", "--to", "merge", status=2).stderr
+    assert (day.git("rev-parse", "main"), driven.exists()) == (tip, False)
+
+
+def test_a_request_is_opened_with_no_rebase_and_updated_once_the_target_has_moved(project, github):
+    server, run = github(project), project.show()
+    project.fusion("land", "last", "--approve", "0123456", status=2)
+    project.fusion(*command(run), "--to", "pr")
+    assert (len(listed(project)), len(server.pulls)) == (1, 1)
+    project.commit({"README": "Main has moved.\n"})
+    project.git("push", "-q", "origin", "main")
+    project.fusion("land", run["run"], "--to", "pr")
+    [pull], rebased = server.pulls, project.show()
+    assert rebased["selected"]["commit"] in project.git("ls-remote", "origin", project.branch)
+    assert f"carried over from run {run['run']}" in pull["body"]
+
+    project.git("merge", "-q", "--squash", rebased["selected"]["commit"])
+    project.git("commit", "-q", "--no-edit")
+    assert "already in main" in project.fusion("land", run["run"]).stdout
+    assert project.show("HEAD")["run"] == rebased["run"]
+    assert "names no run" in project.fusion("show", "HEAD^", status=2).stderr
+
+
+def test_stats_counts_a_change_as_reverted_until_the_revert_is(project):
+    def reverted():
+        return json.loads(project.fusion("stats", "--json").stdout)["reverted"]
+
+    project.fusion("ship", "last", "--approve", project.commit_id)
+    assert reverted() is None
+    project.git("merge", "-q", "--no-ff", "--no-edit", project.branch)
+    project.git("revert", "--no-edit", "-m", "1", "HEAD")
+    assert "Reverted: 1 of 1 shipped change" in project.fusion("stats").stdout
+    project.git("revert", "--no-edit", "HEAD")
+    assert (reverted()["count"], reverted()["of"]) == (0, 1)
+
+
+def test_every_entry_names_its_own_run_and_its_date_even_an_inherited_one(project):
+    parent = project.show()
+    picked = child(project, "pick", "good")
+    project.fusion("ship", picked["run"], "--approve", picked["selected"]["commit"])
+    said, date = project.git("log", "-1", "--format=%B%x00%at", f"fusion/{picked['run']}").split("\0")
+    assert said == f"Adding works\n\nFusion-Run: {picked['run']}\n"
+    assert int(parent["created"]) <= int(date) <= picked["created"]
+    exported(project)
+
+
+def diff(*rows, header="index 1..2 100644"):
+    lines = "".join(f"{row}\n" for row in rows)
+    return f"diff --git a/f b/f\n{header}\n{lines}".encode("latin-1")
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        (diff("@@ -1,2 +1,2 @@", " a", "-b", "+c"), diff("@@ -8,2 +9,2 @@ f", "-b", "+c", " z", header=""), True),
+        (diff("@@ -0,0 +1,2 @@", "+a", "+b"), diff("@@ -0,0 +1,2 @@", "+b", "+a"), False),
+        (diff("@@ -0,0 +1 @@", "+a"), diff("@@ -0,0 +1 @@", "+a\r"), False),
+        (diff("@@ -0,0 +1 @@", "+\xff"), diff("@@ -0,0 +1 @@", "+\\xff"), False),
+        (diff("@@ -0,0 +1 @@", "+a"), diff("@@ -0,0 +1 @@", "+a", "\\ No newline at end of file"), False),
+        (diff(header="new file mode 100644"), diff(header="new file mode 100755"), False),
+        (diff("GIT binary patch"), diff("GIT binary patch", header="index 1..3 100644"), False),
+        (diff("GIT binary patch"), diff("GIT binary patch", header="index 3..2 100644"), False),
+        (diff("@@ -0,0 +1 @@", "+a"), b"", False),
+    ],
+)
+def test_only_context_and_line_numbers_may_differ_in_the_same_change(one, other, same):
+    assert diffs.differing(one, other) == ([] if same else ["f"])
