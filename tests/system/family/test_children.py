@@ -194,11 +194,11 @@ def test_gc_keeps_what_an_open_child_took_and_says_what_it_freed(tmp_path):
     parent = project.run()["run"]
     picked = child(project, "pick", "second")
     project.fusion("reject", parent, "--reason", "Picked another.")
-    assert "2 artifacts" in project.fusion("gc").stdout
+    assert "3 artifacts" in project.fusion("gc").stdout  # the child has its own commit of the tree that it took
     exported(project)
     project.fusion("ship", "last", "--approve", picked["selected"]["commit"])
     assert "freed by `fusion gc`" in project.fusion("pick", parent, "seventeenth", status=3).stderr
-    assert "had freed 1 entry" in "".join(child(project, "retry", of=parent)["warnings"])
+    assert "had freed 2 entries" in "".join(child(project, "retry", of=parent)["warnings"])
 
 
 def test_a_lineage_that_does_not_follow_from_the_parent_is_unproven(project, parent):
