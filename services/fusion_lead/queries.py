@@ -3,7 +3,7 @@
 import asyncio
 import re
 import sys
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, cast
 
@@ -27,7 +27,7 @@ from fusion_contracts.text import clip
 from fusion_lead.engine.driver import Engine
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
-from fusion_lead.storage.catalog import Catalog, summary_of
+from fusion_lead.storage.catalog import Catalog, page_of, sort_key, summary_of
 from fusion_lead.storage.journal import Journal
 from fusion_lead.storage.seal import Keys
 from fusion_lead.views import reading
@@ -36,6 +36,11 @@ from fusion_runtime.bus import Bus
 
 _RUN_ID = re.compile(r"[0-9a-f]{1,12}")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
+
+
+def submitted_by(run: RunSummary, part: str) -> bool:
+    """Whether its submitter's name holds this, or is not known."""
+    return run.submitter is None or part.casefold() in run.submitter.casefold()
 
 
 class Queries:
@@ -51,6 +56,7 @@ class Queries:
         self.bus, self.engine, self.archive, self.keys = bus, engine, archive, keys
         self._catalog = catalog
         self._earlier: dict[str, RunSummary] = {}
+        self._indexing = asyncio.Lock()
         self._stopped = stopped  # whether no process drives an open run
 
     async def resolve(self, name: str, *, projects: Sequence[str] | None = None) -> str:
@@ -75,18 +81,32 @@ class Queries:
         limit: int = 50,
         backtests: bool = False,
         submitter: str = "",
+        waiting: bool = False,
+        without: Collection[str] = (),
     ) -> RunPage:
-        """Newest first. `submitter` is a part of a name."""
+        """Newest first. `submitter` is a part of a name, and `waiting` keeps those that need a person."""
 
         def wanted(run: RunSummary) -> bool:
-            by_them = run.submitter is None or submitter.casefold() in run.submitter.casefold()
-            return by_them and (backtests or not run.backtest)
+            return submitted_by(run, submitter) and (backtests or not run.backtest)
 
         if after and not re.fullmatch(r"[0-9]{16}-[0-9a-f]{12}", after):
             raise BadInput("`after` must be the `next` of an earlier page")
-        page = await asyncio.to_thread(self._catalog.page, projects, state, after, max(1, limit), wanted)
+        if waiting:
+            runs = [run for run in await self.open_runs(projects) if run.waits and state in (None, run.state)]
+            return page_of((run for run in runs if wanted(run) and sort_key(run) > after), max(1, limit))
+        page = await asyncio.to_thread(self._catalog.page, projects, state, after, max(1, limit), wanted, without)
         runs = [run if run.submitter is not None else await self._completed(run) for run in page.runs]
         return RunPage(await self._marked(list(filter(wanted, runs))), page.next)
+
+    async def open_runs(self, projects: Sequence[str] | None) -> list[RunSummary]:
+        """All that run or wait for a person, however old, newest first."""
+        async with self._indexing:
+            every = await asyncio.to_thread(self._catalog.unindexed)
+            if every is not None:
+                # Only its log says whether a person has approved or closed a run of an earlier release.
+                every = [await self._completed(run) if run.open and run.submitter is None else run for run in every]
+                await asyncio.to_thread(self._catalog.index, every)
+        return await asyncio.to_thread(lambda: [self._with_stopped(run) for run in self._catalog.open_runs(projects)])
 
     async def _completed(self, listed: RunSummary) -> RunSummary:
         """The summary of a run that an earlier release listed without its people. Any later act lists it anew."""
@@ -203,11 +223,12 @@ class Queries:
         """The summaries with what the catalogue does not store."""
 
         def marked(run: RunSummary) -> RunSummary:
-            if run.state == "running":
-                return structs.replace(run, stopped=self._stopped(run.run, run.created))
-            return structs.replace(run, replaced_by=self._catalog.replacement(run.run))
+            return self._with_stopped(run) if run.state == "running" else self._catalog.in_family(run)
 
         return await asyncio.to_thread(lambda: [marked(run) for run in runs])
+
+    def _with_stopped(self, run: RunSummary) -> RunSummary:
+        return structs.replace(run, stopped=run.state == "running" and self._stopped(run.run, run.created))
 
     async def _all(
         self,

@@ -12,7 +12,7 @@ from fusion_contracts.names import Count, Digest, Issue, ObjectId, Token
 from fusion_contracts.settings.config import Budget, Tournament
 from fusion_contracts.settings.gate import GateSettings
 
-Short = Annotated[str, Meta(max_length=1000)]
+Short = Annotated[str, Meta(max_length=limits.SHORT_CHARS)]
 Words = Annotated[str, Meta(max_length=limits.FEEDBACK_CHARS)]
 Destination = Literal["branch", "merge", "push", "pr"]
 NO_REASON = "no reason given"  # for a rejection
@@ -79,7 +79,7 @@ class FollowUp(Struct, frozen=True):
     entry: Short | None = None  # to revise or pick: a prefix of its id or commit, or its author
     text: Words = ""  # for `revise`, with `comments`
     comments: Annotated[list[LineComment], Meta(max_length=limits.CITATIONS)] = []
-    unlock: Annotated[list[Short], Meta(max_length=1000)] = []
+    unlock: Annotated[list[Short], Meta(max_length=limits.UNLOCKED)] = []
     waive: Annotated[list[Short], Meta(max_length=limits.CRITERIA)] = []  # for `pick`: criteria's ids
     base: Base | None = None  # for `rebase`; its artifacts are uploaded first
     branch: Short | None = None  # the branch of that base

@@ -277,6 +277,18 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     shipments: list[Shipment] = []
     base: str | None = None
     branch: str | None = None  # the one that it started on
+    taken_up_by: str | None = None  # the later run of its family that runs, waits or has shipped in its place
+
+    @property
+    def open(self) -> bool:
+        """Whether it runs, or has ended and no person has closed it."""
+        closed = self.state in ("shipped", "cancelled") or self.rejections or self.abandoned_by
+        return not (closed or self.backtest or self.replaced_by or self.taken_up_by)
+
+    @property
+    def waits(self) -> bool:
+        """Whether it needs a person."""
+        return self.open and (self.state != "running" or self.stopped)
 
 
 class RunPage(Struct, frozen=True):

@@ -129,6 +129,7 @@ class RemoteLead:
         limit: int = 50,
         backtests: bool = False,
         submitter: str = "",
+        waiting: bool = False,
     ) -> RunPage:
         """Newest first. `projects=None` is all that the caller may see."""
         page = RunPage([], after)
@@ -139,6 +140,7 @@ class RemoteLead:
                 "state": state,
                 "backtests": backtests or None,
                 "submitter": submitter or None,
+                "waiting": waiting or None,
             }
             more = await self._get(RunPage, "/v1/runs", after=page.next, limit=size, **chosen)
             page = RunPage(page.runs + more.runs, more.next)

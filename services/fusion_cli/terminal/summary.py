@@ -11,7 +11,7 @@ from fusion_contracts.api.views import EntryView, JuryView, RunSummary, RunView
 from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.artifacts.judging import gravity
 from fusion_contracts.text import clip, counted, printable
-from fusion_lead.views.words import findings, wording
+from fusion_lead.views.words import findings, inbox, wording
 
 _MARGIN = 11
 _ENTRIES = 20
@@ -61,18 +61,22 @@ def _moved(view: RunView) -> str:
 
 
 def run_table(runs: Sequence[RunSummary], moved: Collection[str] = ()) -> str:
-    if not runs:
-        return "No runs yet. Start one with `fusion run TASK.md`, or try `fusion demo`."
     now = time.time()
-    projects = any(run.project != "default" for run in runs)
-    family = any(run.parent for run in runs)
-    rows = [("RUN", "STATE", "STARTED", "COST", "PROJECT" if projects else "", "FOLLOWS" if family else "", "TASK")]
-    for run in runs:
-        follows = f"{run.follow_up} of {run.parent}" if run.parent else ""
-        started, cost = wording.age(now - run.created), wording.listed_cost(run)
-        state = wording.state_word(run) + (f", {quoted(run.branch or '', 30)} moved" if run.run in moved else "")
-        rows.append((run.run, state, started, cost, run.project * projects, follows, quoted(run.title, 72)))
-    return encodable(printable("\n".join(columns(rows))), sys.stdout)
+    several = len({run.submitter for run in runs}) > 1
+    behind = {run.run: f", {quoted(run.branch or '', 30)} moved" for run in runs if run.run in moved}
+    cells = {
+        "RUN": [run.run for run in runs],
+        "STATE": [inbox.standing(run) + behind.get(run.run, "") for run in runs],
+        "NEEDS": [inbox.group_of(run).need for run in runs],
+        "STARTED": [wording.age(now - run.created) for run in runs],
+        "BY": [quoted(run.submitter or "", 24) if several else "" for run in runs],
+        "COST": [wording.listed_cost(run) for run in runs],
+        "PROJECT": [run.project for run in runs] if any(run.project != "default" for run in runs) else [],
+        "FOLLOWS": [f"{run.follow_up} of {run.parent}" if run.parent else "" for run in runs],
+        "TASK": [quoted(run.title, 72) for run in runs],
+    }
+    filled = [[heading, *column] for heading, column in cells.items() if any(column)]
+    return encodable(printable("\n".join(columns(list(zip(*filled, strict=True))))), sys.stdout)
 
 
 def _section(heading: str, body: list[str]) -> list[str]:
@@ -269,7 +273,7 @@ def _family(view: RunView) -> Iterator[str]:
     if view.replaced_by:
         yield f"replaced by run {view.replaced_by}, which has shipped"
     for child in view.children:
-        yield f"followed by run {child.run} ({child.follow_up}), which is {wording.state_word(child)}"
+        yield f"followed by run {child.run} ({child.follow_up}), which is {inbox.standing(child)}"
 
 
 def _next(view: RunView) -> list[str]:

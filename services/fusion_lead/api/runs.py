@@ -60,10 +60,19 @@ async def list_runs(
     limit: Annotated[int, Query(ge=1, le=PAGE_RUNS)] = 50,
     backtests: bool = False,
     submitter: Annotated[str, Query(max_length=200, description="A part of the submitter's name.")] = "",
+    waiting: Annotated[bool, Query(description="Only the runs that need a person.")] = False,
 ) -> Response:
     """The runs of the token's projects, newest first. Those of backtests are left out unless asked for."""
-    page = lead.runs(projects=projects, state=state, after=after, limit=limit, backtests=backtests, submitter=submitter)
-    return bodies.json(await page)
+    page = await lead.runs(
+        projects=projects,
+        state=state,
+        after=after,
+        limit=limit,
+        backtests=backtests,
+        submitter=submitter,
+        waiting=waiting,
+    )
+    return bodies.json(page)
 
 
 @router.get("/runs/{run}", **operation(RunView, 404, 409))

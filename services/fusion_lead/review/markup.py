@@ -14,11 +14,15 @@ from markupsafe import Markup, escape
 
 from fusion_contracts import limits
 from fusion_contracts.text import clip, counted, printable
-from fusion_lead.views.words import findings, wording
+from fusion_lead.views.words import findings, inbox, wording
 
 _STATIC = files("fusion_lead.review") / "static"
 _STYLE = "".join((_STATIC / name).read_text(encoding="utf-8") for name in ("base.css", "run.css", "stats.css"))
 _SCRIPT = "".join((_STATIC / name).read_text(encoding="utf-8") for name in ("review.js", "forms.js"))
+
+# The blocks of the scripts that are written from right to left.
+_RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
+_PHRASE = re.compile(f"[{_RIGHT_TO_LEFT}]+(?:[ \u200c\u200d][{_RIGHT_TO_LEFT}]+)*")
 
 
 def render(template: str, **values: object) -> str:
@@ -59,10 +63,17 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.globals.update(
-        words=wording, findings=findings, counted=counted, style=Markup(_STYLE), script=Markup(_SCRIPT)
+        words=wording, inbox=inbox, findings=findings, counted=counted, style=Markup(_STYLE), script=Markup(_SCRIPT)
     )
     environment.filters.update(
-        clip=clip, cut=_cut, quoted=quote, prose=_prose, utc=_utc, thousands="{:,}".format, capital=_capital
+        clip=clip,
+        cut=_cut,
+        quoted=quote,
+        prose=_prose,
+        utc=_utc,
+        thousands="{:,}".format,
+        capital=_capital,
+        in_order=_in_order,
     )
     environment.tests["holding"] = operator.contains
     return environment
@@ -82,7 +93,13 @@ def _cut(text: str, size: int = limits.QUOTE_CHARS, file: str = "run.json") -> s
 def _prose(text: str) -> Markup:
     """Text with what it has in backticks set as code. The backticks stay, unseen, so a copy is exact."""
     escaped = str(escape(_as_text(str(text))))
-    return Markup(re.sub(r"`([^`\n]{1,200})`", r'<code class="quoted"><i>`</i>\1<i>`</i></code>', escaped))
+    code = Markup('<code class="quoted"><i>`</i>{}<i>`</i></code>')
+    return Markup(re.sub(r"`([^`\n]{1,200})`", lambda quoted: code.format(_in_order(Markup(quoted[1]))), escaped))
+
+
+def _in_order(code: str) -> Markup:
+    """Code in which a right-to-left phrase reads as it should, and moves no digit, bracket or operator."""
+    return Markup(_PHRASE.sub(r"<bdi>\g<0></bdi>", str(escape(_as_text(code)))))
 
 
 def _utc(at: float) -> str:

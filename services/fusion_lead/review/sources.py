@@ -129,8 +129,19 @@ def read_diff(
         return _FREED if run.closed else "This diff is missing from the store."
     if len(data) > _DIFF_BYTES:
         return f"At {len(data) >> 20} MiB, this diff is too large for a page. Read it with fusion diff."
-    files = diffs.parse(diffs.decode(with_moves(data)))
+    files = _parsed(with_moves(data))
     return _with_cited_lines(files, notes, archive, run.spec.base) if stored else files
+
+
+def _parsed(data: bytes) -> list[FileDiff]:
+    """The diff's files. Those whose lines are not their bytes as UTF-8 are marked."""
+    text, plain = diffs.decode(data), data.decode(errors="replace")
+    files = diffs.parse(text)
+    if text == plain:
+        return files
+    return [
+        replace(file, spelled_out=file.lines != raw.lines) for file, raw in zip(files, diffs.parse(plain), strict=True)
+    ]
 
 
 def _with_cited_lines(files: list[FileDiff], notes: list[Note], archive: Archive, base: Base) -> list[FileDiff]:

@@ -55,6 +55,7 @@ class FileDiff:
     blobs: str = ""  # as git's `index` line gave them; never rendered
     hunks: list[Hunk] = field(default_factory=list)
     source: str | None = None  # its path in the base, if it was moved
+    spelled_out: bool = False  # set by a reader that has found bytes in its lines that are not UTF-8 text
 
     @property
     def lines(self) -> list[Line]:

@@ -100,7 +100,8 @@ def test_in_chromium_a_person_logs_in_approves_and_signs_out_and_the_old_cookie_
         page.goto(f"{site}/runs/{ready.run}")
         assert urlsplit(page.url).path == "/sign-in"
     for _ in "ab":
-        assert client.post(f"/runs/{ready.run}/approve", data=form).headers["location"].startswith("/sign-in")
+        answer = client.post(f"/runs/{ready.run}/approve", data=form)
+        assert (answer.status_code, "Your approval was not recorded" in answer.text) == (401, True)
     assert lead.http("operator", "GET", f"/v1/runs/{ready.run}").json()["approvals"] == []
 
 
@@ -129,6 +130,14 @@ def test_a_login_ends_only_in_the_browser_that_began_it_and_only_once(client, is
     cookies = dict(client.cookies)
     assert client.get(back).status_code == client.get("/").status_code == 200
     assert "invalid_grant" in httpx2.get(back, cookies=cookies, trust_env=False).text
+
+
+def test_a_refused_login_keeps_the_link_even_if_it_has_expired(client, issuer):
+    issuer.person = {"groups": ["nobody"]}
+    page = client.get("/sign-in/oidc?next=/runs/4f2a", follow_redirects=True)
+    back = html.unescape(re.search(r'href="(.*?)"', page.text)[1])
+    for answer in (client.get(back), httpx2.get(back, trust_env=False)):
+        assert (answer.status_code, 'oidc?next=/runs/4f2a"' in answer.text) == (403, True)
 
 
 def test_a_role_in_one_project_gives_nothing_in_another(lead, client, issuer, ready):

@@ -49,6 +49,27 @@ def test_a_refused_form_starts_nothing_and_gives_its_words_back(lead, ready, fin
     assert children(lead, ready.run) == []
 
 
+def test_too_many_words_are_refused_plainly_and_a_long_request_is_shown_with_its_comments(lead, finish):
+    run, comment = finish().run, "comment:new:2:calc.py"
+    with lead.browser("payments") as client:
+        form = fields(client, run)[0] | {"commit": lead.call(lead.desk.view(run)).selected.commit}
+        for act, field, size in (("revise", "text", 50_001), ("revise", comment, 50_001), ("reject", "reason", 2_001)):
+            answer = client.post(f"/runs/{run}/{act}", data=form | {field: "x" * size})
+            assert f"has {size:,} characters, and the limit is {size - 1:,}" in answer.text
+            assert "x" * size + "</textarea>" in answer.text
+        words = {"text": "x" * 30_000, comment: "Mind this line"}
+        assert "Mind this line" in client.post(f"/runs/{run}/revise", data=form | words, follow_redirects=True).text
+
+
+def test_a_token_that_cannot_read_gets_no_session_and_an_errors_page_has_a_way_out(lead, ready):
+    path = f"/runs/{ready.run}"
+    answer = lead.http(None, "POST", "/sign-in", data={"token": "payments-blind", "next": path})
+    assert (answer.status_code, "set-cookie" in answer.headers, f'value="{path}"' in answer.text) == (403, False, True)
+    with lead.browser("search") as client:
+        page = client.get(path).text
+    assert "Sign out" in page and f'/sign-in?next={path}"' in page
+
+
 def test_a_form_sent_twice_starts_one_child(lead, finish):
     run = finish().run
     with lead.browser("payments") as client, ThreadPoolExecutor() as pool:

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import scenes
-from support.project import entry_by, until
+from support.project import FIXED, entry_by, until, writes
 from support.scenes import opened
 
 
@@ -30,6 +30,8 @@ def test_a_person_follows_a_live_run_opens_a_dissent_follows_a_citation_and_appr
         with scenes.fusion_ui(project, "last") as link, opened(browser, link) as page:
             page.evaluate("window.neverReloaded = true")
             expect(page.locator("#headline")).to_have_text("Pass 1: agents are at work")
+            page.wait_for_event("response", lambda reply: reply.status == 304)  # time passes with no step
+            expect(page.locator("#elapsed")).not_to_have_text(page.locator("#elapsed").inner_text())
             switchboard.release("candidates")
             expect(page.locator("#headline")).to_have_text("Pass 2: agents are at work")
             expect(page.locator("#jury-0")).to_contain_text("2-1")
@@ -72,15 +74,16 @@ def test_runs_that_wait_come_first_and_one_is_rejected_by_keyboard_alone(browser
                     return page.keyboard.press("Enter")
             raise AssertionError(f"the keyboard does not reach {selector}")
 
-        expect(page.locator("a.run .pill")).to_have_text(["Ready", "Rejected"])
+        expect(page.locator("a.run .pill")).to_have_text(["Ready", "Failed"])
         tab_to("a.run")
         expect(page.locator("#headline")).to_be_visible()
         tab_to("#reject summary")
         page.keyboard.press("Tab")
-        page.keyboard.type("Too clever")
+        page.keyboard.type("Too clever\nby half")
         tab_to("#reject button")
         expect(page.locator("#headline")).to_have_text("A person said no")
-    assert project.show(run)["reason"].endswith("Too clever")
+        assert "Too clever\nby half" in page.locator("#actions").inner_text()
+    assert project.show(run)["reason"].endswith("Too clever\nby half")
 
 
 def test_a_phone_needs_no_sideways_scrolling_in_either_theme(browser, ready):
@@ -122,8 +125,7 @@ def test_approval_needs_our_own_page_and_the_commit_on_it(browser, ready, tmp_pa
             page.goto(ours)
             page.locator(f"#approve [name={field}]").evaluate("(input, value) => input.value = value", value)
             page.get_by_role("button", name="Approve").click()
-            page.wait_for_url("**/approve")
-            expect(page.locator("main")).to_contain_text(said)
+            expect(page.locator("#approve .status")).to_contain_text(re.compile(f"approval was not recorded.*{said}"))
         context.clear_cookies()
         page.goto(ours)
         assert "/sign-in" in page.url
@@ -155,6 +157,34 @@ def test_markup_stays_text_on_the_page_and_in_the_export(browser, tmp_path):
                 assert scenes.HOSTILE_PATH in text
                 assert not re.search("[\x1b\u202e]", text)
                 assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+
+
+# How far from the left each of these is drawn, in a line of code.
+LEFTS = """(code, parts) => parts.map((part) => {
+  const nodes = document.createTreeWalker(code, NodeFilter.SHOW_TEXT), range = new Range();
+  while (!nodes.nextNode().data.includes(part));
+  const at = nodes.currentNode.data.indexOf(part);
+  range.setStart(nodes.currentNode, at);
+  range.setEnd(nodes.currentNode, at + 1);
+  return range.getBoundingClientRect().left;
+})"""
+
+
+def test_a_diff_keeps_code_in_order_and_says_what_it_cannot_show(browser, project, tmp_path):
+    code = FIXED + 'PRICES = {"שלום": 1, "عالم": 2}\n' + f"# {'long ' * 500}\n"
+    project.agent("good", writes({"calc.py": code}) + "open('menu.txt', 'wb').write(b'caf\\xe9\\n')")
+    project.judge("fair")
+    project.tournament(candidates=["good"], jury=["fair"])
+    project.run()
+    project.fusion("export", "last", tmp_path / "export")
+    with opened(browser, (tmp_path / "export/review.html").as_uri()) as page:
+        line = page.locator("#change .add code", has_text="PRICES")
+        # Each word's last letter is its leftmost.
+        lefts = line.evaluate(LEFTS, ["{", "ם", "ש", "1", "م", "ع", "2", "}"])
+        assert lefts == sorted(lefts)
+        expect(page.locator("#change .file:has(.encoding) > summary code")).to_have_text(["menu.txt"])
+        expect(page.locator("#change .add small")).to_contain_text("502 more characters: the export's selected.diff")
+    assert b"long " * 500 in (tmp_path / "export/selected.diff").read_bytes()
 
 
 def test_sixteen_entries_and_a_long_diff_stay_within_reach(browser, tmp_path):

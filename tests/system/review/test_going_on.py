@@ -97,7 +97,7 @@ def test_a_person_picks_another_entry_waives_what_it_missed_and_sees_what_was_sa
         page.locator("#rivals").get_by_role("link", name="wordy").click()
         form = page.locator(f"#pick-{entry_by(refused.view, 'wordy')['id']}")
         form.get_by_label("Waive C2").check()
-        form.get_by_role("button").click()
+        form.get_by_role("button", name="Pick wordy").click()
         expect(page.locator("#headline")).to_have_text("Ready for your decision")
         expect(page.locator("#family")).to_contain_text("waived C2: Nothing else changes.")
         expect(page.locator("#defects")).to_contain_text("calc.py:3")
@@ -142,7 +142,7 @@ def test_a_retry_unlocks_the_ticked_test_and_uses_the_config_as_it_is_now(browse
 def test_an_export_says_where_the_rest_of_a_long_line_is_and_offers_no_form(refused, tmp_path):
     refused.fusion("export", refused.view["run"], tmp_path / "export")
     html = (tmp_path / "export/review.html").read_text()
-    [command] = re.findall(r"and 502 more characters: fusion ([^<]*) prints them", html)
+    [command] = re.findall(r"and 502 more characters: <code>fusion ([^<]*)</code> prints them", html)
     assert "long " * 500 in refused.fusion(*command.split()).stdout
     assert re.search(r"more characters are in the export&#39;s run\.json", html)
     assert "long " * 499 in (tmp_path / "export/run.json").read_text()

@@ -28,7 +28,6 @@ class Attempt(msgspec.Struct, frozen=True):
     state: str
     nonce: str
     verifier: str
-    destination: str
 
 
 class _Tokens(msgspec.Struct):
@@ -51,8 +50,8 @@ class Login:
     async def begin(self, destination: str) -> tuple[str, str]:
         """Where to send the browser, and the attempt that it must bring back."""
         client = WebApplicationClient(self.settings.client_id)
-        state, nonce = secrets.token_urlsafe(), secrets.token_urlsafe()
-        attempt = Attempt(state, nonce, client.create_code_verifier(64), destination)
+        state, nonce = f"{secrets.token_urlsafe()}.{destination.encode().hex()}", secrets.token_urlsafe()
+        attempt = Attempt(state, nonce, client.create_code_verifier(64))
         with self._reaching():
             async with httpx2.AsyncClient(timeout=5) as http:
                 endpoint = msgspec.convert((await self._issuer.discover(http)).authorization_endpoint, SafeUrl)
@@ -67,8 +66,8 @@ class Login:
             ).partition("?")[2]
         return f"{endpoint}{'&' if '?' in endpoint else '?'}{query}", msgspec.json.encode(attempt).decode()
 
-    async def finish(self, carried: str, answer: Mapping[str, str]) -> tuple[dict[str, Any], str]:
-        """The person's claims and destination, from the attempt and the issuer's answer to it."""
+    async def finish(self, carried: str, answer: Mapping[str, str]) -> dict[str, Any]:
+        """The person's claims, from the attempt and the issuer's answer to it."""
         attempt = msgspec.json.decode(carried, type=Attempt) if carried else None
         if not attempt or not hmac.compare_digest(answer.get("state", "").encode(), attempt.state.encode()):
             raise Unauthenticated("This login has expired, or began in another tab or browser. Try again.")
@@ -88,12 +87,19 @@ class Login:
                     "Ask the operator to have it send only the groups that are assigned to this application."
                 )
             raise Unauthenticated(f"{person.name} may read no project here. Ask the operator to map your group.")
-        return claims, attempt.destination
+        return claims
+
+    def destination(self, answer: Mapping[str, str]) -> str:
+        """Where the person was going, unchecked. The state holds it, so that it outlasts a login that fails."""
+        try:
+            return bytes.fromhex(answer.get("state", "").partition(".")[2]).decode()
+        except ValueError:
+            return "/"
 
     def principal(self, claims: dict[str, Any]) -> Principal:
         """Who a session's claims stand for, by the present settings."""
         if claims.get("iss") != self._address:
-            raise Unauthenticated("Sign in to see this page.")
+            raise Unauthenticated("This lead no longer accepts the issuer that you logged in at.")
         return self._issuer.principal(claims)
 
     async def _redeem(self, code: str, verifier: str) -> str:

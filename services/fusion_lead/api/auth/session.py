@@ -38,7 +38,7 @@ class Sessions:
         try:
             return self._fernet.decrypt(value + "=" * (-len(value) % 4), ttl=SESSION_SECONDS).decode()
         except (InvalidToken, ValueError):
-            raise Unauthenticated("Sign in to see this page.") from None
+            raise Unauthenticated("You are signed out.") from None
 
     def proof(self, request: Request) -> str:
         """What our forms carry. Only a page served to this session can know it."""

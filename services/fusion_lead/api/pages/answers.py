@@ -23,7 +23,16 @@ log = logging.getLogger(__name__)
 Handler = Callable[[Request], Awaitable[Response]]
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}"
-_OUR_PAGE = re.compile(rf"/(stats|runs/{NAME}(/entries/{NAME})?)?")
+_OUR_PAGE = re.compile(rf"/(stats|runs/{NAME}(/entries/{NAME})?)?(\?[A-Za-z0-9%&=+*._~-]{{1,500}})?")
+# By the last part of a form's address.
+_ACTS = {
+    "approve": "approval",
+    "reject": "rejection",
+    "cancel": "cancellation",
+    "retry": "retry",
+    "revise": "request",
+    "pick": "choice",
+}
 _API = re.compile(r"/(v[0-9]+|healthz|readyz|metrics|openapi\.json)(/|$)")
 _HEADERS = bodies.HEADERS | {
     "Referrer-Policy": "same-origin",
@@ -43,7 +52,8 @@ def guarded(handler: Handler) -> Handler:
             problem = problem_of(error)
             if problem.status >= 500:
                 log.error("%s %s: %s", request.method, printable(request.url.path), problem.detail)
-            if problem.status != 401 or _typed(request):
+            # A form and the page's script are told why. Only a visit goes straight to signing in.
+            if problem.status != 401 or request.method == "POST" or "fusion-script" in request.headers:
                 return _error_page(request, problem)
             response = RedirectResponse(f"{root_of(request)}/sign-in?next={quote(_page_of(request))}", 303)
         return _with_policy(response)
@@ -63,13 +73,22 @@ async def answer_stray(request: Request, error: Exception) -> Response:
 
 
 def _error_page(request: Request, problem: Problem) -> Response:
-    back = _page_of(request) if request.method == "POST" else "/"
-    html = markup.render("error.html", problem=problem, back=back, root=root_of(request), typed=_typed(request))
+    posted = request.method == "POST"
+    html = markup.render(
+        "error.html",
+        problem=problem,
+        act=_ACTS.get(request.url.path.rpartition("/")[2]) if posted else None,
+        page=_page_of(request),
+        posted=posted,
+        root=root_of(request),
+        typed=getattr(request.state, "typed", ""),
+        signed_in=getattr(request.state, "signed_in", False),
+    )
     return _with_policy(HTMLResponse(html, problem.status))
 
 
-def _typed(request: Request) -> str:
-    return str(getattr(request.state, "typed", ""))
+def unchanged(request: Request, version: str) -> bool:
+    return request.headers.get("if-none-match") == f'"{version}"'
 
 
 def _with_policy(response: Response) -> Response:
@@ -84,7 +103,9 @@ def root_of(request: Request) -> str:
 def _page_of(request: Request) -> str:
     run, entry = request.path_params.get("run"), request.path_params.get("entry")
     if not run:
-        return our_page(request.url.path.removeprefix(root_of(request)))
+        path = request.url.path.removeprefix(root_of(request))
+        filtered = f"{path}?{request.url.query}"
+        return filtered if _OUR_PAGE.fullmatch(filtered) else our_page(path)
     return our_page(f"/runs/{run}" + (f"/entries/{entry}" if entry else ""))
 
 

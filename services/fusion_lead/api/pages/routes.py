@@ -4,6 +4,7 @@ from fastapi import APIRouter
 
 from fusion_lead.api.auth.authenticator import Authenticator
 from fusion_lead.api.pages.answers import guarded
+from fusion_lead.api.pages.inbox import InboxPage
 from fusion_lead.api.pages.runs import RunPages, Starter
 from fusion_lead.api.pages.sign_in import SignIn
 from fusion_lead.api.pages.stats import StatsPage
@@ -23,7 +24,7 @@ def router(
     pages = RunPages(lead, sign_in, start)
     routes = APIRouter(include_in_schema=False)
     for method, path, handler in (
-        ("GET", "/", pages.runs),
+        ("GET", "/", InboxPage(lead, sign_in).runs),
         ("GET", "/stats", StatsPage(lead, sign_in).stats),
         ("GET", "/sign-in", sign_in.sign_in_page),
         ("POST", "/sign-in", sign_in.sign_in),

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import re
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -17,17 +16,16 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from msgspec import structs
 
 from fusion_contracts.api.family import FollowUpKind
-from fusion_contracts.api.requests import NO_REASON, FollowUp
+from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, MissingArtifact, NotFound
 from fusion_contracts.settings.server import ApiRole
-from fusion_contracts.text import clip
 from fusion_lead.api import forms
 from fusion_lead.api.auth.principal import Principal
 from fusion_lead.api.auth.session import read_form
-from fusion_lead.api.pages.answers import NAME, root_of
+from fusion_lead.api.pages.answers import NAME, root_of, unchanged
 from fusion_lead.api.pages.sign_in import SignIn
-from fusion_lead.review import markup, page
+from fusion_lead.review import page
 from fusion_lead.review.page import Reader
 from fusion_lead.rules.state import Run
 from fusion_lead.service import Lead
@@ -37,28 +35,10 @@ from fusion_lead.views.words import wording
 Starter = Callable[[str, FollowUp, Principal, str], Awaitable[RunView]]
 """Starts a child run, from its parent, the request, who asks and an idempotency key."""
 
-_LISTED = 50
-_WAITING = 200
-
 
 class RunPages:
     def __init__(self, lead: Lead, sign_in: SignIn, start: Starter | None) -> None:
         self._lead, self._sign_in, self._start = lead, sign_in, start
-
-    async def runs(self, request: Request) -> Response:
-        caller = await self._sign_in.caller(request, "read")
-        after = request.query_params.get("after", "")
-        listed = await self._lead.runs(projects=caller.projects, after=after, limit=_LISTED)
-        # However old, a run that waits for a person belongs on the first page.
-        ready = [] if after else (await self._lead.runs(projects=caller.projects, state="ready", limit=_WAITING)).runs
-        ready = [run for run in ready if not run.replaced_by]
-        reader = self._reader(request, caller, listed, ready)
-        if _unchanged(request, reader):
-            return Response(status_code=304)
-        rest = [run for run in listed.runs if run not in ready]
-        children = Counter(run.parent for run in (*ready, *rest))
-        values = {"ready": ready, "rest": rest, "children": children, "older": listed.next, "now": time.time()}
-        return HTMLResponse(markup.render("runs.html", reader=reader, **values))
 
     async def run(self, request: Request) -> Response:
         caller = await self._sign_in.caller(request, "read")
@@ -69,11 +49,12 @@ class RunPages:
         stopped = self._lead.stopped(run)
         later = await self._lead.replacement(run.spec.run) if children else None
         reader = self._reader(request, caller, len(run.history), children, stopped, later)
-        if _unchanged(request, reader):
-            return Response(status_code=304)
+        elapsed = run.elapsed if stopped else run.elapsed_at(time.time())
+        if unchanged(request, reader.version):
+            return Response(status_code=304, headers={"Fusion-Elapsed": wording.duration(elapsed)})
         archive = self._lead.archive
         view = await asyncio.to_thread(view_of, run, archive, stopped=stopped, replaced_by=later)
-        view = structs.replace(view, children=children)
+        view = structs.replace(view, children=children, elapsed=elapsed)
         reader = replace(reader, barred=await self._lead.bars_approval(run, caller.name))
         return HTMLResponse(await asyncio.to_thread(page.run_page, run, view, archive, reader))
 
@@ -107,8 +88,7 @@ class RunPages:
 
     async def reject(self, request: Request) -> Response:
         caller, run, form = await self._decision(request)
-        reason = clip(form.get("reason", "").strip()) or NO_REASON
-        await self._lead.reject(run, reason, by=caller.name, commit=form.get("commit"))
+        await self._lead.reject(run, forms.reason(form), by=caller.name, commit=form.get("commit"))
         return RedirectResponse(f"{root_of(request)}/runs/{run}", 303)
 
     async def cancel(self, request: Request) -> Response:
@@ -157,14 +137,5 @@ class RunPages:
         raise NotFound("There is no such run in your projects.")
 
     def _reader(self, request: Request, caller: Principal, *shown: object) -> Reader:
-        """The page's reader. With `shown` it is live, and its version moves each minute, as ages do."""
-        proof = self._sign_in.sessions.proof(request)
-        version = hashlib.sha256(msgspec.json.encode([shown, proof, time.time() // 60])).hexdigest()[:20]
-        hosted = self._sign_in.local_user is None
-        project = getattr(request.state, "project", None)
-        may_decide, may_submit = caller.may("approve", project), caller.may("submit", project) and bool(self._start)
-        return Reader(caller.name, may_decide, proof, root_of(request), hosted, version if shown else "", may_submit)
-
-
-def _unchanged(request: Request, reader: Reader) -> bool:
-    return request.headers.get("if-none-match") == f'"{reader.version}"'
+        reader = self._sign_in.reader(request, caller, *shown)
+        return reader if self._start else replace(reader, may_submit=False)

@@ -115,42 +115,43 @@ document.addEventListener("keydown", (event) => {
   (row === event.target && !step ? commentBox(row) : row).focus();
 });
 
+const UNKNOWN = "The lead did not answer, so this may not have been recorded. Look again when it is back.";
+
 // Why the lead refused the form. If it did not, this goes where it leads.
 async function send(form) {
+  // Asking first makes it certain that an approval was not recorded, where a lost answer would leave that open.
+  if (form.id === "approve" && !(await fetch(location.pathname, { headers: SCRIPT }).then(({ status }) => status < 500, () => false))) {
+    return ["Your approval was not recorded, since the lead cannot be reached. Try again when it is back."];
+  }
   const body = new URLSearchParams(new FormData(form));
   for (const [name, text] of commentsOf(form)) body.set(name, text);
   const reply = await fetch(form.action, { method: "POST", body });
-  if (reply.status === 401 || new URL(reply.url).pathname.endsWith("/sign-in")) return "You are signed out. Reload the page to sign in.";
-  if (!reply.ok) {
-    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-    return page.querySelector("main [role=alert]")?.textContent ?? `The lead answered ${reply.status}.`;
-  }
+  if (!reply.ok) return (await refusalIn(reply)) ?? [UNKNOWN];
   draftOf(form).clear();
   save(form);
   form.reset();
   location.assign(reply.url);
 }
 
+// Words that were meant for the agents would be left behind by an approval.
+function confirmed(form) {
+  const unsent = form.id === "approve" && [...document.querySelectorAll("form[id^=revise-]")].some((each) => draftOf(each).size);
+  return !unsent || confirm("You have comments that were not sent to the agents. Approve without them?");
+}
+
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (!form.matches("[data-draft]")) return;
+  if (!form.elements.proof) return;
   event.preventDefault();
-  if (sending.has(form)) return;
+  if (sending.has(form) || !confirmed(form)) return;
   sending.add(form);
   form.querySelector(".status")?.remove();
   const status = form.appendChild(own(make("p", { className: "status small soft", role: "alert" }, "Sending…")));
-  const refusal = await send(form).catch(() => "The lead cannot be reached. Try again in a moment.");
+  const refusal = await send(form).catch(() => [UNKNOWN]);
   if (!refusal) return;
   status.classList.replace("soft", "bad");
-  status.textContent = refusal + (draftOf(form).size ? " What you entered is kept." : "");
+  status.replaceChildren(...refusal, draftOf(form).size ? " What you entered is kept." : "");
   sending.delete(form);
-});
-
-// Words that were meant for the agents would be left behind by an approval.
-document.addEventListener("submit", (event) => {
-  if (event.target.id !== "approve") return;
-  const unsent = [...document.querySelectorAll("form[id^=revise-]")].some((form) => draftOf(form).size);
-  if (unsent && !confirm("You have comments that were not sent to the agents. Approve without them?")) event.preventDefault();
 });
 
 // A page that Back brings out of the browser's cache still shows the form that was sent.

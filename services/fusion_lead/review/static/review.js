@@ -86,23 +86,47 @@ function update(page) {
   if (mark) scrollBy(0, mark.element.getBoundingClientRect().top - mark.box.top);
 }
 
+// With this header, the lead says why a session is over instead of leading to the sign-in page.
+const SCRIPT = { "Fusion-Script": "1" };
+const parse = async (reply) => new DOMParser().parseFromString(await reply.text(), "text/html");
+
+// The lead's words from an error's page, with its link to sign in. A proxy's page has none.
+async function refusalIn(reply) {
+  const page = await parse(reply);
+  const [words, link] = [page.querySelector("main [role=alert]"), page.getElementById("sign-in")];
+  link?.removeAttribute("id");
+  return words && [...words.childNodes, " ", link ?? ""];
+}
+
+function warn(words) {
+  const offline = document.getElementById("offline");
+  const next = document.createElement("span");
+  next.append(...words);
+  if (!next.isEqualNode(offline.lastChild)) offline.lastChild.replaceWith(next);
+  offline.hidden = !words.length;
+}
+
+// Bring the page up to date, or say why that cannot be done.
+async function refresh() {
+  try {
+    const reply = await fetch(location.pathname + location.search, {
+      headers: { ...SCRIPT, "If-None-Match": `"${document.querySelector("main").dataset.version}"` },
+      redirect: "error",
+      signal: AbortSignal.timeout(30000),
+    });
+    if (reply.ok) update(await parse(reply));
+    if (reply.headers.has("Fusion-Elapsed")) document.getElementById("elapsed").firstChild.data = reply.headers.get("Fusion-Elapsed");
+    const words = reply.status < 400 ? [] : await refusalIn(reply);
+    if (words) return warn(words);
+  } catch {}
+  warn([document.getElementById("offline").dataset.away]);
+}
+
 async function follow() {
   const main = document.querySelector("main");
-  const offline = document.getElementById("offline");
   while (main.dataset.version) {
     await new Promise((resolve) => setTimeout(resolve, Number(main.dataset.pause)));
-    if (document.hidden) continue;
-    try {
-      const reply = await fetch(location.pathname + location.search, {
-        headers: { "If-None-Match": `"${main.dataset.version}"` },
-        redirect: "error",
-        signal: AbortSignal.timeout(30000),
-      });
-      if (reply.ok) update(new DOMParser().parseFromString(await reply.text(), "text/html"));
-      offline.hidden = reply.ok || reply.status === 304;
-    } catch {
-      offline.hidden = false;
-    }
+    if (!document.hidden) await refresh();
   }
 }
 
