@@ -17,7 +17,9 @@ class Group:
 
 
 UNDECIDED = Group("undecided", "To review", "Approve each, ask for changes or reject it.", "review")
-APPROVED = Group("approved", "To ship", "Approved. Run `fusion ship RUN` in the repository.", "shipping")
+APPROVED = Group(
+    "approved", "To ship", "Run `fusion ship RUN` in the repository, or `fusion land` for several.", "shipping"
+)
 FAILED = Group("failed", "Failed", "Nothing was selected. Accept an entry, try again or close the run.", "decision")
 STOPPED = Group("stopped", "Stopped", "No process drives these. Run `fusion resume RUN`.", "resuming")
 RUNNING = Group("running", "Running", "")
