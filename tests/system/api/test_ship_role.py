@@ -65,3 +65,9 @@ def test_the_role_ship_lands_what_a_person_approved_for_that_under_the_runs_own_
     assert [(each.by, each.carried_from) for each in child.approvals] == [("payments-approver", view.run)]
     contract = lead.desk.archive.contract(child.contract)
     assert "tests/check.py" in contract.gate.named_checks()["unit"].run
+
+    strict = msgspec.structs.replace(lead.config.server, self_approval=False)
+    monkeypatch.setattr(lead.desk, "_config", msgspec.structs.replace(lead.config, server=strict))
+    run = lead.call(lead.desk.load(child.run))
+    barred = [bool(lead.call(lead.desk.bars_approval(run, name))) for name in ("payments", "payments-shipper")]
+    assert barred == [True, False]

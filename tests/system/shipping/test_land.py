@@ -140,6 +140,14 @@ def test_a_change_that_differs_is_set_aside_until_a_person_approves_that(day):
     assert ("THREE = 3.0" in (day.repo / "calc.py").read_text(), day.show("main")["cost"]["integrators"]) == (True, 0)
 
 
+def test_a_rebase_that_fails_the_gate_is_set_aside_with_its_way_on_and_not_paid_for_again(day):
+    day.commit({"tests/check.py": "import os\nassert not os.path.exists('logo.bin')\n"})
+    for _ in range(2):
+        said = day.fusion(*command(*day.runs[3:]), status=1).stdout
+        assert " is rejected: " in said and "To " in said and "1 of 2 runs landed" in said
+    assert (len(listed(day)), (day.repo / "logo.bin").exists()) == (7, False)
+
+
 def test_a_carried_approval_falls_with_its_source_and_no_merge_driver_runs(day):
     driven = day.folder / "driven"
     day.git("config", "merge.own.driver", f"touch {driven}")
