@@ -24,6 +24,7 @@ FIXED = "def add(a, b):\n    return a + b\n"
 CHECK = "from calc import add\n\nassert add(2, 3) == 5\n"
 TASK = "# Adding works\n\n## Definition of Good\n\n- `add` returns the sum.\n- Nothing else changes.\n"
 FILES = {"calc.py": BROKEN, "tests/check.py": CHECK, ".gitignore": "__pycache__/\n"}
+PERSON = "Test <test@example.invalid> (git identity, unverified)"
 PYTHON = [sys.executable, "-IS"]
 CLI = [sys.executable, "-P", "-m", "fusion_cli"]
 

@@ -1,6 +1,7 @@
 """Who submitted and who approved, how that is known, and who may not approve."""
 
 import json
+import re
 
 import pytest
 
@@ -36,8 +37,13 @@ def test_nobody_approves_a_run_of_a_family_in_which_they_submitted_one(strict):
     for token, view in (("payments", parent), ("payments", child), ("both", child)):
         with pytest.raises(Forbidden, match=f"{token} submitted run"):
             approve(token, view)
-    [approval] = approve("payments-approver", child).approvals
-    assert (approval.by, approval.via) == ("payments-approver", "token")
+    with strict.browser("payments-approver") as browser:
+        proof = re.search(r'name="proof" value="(\w+)"', browser.get(f"/runs/{child.run}").text)[1]
+        browser.post(
+            f"/runs/{child.run}/approve", data={"proof": proof, "commit": child.selected.commit, "landing": "on"}
+        )
+    [approval] = ended(strict, child.run).approvals
+    assert (approval.by, approval.via, approval.landing) == ("payments-approver", "token", True)
     [listed] = strict.remote("payments", lambda client: client.runs(submitter="BOT")).runs
     assert (listed.run, listed.commit, listed.approvals) == (child.run, child.selected.commit, [approval])
 

@@ -1,7 +1,6 @@
 """Known defects, and `pick --accept`. Agents and judges are scripted."""
 
 import base64
-import getpass
 import json
 from dataclasses import replace
 
@@ -15,7 +14,7 @@ from fusion_lead.receipt.lineage import check_defects
 from fusion_lead.receipt.recount import Unproven
 from fusion_lead.receipt.verify import verify
 from support.family import child, exported
-from support.project import BROKEN, FIXED, Project, entry_by, writes
+from support.project import BROKEN, FIXED, PERSON, Project, entry_by, writes
 from support.switchboard import Switchboard
 
 SLOPPY = FIXED.replace("a + b", "abs(a) + b")
@@ -69,9 +68,9 @@ def test_the_receipt_says_who_accepted_what(refused, accepted):
     export = exported(refused[0], accepted["run"])
     predicate = json.loads(base64.b64decode(json.loads((export / "receipt.json").read_text())["payload"]))["predicate"]
     assert predicate["known_defects"] == accepted["known_defects"]
-    assert (predicate["parent"]["accepted"], predicate["parent"]["by"]) == (True, getpass.getuser())
+    assert (predicate["parent"]["accepted"], predicate["parent"]["by"]) == (True, PERSON)
     said = refused[0].fusion("verify", export).stdout
-    assert f"Accepted  by {getpass.getuser()}" in said and SAID in said
+    assert f"by {PERSON}, with its defects" in said and SAID in said
 
 
 def test_a_child_that_drops_a_defect_of_its_parent_is_not_verified(refused, accepted):

@@ -2,7 +2,6 @@
 
 import base64
 import copy
-import getpass
 import json
 import shutil
 import subprocess
@@ -18,7 +17,7 @@ from fusion_lead.receipt.lineage import check_lineage
 from fusion_lead.receipt.recount import Unproven
 from fusion_lead.receipt.verify import verify
 from support.family import GUARDED, child, exported, packets, stages
-from support.project import BROKEN, FIXED, Project, entry_by, selected_authors, writes
+from support.project import BROKEN, FIXED, PERSON, Project, entry_by, selected_authors, writes
 from support.switchboard import Switchboard
 
 SIGNED = FIXED + "zorblax_was = 1  # as acmecoder likes it\n"
@@ -92,7 +91,7 @@ def test_a_revision_starts_every_agent_from_the_entry_and_shows_no_judge_a_name_
 def test_a_pick_starts_no_agent_and_no_jury_and_is_counted_as_overruling(project, parent, calls):
     view = child(project, "pick", "zorblax", of=parent["run"])
     assert (selected_authors(view), stages(view), dict(calls)) == (["zorblax"], ["qa"], {})
-    assert view["follow_up"]["overruled"] and f"{getpass.getuser()} picked it over the judges" in view["reason"]
+    assert view["follow_up"]["overruled"] and f"{PERSON} picked it over the judges" in view["reason"]
     assert not child(project, "pick", "good", of=parent["run"])["follow_up"]["overruled"]
     assert json.loads(project.fusion("stats", "--json").stdout)["overruled"]["count"] == 1
     assert view["run"] in [one["run"] for one in project.show(parent["run"])["children"]]
@@ -102,7 +101,7 @@ def test_a_pick_starts_no_agent_and_no_jury_and_is_counted_as_overruling(project
 def test_a_missed_criterion_fails_qa_again_unless_it_is_waived_and_the_gate_cannot_be(project, parent):
     assert "did not meet C2 at QA" in child(project, "pick", "sloppy", of=parent["run"], status=1)["reason"]
     child(project, "pick", "sloppy", "--waive", "C2")
-    export, waivers = exported(project), [{"criterion": "C2", "by": getpass.getuser()}]
+    export, waivers = exported(project), [{"criterion": "C2", "by": PERSON}]
     assert statement_of(export)["predicate"]["parent"]["waived"] == waivers
     assert json.dumps(waivers, separators=(",", ":")) in (export / "dod.lock.md").read_text()
     assert verify(export).parent.parent.run.spec.run == parent["run"]

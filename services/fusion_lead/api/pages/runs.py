@@ -83,7 +83,7 @@ class RunPages:
 
     async def approve(self, request: Request) -> Response:
         caller, run, form = await self._decision(request)
-        await self._lead.approve(run, form.get("commit", ""), by=caller.name, via=caller.via)
+        await self._lead.approve(run, form.get("commit", ""), by=caller.name, via=caller.via, landing="landing" in form)
         return RedirectResponse(f"{root_of(request)}/runs/{run}", 303)
 
     async def reject(self, request: Request) -> Response:
