@@ -127,3 +127,8 @@ def test_an_address_in_the_clear_is_refused_beyond_loopback():
 def test_an_address_that_can_never_be_reached_is_refused_at_the_start(store, url):
     with pytest.raises(BadInput, match=r"server\.webhooks\.chat\.url"):
         sender(store, url)
+
+
+async def test_a_backtests_run_is_no_news(store):
+    sender(store, "http://127.0.0.1:1/").owe(None, replace(READY, backtest=True))
+    assert owed(store) == []
