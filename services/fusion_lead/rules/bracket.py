@@ -151,8 +151,9 @@ def _may_repair(run: Run) -> bool:
 
 def _has_tried_qa(run: Run) -> bool:
     """Whether QA has had its say on the jury's choice. A salvage base may have met it before the run escalated."""
-    since = run.rounds[run.first_jury.number :]
-    return any(round_.stage == "qa" for round_ in since) or bool(run.foundation and run.is_barred(run.foundation))
+    tries = [round_ for round_ in run.rounds if round_.stage == "qa"]
+    failed = [round_.carried for round_ in tries if round_.carried and run.is_barred(round_.carried)]
+    return run.foundation in failed or not all(map(run.is_opening, tries))
 
 
 def _integrate(run: Run) -> ev.RoundOpened:
