@@ -94,14 +94,13 @@ _INDEXES = re.compile(r"PIP_(INDEX_URL|CERT)|(?i:npm_config_registry|https?_prox
 
 
 @contextmanager
-def model_for_claude(project, path, content):
-    """A clean environment with `claude` and a dummy key, for `fusion init` to find. The model writes this one file."""
+def model_for_claude(project, command):
+    """A clean environment with `claude` and a dummy key, for `fusion init` to find. The model runs this command."""
 
     def model(request):
         if "every criterion exactly once" in request.text:
             return json.dumps(_verdict(request.text))
-        file, text = ("fusion-probe.txt", "ok") if "fusion-probe.txt" in request.text else (path, content)
-        return CLAUDE.runs(request, f"printf %s {shlex.quote(text)} > {file}")
+        return CLAUDE.runs(request, "printf ok > fusion-probe.txt" if "fusion-probe.txt" in request.text else command)
 
     for folder in ("user", "bin"):
         (project.folder / folder).mkdir()

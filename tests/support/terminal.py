@@ -9,12 +9,12 @@ from contextlib import suppress
 from support.project import CLI
 
 
-def on_a_terminal(project, *args, typed=b"", columns=100):
+def on_a_terminal(project, *args, typed=b"", columns=100, program=CLI):
     """The exit status, and every byte that reached the screen."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (50, columns))
     env = {name: value for name, value in project.env.items() if name not in ("CI", "NO_COLOR", "COLUMNS")}
-    command = [*CLI, *map(str, args)]
+    command = [*program, *map(str, args)]
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     with subprocess.Popen(command, cwd=project.repo, env=env | {"TERM": "xterm-256color"}, **streams) as process:
         os.close(theirs)
