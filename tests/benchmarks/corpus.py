@@ -1,4 +1,15 @@
-"""Reads a corpus of real tasks and real agents' patches. docs/benchmarks.md gives its format and its sources."""
+"""Reads a corpus of real tasks and real agents' patches. docs/benchmarks.md gives its sources. It is a folder of:
+
+patches.jsonl    a task a line: `id`, and `candidates`, each with `author`, `patch` and whether it is `right`
+tasks.jsonl      the same for the runnable tasks
+verdicts.jsonl   a recorded pass-1 verdict a line: the task's `id`, `authors` by letter, and the `verdict`
+replay.py        a script for the runnable tasks, with three commands:
+
+    list             prints a line for each task, which starts with its id
+    prepare ID CASE  writes the git repository CASE/repo, task.md, patches/AUTHOR.patch, and case.json with the `check`
+                     command, the `test_files` that it names, and `right` by author
+    score CASE -     runs the hidden tests with the diff on standard input, and prints `right` or `wrong`
+"""
 
 import json
 import subprocess

@@ -1,4 +1,18 @@
-"""One JUnit report as cases. Runners disagree on the format: docs/gate.md has the table of what each writes."""
+"""One JUnit report as cases. Runners disagree on the format:
+
+Runner          A retry is written as           An expected failure  Also
+pytest 9        passes, then the last attempt   skipped
+Jest 29         the last attempt                a pass               a `todo` is a pass too
+Vitest 3        a failure for each attempt      a pass               a failed hook has its group's name
+Mocha 10        the last attempt                                     colour codes that XML forbids
+node:test 20                                    a `todo`             a parent's failure has no case
+gotestsum 1.8   a case for each attempt
+nextest 0.9     flakyFailure, rerunFailure      a pass               an ignored test is left out
+CTest 3.25      the last attempt                a pass               a disabled test has only a `status`
+Surefire 3.5    as nextest, with passes again                        a failed hook has no name
+
+Rust's `should_panic` and CTest's `WILL_FAIL` say what a test checks, so those stay passes.
+"""
 
 import re
 from collections.abc import Callable, Iterator
