@@ -15,10 +15,6 @@ from fusion_cli.main import COMMANDS, parse
 from fusion_contracts.artifacts import briefs, judging
 from fusion_contracts.settings import agents, config, gate, judges, server
 from fusion_lead.config import read_config
-from support import scenes
-from support.project import FILES, FIXED, Project
-from support.real_agents import model_for_claude
-from support.terminal import on_a_terminal
 from support.tools import conda_tool
 
 ROOT = Path(__file__).parents[3]
@@ -37,22 +33,18 @@ def commands(pages):
     return [shlex.split(line, comments=True) for block in blocks("sh", pages) for line in block.splitlines()]
 
 
-def test_the_readmes_commands_take_a_newcomer_to_a_shipped_branch(tmp_path):
-    """The real `claude` program plays, before a scripted model."""
-    demo, tests, *steps = commands([README])
-    project = Project(tmp_path, {"calc.py": FILES["calc.py"], "Makefile": "test:\n\tgrep -q def calc.py\n"})
+def test_the_readmes_commands_are_the_demo_and_what_ci_runs(project):
+    demo, tests = commands([README])
     assert "READY" in subprocess.check_output(demo, cwd=ROOT, env=project.env, text=True)
     assert shlex.join(tests) in (ROOT / ".ci/run").read_text().splitlines()
-    with model_for_claude(project, "calc.py", FIXED):
-        for program, name, *args in steps:
-            assert program == "fusion"
-            if name == "ui":
-                with scenes.fusion_ui(project, *args) as link:
-                    assert "/runs/" in link
-            else:
-                status, screen = on_a_terminal(project, name, *args, typed=b"y\n" * (name == "ship"))
-                assert status == 0, screen
-        assert project.git("show", f"fusion/{project.show()['run']}:calc.py") == FIXED.strip()
+
+
+def test_the_manual_is_under_24000_words():
+    assert sum(len(page.read_text().split()) for page in PAGES) < 24_000
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in README.read_text()] == []
 
 
 def test_every_command_in_the_manual_parses_and_every_command_is_in_the_manual():
@@ -96,7 +88,7 @@ def test_the_workflows_pass_actionlint(workflow):
     assert (done.returncode, done.stdout) == (0, "")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
