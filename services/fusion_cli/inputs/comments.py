@@ -11,7 +11,7 @@ from msgspec import Struct
 from fusion_cli.forges import Api
 from fusion_cli.inputs.unseen import visible
 from fusion_contracts.errors import BadInput
-from fusion_contracts.text import clip, counted, one_line, plain_newlines
+from fusion_contracts.text import clip, counted, one_line, plain_newlines, printable
 
 _DEVELOPER = 30  # GitLab's least role that may push
 
@@ -50,11 +50,11 @@ class Comment(Struct, frozen=True):
     system: bool = False
     internal: bool = False
     resolved: bool | None = None
-    position: Position | None = None
+    position: Position | int | None = None  # GitHub has a number of that name
 
     @property
     def text(self) -> str:
-        return visible(plain_newlines(self.body or "")).strip()
+        return printable(visible(plain_newlines(self.body or ""))).strip()
 
     @property
     def by(self) -> Person:

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 import msgspec
 
 from fusion_cli.forges import GITHUB_HOSTS, GITLAB_HOSTS, github_api, gitlab_api, host_of
-from fusion_cli.inputs.comments import Comment, by_writers
+from fusion_cli.inputs.comments import Comment, Position, by_writers
 from fusion_cli.shipping.github import Pull
 from fusion_contracts.api.requests import LineComment
 from fusion_contracts.errors import BadInput
@@ -122,7 +122,7 @@ class GitLab:
         general, on_lines = [], []
         for note in by_writers(notes, self._api, home):
             place = note.position
-            if place is None or not place.new_path:
+            if not isinstance(place, Position) or not place.new_path:
                 general.append(note.text)
                 continue
             # A line of an earlier commit is another line in this one.

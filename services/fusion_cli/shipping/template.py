@@ -4,7 +4,7 @@ import os
 import re
 
 from fusion_cli.inputs.markdown import scan
-from fusion_contracts.text import clip, plain_newlines
+from fusion_contracts.text import clip, encoding_of, plain_newlines
 from fusion_workspace.git.process import Git
 
 _GITHUB = [
@@ -22,13 +22,14 @@ def template(git: Git, commit: str, *, gitlab: bool) -> str:
     rows = (row.split(maxsplit=3) for row in listed if row.startswith("100"))
     blobs = {path.lower(): blob for _, _, blob, path in rows}
     found = next((blobs[name] for name in (_GITLAB if gitlab else _GITHUB) if name in blobs), None)
-    text = git.run("cat-file", "blob", found).decode("utf-8-sig", "replace") if found else ""
-    return clip(plain_newlines(text), _CHARS)
+    data = git.run("cat-file", "blob", found) if found else b""
+    return clip(plain_newlines(data.decode(encoding_of(data), "replace")), _CHARS)
 
 
 def filled(form: str, description: str) -> str:
     """The template, with the description in its section for that, or else first. Its boxes are a person's to tick."""
-    headings = [line for line in scan(form) if line.kind == "heading"]
+    whole = len(form) < _CHARS  # one that was cut may end inside a comment, which would hide what follows
+    headings = [line for line in scan(form) if line.kind == "heading"] if whole else []
     chosen = next((line for line in headings if _ABOUT_THE_CHANGE.search(line.text)), None)
     lines = form.split("\n")
     at = next((line.number - 1 for line in headings if line.number > chosen.number), len(lines)) if chosen else 0
