@@ -60,13 +60,14 @@ def diff(run: str, data: bytes, offset: int) -> Answer:
 
 
 def _next(view: RunView) -> str:
+    where = f"at {view.page}" if view.page else f"in `fusion ui {view.run}`"
     if view.stopped:
         return f"Nothing drives this run. The user can go on with `fusion resume {view.run}`."
     if view.state == "running":
         return "It goes on by itself, even if this editor is closed. Do other work, and call follow_run later."
     if view.state == "ready" and not view.replaced_by:
-        return f"Read it with read_run and read_diff. The user reviews and approves it in `fusion ui {view.run}`."
-    return f"read_run says how it ended. `fusion show {view.run}` gives the user the ways on."
+        return f"Read it with read_run and read_diff. The user reviews and approves it {where}."
+    return f"read_run says how it ended. The user finds the ways on {where}."
 
 
 def _text(words: str) -> str:

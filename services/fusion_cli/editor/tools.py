@@ -4,7 +4,9 @@ import argparse
 import asyncio
 import sys
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
+from textwrap import dedent
 from typing import Annotated
 
 import msgspec
@@ -14,16 +16,19 @@ from pydantic import Field
 from fusion_cli.client import Client
 from fusion_cli.editor import answers
 from fusion_cli.editor.answers import Answer
-from fusion_cli.inputs.task import parse_task, task_text
+from fusion_cli.inputs.task import parse_task, with_setting
 from fusion_contracts import limits
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
 from fusion_contracts.names import digest_of
 from fusion_runtime.system.files import fusion_home
+from fusion_runtime.system.text_files import text_of
 
 _AT_ONCE = 3  # runs, so that an agent in a loop does not spend one budget after another
 
 _Run = Annotated[str, Field(description="A run's id, as start_run gave it.")]
+# They go to a command as one argument, which Linux limits to 128 KiB.
+_Changes = Annotated[str, Field(max_length=30_000, description="What is to change. It becomes a criterion.")]
 _Task = Annotated[
     str,
     Field(
@@ -51,9 +56,7 @@ class Tools:
         """
         return await self._start("run", *self._place, "--", str(_filed(task)))
 
-    async def revise_run(
-        self, run: _Run, changes: Annotated[str, Field(description="What is to change. It becomes a criterion.")]
-    ) -> Answer:
+    async def revise_run(self, run: _Run, changes: _Changes) -> Answer:
         """Ask the agents to change the result of a run that has ended, and answer at once with a new run's id.
 
         It costs about as much as the first run, and withdraws any approval of that.
@@ -126,13 +129,17 @@ class Tools:
 
 def _filed(task: str) -> Path:
     """The task as a file. It is kept, since a run's advice to try again names it."""
-    # The record has to say that a model wrote the criteria.
-    settings = task.lstrip().removeprefix("---\n") if task.lstrip().startswith("---\n") else f"---\n{task}"
-    data = f"---\ndrafted_by: mcp-client\n{settings}".encode(errors="replace")
-    path = fusion_home() / "tasks" / f"{digest_of(data).removeprefix('sha256:')[:12]}.md"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
+    name = Path("the task")
+    text = dedent(text_of(BytesIO(task.encode(errors="replace")), name, limits.TASK_BYTES))
+    read = parse_task(text, name)
     # An agent could be talked into naming any folder of the user's, which the gate would then hand to an entry's code.
-    if parse_task(task_text(path), path).hidden:
+    if read.hidden:
         raise BadInput("`hidden` cannot be set from here. The user can run a task file that has it with `fusion run`.")
+    if read.task.title == name.stem:
+        raise BadInput("the task has no title, which its commit needs. Start it with a line `# Title`.")
+    if not read.task.drafted_by:  # the record has to say that a model wrote the criteria
+        text = with_setting(text, "drafted_by: mcp-client")
+    path = fusion_home() / "tasks" / f"{digest_of(text.encode()).removeprefix('sha256:')[:12]}.md"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
     return path

@@ -67,6 +67,13 @@ def split_front_matter(text: str, path: Path) -> tuple[FrontMatter, Path | None,
     return settings, hidden, text[closing.end() :]
 
 
+def with_setting(text: str, line: str) -> str:
+    """The task with one more line in its front matter."""
+    if opening := _OPENING.match(text):
+        return f"{text[: opening.end()]}{line}\n{text[opening.end() :]}"
+    return f"---\n{line}\n---\n{text}"
+
+
 def _parsed(block: str, first: int) -> tuple[dict[str, Any], dict[str, int]]:
     import yaml
 

@@ -37,8 +37,10 @@ async def test_a_run_outlives_its_editor_and_another_reads_and_revises_it(projec
         assert names == {"start_run", "estimate_run", "follow_run", "read_run", "read_diff", "revise_run"}
         assert "Definition of Good" in await call("start_run", task="Make it better.")
         assert "`hidden` cannot be set" in await call("start_run", task=f"---\nhidden: {project.repo}\n---\n{TASK}")
-        assert (await call("estimate_run", task=TASK))["high"] > 0
-        run = (await call("start_run", task=TASK))["run"]
+        assert "no title" in await call("start_run", task=TASK.partition("\n")[2])
+        assert "the task, line 2" in await call("start_run", task=f"---\ntier: huge\n---\n{TASK}")
+        assert (await call("estimate_run", task=f"---\ndrafted_by: claude\n---\n{TASK}"))["high"] > 0
+        run = (await call("start_run", task=f"\ufeff--- \ntier: high\n---\n{TASK}".replace("\n", "\r\n")))["run"]
 
     heard = []
 
