@@ -278,6 +278,7 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     base: str | None = None
     branch: str | None = None  # the one that it started on
     taken_up_by: str | None = None  # the later run of its family that runs, waits or has shipped in its place
+    reason: str = ""  # the start of why it ended as it did
 
     @property
     def open(self) -> bool:

@@ -21,6 +21,7 @@ import msgspec
 
 from fusion_contracts.api.views import RunPage, RunSummary
 from fusion_contracts.names import RunState
+from fusion_contracts.text import clip
 from fusion_contracts.usage import total
 from fusion_lead.rules import budget
 from fusion_lead.rules.state import Run
@@ -55,6 +56,7 @@ def summary_of(run: Run) -> RunSummary:
         shipments=[*run.shipments],
         base=spec.base.commit,
         branch=spec.origin.branch,
+        reason=clip(run.reason, 300),
     )
 
 

@@ -170,18 +170,22 @@ LEFTS = """(code, parts) => parts.map((part) => {
 })"""
 
 
-def test_a_diff_keeps_code_in_order_and_says_what_it_cannot_show(browser, project, tmp_path):
+def test_a_diff_and_a_log_keep_code_in_order_and_say_what_they_cannot_show(browser, project, tmp_path):
     code = FIXED + 'PRICES = {"שלום": 1, "عالم": 2}\n' + f"# {'long ' * 500}\n"
     project.agent("good", writes({"calc.py": code}) + "open('menu.txt', 'wb').write(b'caf\\xe9\\n')")
     project.judge("fair")
     project.tournament(candidates=["good"], jury=["fair"])
+    project.config["gate"]["checks"]["shown"] = "grep PRICES calc.py || true"
     project.run()
     project.fusion("export", "last", tmp_path / "export")
     with opened(browser, (tmp_path / "export/review.html").as_uri()) as page:
-        line = page.locator("#change .add code", has_text="PRICES")
-        # Each word's last letter is its leftmost.
-        lefts = line.evaluate(LEFTS, ["{", "ם", "ש", "1", "م", "ع", "2", "}"])
-        assert lefts == sorted(lefts)
+        page.locator("#gate summary").first.click()
+        for place in ("#change .add code", "#gate .log"):
+            # Each word's last letter is its leftmost.
+            lefts = page.locator(place, has_text="PRICES").first.evaluate(
+                LEFTS, ["{", "ם", "ש", "1", "م", "ع", "2", "}"]
+            )
+            assert lefts == sorted(lefts) and lefts[0] < lefts[-1]
         expect(page.locator("#change .file:has(.encoding) > summary code")).to_have_text(["menu.txt"])
         expect(page.locator("#change .add small")).to_contain_text("502 more characters: the export's selected.diff")
     assert b"long " * 500 in (tmp_path / "export/selected.diff").read_bytes()

@@ -135,6 +135,7 @@ def test_a_team_works_through_what_waits_and_nobody_approves_their_own(browser, 
     with team.page(browser, "both") as inbox:
         titles(inbox, "undecided").to_have_text(["Other", "Own"])
         titles(inbox, "failed").to_have_text(["Hopeless", "Failed"])
+        expect(inbox.locator(f"#run-{team.failed.run} .why")).to_contain_text(team.failed.reason[1:100])
         expect(inbox).to_have_title("(4) Runs · Fusion")
         inbox.get_by_label("Submitter").fill("pay")
 
