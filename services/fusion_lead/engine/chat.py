@@ -14,7 +14,10 @@ def message(kind: str, run: RunSummary, link: str | None) -> dict[str, object]:
 
 def _news(kind: str, run: RunSummary) -> str:
     if kind == "approved":
-        return f"{_code(run.approvals[-1].by)} approved run {run.run}"
+        by, source = _code(run.approvals[-1].by), run.approvals[-1].carried_from
+        if source:
+            return f"The approval by {by} carried over from run {source} to run {run.run}"
+        return f"{by} approved run {run.run}"
     if kind == "shipped":
         return f"Run {run.run} shipped to {_code(run.shipments[-1].target)}"
     endings = {"ready": "is ready for review", "rejected": "selected nothing", "cancelled": "was cancelled"}

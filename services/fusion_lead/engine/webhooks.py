@@ -136,7 +136,8 @@ def _news(before: RunSummary | None, run: RunSummary) -> Iterator[tuple[str, str
     """Each event since `before`: its kind, and a name that is the same if it is noted again."""
     if run.state != "running" and (before is None or before.state == "running"):
         yield "ended", run.run
-    if run.approvals and (before is None or run.approvals[-1] not in before.approvals):
+    # An earlier release's summary has no approvals, so a rejection would make an old one look new.
+    if run.approvals and not run.rejections and (before is None or run.approvals[-1] not in before.approvals):
         yield "approved", f"{run.run}_approved_{run.approvals[-1].at * 1000:.0f}"
     if len(run.shipments) > (len(before.shipments) if before else 0):
         yield "shipped", f"{run.run}_shipped_{len(run.shipments)}"
