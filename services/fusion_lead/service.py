@@ -194,6 +194,9 @@ class Lead(Queries):
             raise Conflict(f"the approval of run {lineage.run} no longer stands")
         if paths := diffs.differing(await self.diff(run), await self.diff(lineage.run)):
             raise Conflict(f"it differs in {clip(', '.join(paths))} from what was approved in run {lineage.run}")
+        # The same lines in another place are another change. An integrator may only drop some of what git merged.
+        if paths := diffs.added_to(await self.diff(run, against=child.lone)):
+            raise Conflict(f"an agent chose where its lines stand in {clip(', '.join(paths))}")
         commit = child.commit(child.selected)
         for each in approvals:
             view = await self._act(run, ev.Approved(commit, each.by, each.via, landing=True, carried_from=lineage.run))

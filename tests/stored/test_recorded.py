@@ -70,6 +70,17 @@ def test_a_ready_run_reads_the_same_verifies_and_ships(project):
     assert "is shipped" in project.fusion("verify", project.folder / "again", "--key", export / "public-key.pem").stdout
 
 
+def test_a_ready_run_lands_on_a_branch_that_has_moved(project):
+    old = unpack("format-1", project.folder)["ready"]
+    project.git("fetch", "-q", str(project.folder / "base.bundle"), "main")
+    project.git("reset", "-q", "--hard", "FETCH_HEAD")
+    project.commit({"README": "Main has moved.\n"})
+    project.judge("present")
+    project.tournament(jury=["present"])
+    project.fusion("land", old["run"], "--approve", old["selected"]["commit"], "--config", project.write_config())
+    assert f"carried over from run {old['run']}" in project.fusion("verify", exported(project)).stdout
+
+
 def test_a_run_that_was_interrupted_goes_on_to_its_end(project):
     sealed = unpack("format-1", project.folder)["sealed"]
     assert [one["state"] for one in json.loads(project.fusion("list", "--json").stdout)] == ["running", "ready"]

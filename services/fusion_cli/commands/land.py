@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ways = "fast-forward the target (the default), or update or open each run's pull or merge request"
     add("--to", choices=("merge", "pr"), default="merge", help=ways)
     add("--target", metavar="BRANCH", help="default: the branch that each run started on")
+    add("--remote", metavar="NAME", help="for pr: as for `fusion ship`")
     add("--repo", metavar="DIR", type=Path, help="default: this repository if it has the base, or else the run's own")
     add("--config", metavar="FILE", type=Path, help="default: the file that each run was started with, as it is now")
     client.add_server(parser)

@@ -86,9 +86,13 @@ class Repository:
 
     def dirty(self, besides: Iterable[Path] = ()) -> bool:
         """Whether there is uncommitted work, other than these files: the task and the config, say."""
-        status = self.git.run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         known = {path.resolve() for path in besides}
-        return any(self.root / line[3:] not in known for line in split(status))
+        return any(self.root / path not in known for path in self.uncommitted())
+
+    def uncommitted(self) -> list[str]:
+        """The paths that are changed or new, and not committed."""
+        status = self.git.run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        return [line[3:] for line in split(status)]
 
     def at(self, ref: str) -> "Repository":
         """The repository as if this branch, tag or commit were checked out. A remote's branch goes by its own name."""

@@ -57,18 +57,29 @@ def reverted(shipped: Sequence[RunSummary], folder: Path) -> Rate | None:
     if not held:
         return None
     commits = {run.run: held.intersection(each.commit for each in run.shipments) for run in shipped}
-    marked = ("--fixed-strings", f"--grep={RUN_TRAILER}: ", "--grep=This reverts commit ")
-    undone: set[str] = set()
-    for record in git.run("rev-list", "--topo-order", "--format=%B%x00", *marked, "HEAD", "--").split(b"\0")[:-1]:
-        commit = record.split()[1].decode()
-        for run in commits.keys() & runs_in(record):
+    for commit, message in _saying(git, f"{RUN_TRAILER}: ", "HEAD"):
+        for run in commits.keys() & runs_in(message):
             commits[run].add(commit)
-        if commit not in undone:  # newest first, so a revert that was itself reverted is known by now
-            for target, mainline in _REVERT.findall(record.decode(errors="replace")):
-                taken_out = (target, f"^{mainline}") if mainline else ("--no-walk", target)
-                undone.update(git.line("rev-list", *taken_out, "--", ok=(0, 128)).split())
+    gone = undone(git, "HEAD")
     found = [ids for ids in commits.values() if ids]
-    return Rate(sum(ids <= undone for ids in found), len(found)) if found else None
+    return Rate(sum(ids <= gone for ids in found), len(found)) if found else None
+
+
+def undone(git: Git, history: str) -> set[str]:
+    """The commits that the reverts in this range have taken out."""
+    found: set[str] = set()
+    for commit, message in _saying(git, "This reverts commit ", history):
+        if commit not in found:  # a revert that was itself reverted is known by now
+            for target, mainline in _REVERT.findall(message.decode(errors="replace")):
+                taken_out = (target, f"^{mainline}") if mainline else ("--no-walk", target)
+                found.update(git.line("rev-list", *taken_out, "--", ok=(0, 128)).split())
+    return found
+
+
+def _saying(git: Git, words: str, history: str) -> list[tuple[str, bytes]]:
+    """Each commit whose message has these words, with that message, newest first."""
+    listed = git.run("rev-list", "--topo-order", "--format=%B%x00", "--fixed-strings", f"--grep={words}", history, "--")
+    return [(record.split()[1].decode(), record) for record in listed.split(b"\0")[:-1]]
 
 
 def moved(runs: Iterable[RunSummary], folder: Path) -> set[str]:

@@ -15,7 +15,8 @@ from fusion_cli.repository import traces
 from fusion_cli.repository.repository import Repository
 from fusion_cli.runs import follow_up
 from fusion_cli.shipping.commit import Authorship, SelectedCommit
-from fusion_cli.shipping.operations import check_at_rest
+from fusion_cli.shipping.forge import forge_of
+from fusion_cli.shipping.merge import check_clear
 from fusion_cli.shipping.ship import ShipOptions, ask, ship, tell_defects
 from fusion_cli.submit.uploads import upload_base
 from fusion_cli.terminal.live import watch
@@ -26,6 +27,7 @@ from fusion_contracts.text import counted, one_line
 from fusion_lead.service import Lead
 from fusion_lead.views.words import wording
 from fusion_runtime.system.files import fusion_home
+from fusion_workspace import diffs
 
 _REBASES = 3  # for one run in one command, should others keep moving the target
 
@@ -46,12 +48,15 @@ def _counts(child: RunView) -> bool:
     """Whether a rebase is a landing's, and to be gone on from. One that was cut short is made again."""
     if not (child.follow_up and child.follow_up.landing) or child.state == "cancelled":
         return False
+    if child.rejections and not child.selected:  # so is one that failed, once a person has closed it
+        return False
     return child.state != "inconclusive" or bool(child.integration and child.integration.ran)
 
 
 class Landing:
     def __init__(self, args: argparse.Namespace, line: list[RunView]) -> None:
         self._args, self.line = args, line
+        self._options = ShipOptions(args.to, remote=args.remote, target=args.target)
 
     @property
     def head(self) -> RunView:
@@ -86,24 +91,27 @@ class Landing:
             for rebases in range(_REBASES + 1):
                 clone, branch = self._target()
                 if commit := await self._landed(lead, clone):
+                    if commit in traces.undone(clone.git, f"{commit}..{clone.head}"):
+                        raise Conflict(f"{branch} had it as {commit[:12]}, which was reverted. Revert that revert.")
                     return f"already in {branch}, as {commit[:12]}"
                 await self._require_approval(lead, landing=clone.head != self.head.base)
                 if clone.head == self.head.base:
                     return await self._ship(lead, clone)
                 if rebases < _REBASES:
+                    await self._check_target(lead, clone, branch)
                     await self._rebase(lead, asked, clone, config.gate.history)
         raise Conflict(f"{branch} keeps moving. Repeat this command to go on.")
 
     def _target(self) -> tuple[Repository, str]:
-        """The clone as if the target were checked out, and its name. A request is for the branch that it tracks."""
+        """The clone as if the target were checked out, and its name. A request's target is the forge's branch."""
         clone = follow_up.clone_of(self.head, self._args.repo)
         branch = self._args.target or self.head.origin.branch
         if not branch:
             raise BadInput(f"run {self.head.run} did not start on a branch. Name one with --target.")
         refs = [f"refs/heads/{branch}"]
         if self._args.to == "pr":
-            upstream = clone.git.line("for-each-ref", "--format=%(upstream)", refs[0])
-            refs = [upstream, f"refs/remotes/origin/{branch}", *refs]
+            remote, _ = forge_of(clone, self._args.remote, self.head.origin.branch)
+            refs.insert(0, f"refs/remotes/{remote}/{branch}")
         for ref in refs:
             if clone.git.attempt("show-ref", "--verify", "--quiet", ref).returncode == 0:
                 return replace(clone.at(ref), branch=branch), branch
@@ -128,6 +136,8 @@ class Landing:
         if head.state not in ("ready", "shipped"):
             reason = f": {head.reason}" if head.reason else ""
             way = "".join(f"\nTo {step.why}: {step.command}" for step in head.next[:1])
+            if len(self.line) > 1 and not head.selected:
+                way += f"\nTo rebase it afresh, close that run with `fusion reject {head.run}` and repeat this command."
             raise Conflict(f"run {head.run} is {wording.state_word(head)}{one_line(reason)}{way}")
         if any(each.landing or not landing for each in head.approvals):
             return
@@ -160,10 +170,20 @@ class Landing:
         by = client.local_user(follow_up.clone_of(self.head, self._args.repo).root)
         self.line[-1] = await lead.approve(self.head.run, commit, by=by, landing=True)
 
+    async def _check_target(self, lead: client.Client, clone: Repository, branch: str) -> None:
+        """Refuse a rebase that would be paid for in vain."""
+        head = self.head
+        if clone.has_commit(head.base) and not clone.git.line("rev-list", "-1", clone.head, f"^{head.base}", "--"):
+            where = f"the remote's {branch}, as you last fetched it," if self._args.to == "pr" else branch
+            raise Conflict(
+                f"{where} is behind the run's base, {head.base[:12]}. Bring it up to date, and repeat this command. "
+                f"To take the change without those commits: `fusion rebase {head.run} --onto {clone.head[:12]}`"
+            )
+        if self._args.to == "merge":
+            check_clear(clone, branch, {file.path for file in diffs.parse(diffs.decode(await lead.diff(head.run)))})
+
     async def _rebase(self, lead: client.Client, asked: FollowUp, clone: Repository, history: int) -> None:
         head = self.head
-        if self._args.to == "merge" and clone.branch:
-            check_at_rest(clone, clone.branch)  # before anything is paid for
         base, files = clone.pack_base(fusion_home() / "cache", history)
         outcome.warn(*clone.warnings)
         sent = await upload_base(base, files, clone, head.project, lead)
@@ -183,7 +203,7 @@ class Landing:
             self.line[-1] = await watch(lead.follow(head.run))
 
     async def _ship(self, lead: client.Client, clone: Repository) -> str:
-        delivery = await ship(lead, self.head, ShipOptions(self._args.to, repo=clone.root, target=self._args.target))
+        delivery = await ship(lead, self.head, replace(self._options, repo=clone.root))
         assert delivery, "it is approved, so nobody was asked"
         for note in filter(None, (delivery.hooks, delivery.note)):
             outcome.tell(client.with_server(note, self._args.server))

@@ -3,15 +3,21 @@
 import os
 
 from fusion_cli.forges import host_of
+from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.github import GitHub
 from fusion_cli.shipping.gitlab import GitLab, on_gitlab
+from fusion_cli.shipping.push import remote_of
 from fusion_workspace.git.process import Git
 
 Forge = GitHub | GitLab
 
 
-def forge_of(git: Git, remote: str, branch: str | None, *, named: bool) -> Forge:
-    """`remote` has the request's branch, and a person may have `named` it. `branch` is the local one to merge into."""
+def forge_of(repository: Repository, named: str | None, branch: str | None) -> tuple[str, Forge]:
+    """The remote that a request is for, and its forge.
+
+    A person may have `named` the remote that gets the request's branch. `branch` is the local one to merge into.
+    """
+    git, remote = repository.git, remote_of(repository, named)
     address = _address(git, remote)
     kind = GitLab if on_gitlab(address, os.environ) else GitHub
     own = kind(address, os.environ)
@@ -23,8 +29,8 @@ def forge_of(git: Git, remote: str, branch: str | None, *, named: bool) -> Forge
         upstream = kind(theirs, os.environ, fork=own.repository)
         # A private copy of a public project may have an `upstream` too, which must hear nothing of its work.
         if (other == tracked and not named) or own.parent() == upstream.repository.lower():
-            return upstream
-    return own
+            return other, upstream
+    return remote, own
 
 
 def _address(git: Git, remote: str) -> str:

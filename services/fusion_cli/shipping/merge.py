@@ -1,13 +1,16 @@
 """`--to merge`: fast-forwards a local branch that still stands at the base."""
 
 import shlex
+from collections.abc import Collection
 from pathlib import Path
 
 from fusion_cli.repository.git import users_git
+from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.destination import Delivery, Shipping
 from fusion_cli.shipping.operations import check_at_rest
 from fusion_contracts.api.requests import Shipment
 from fusion_contracts.errors import BadInput, Conflict
+from fusion_contracts.text import clip
 from fusion_workspace.git.errors import GitFailed
 
 # Spelled out, because the user's config may ask for a stash or a squash. git overwrites ignored files by default.
@@ -37,10 +40,10 @@ class Merge:
             return Delivery(Shipment("merge", self._target, held), fresh=False)
         order, ref = self._order, f"refs/heads/{self._target}"
         commit = order.version()
-        worktree = order.repository.git.line("for-each-ref", "--format=%(worktreepath)", ref)
+        worktree = _worktree(order.repository, self._target)
         try:
-            if worktree and Path(worktree).is_dir():
-                users_git(Path(worktree)).run(*_FAST_FORWARD, commit)
+            if worktree:
+                users_git(worktree).run(*_FAST_FORWARD, commit)
             else:
                 order.repository.git.run("update-ref", "-m", "fusion ship", ref, commit, order.view.base)
         except GitFailed as error:
@@ -78,3 +81,20 @@ class Merge:
         onto = "" if self._target == view.origin.branch else f" --onto {shlex.quote(self._target)}"
         rebase = f"test the change on the new base with `fusion rebase {view.run}{onto}`, and ship that run"
         return f"{rebase}. `fusion land {view.run}{onto.replace('--onto', '--target', 1)}` does both."
+
+
+def check_clear(repository: Repository, branch: str, paths: Collection[str]) -> None:
+    """Refuse if a change to these paths could not be merged into the branch now."""
+    check_at_rest(repository, branch)
+    worktree = _worktree(repository, branch)
+    if worktree and (edited := [path for path in Repository.open(worktree).uncommitted() if path in paths]):
+        raise Conflict(
+            f"{worktree} has uncommitted changes to {clip(', '.join(edited), 300)}, which this run changes too. "
+            "Commit them, or run `git stash --include-untracked`, and repeat this command."
+        )
+
+
+def _worktree(repository: Repository, branch: str) -> Path | None:
+    """Where the branch is checked out."""
+    path = repository.git.line("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+    return Path(path) if path and Path(path).is_dir() else None

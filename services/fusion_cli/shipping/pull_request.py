@@ -6,7 +6,7 @@ from fusion_cli.shipping.destination import Delivery, Shipping
 from fusion_cli.shipping.forge import forge_of
 from fusion_cli.shipping.github import Pull
 from fusion_cli.shipping.gitlab import GitLab
-from fusion_cli.shipping.push import Push, remote_of
+from fusion_cli.shipping.push import Push
 from fusion_cli.shipping.summary import body, rewritten, title
 from fusion_cli.shipping.template import filled, template
 from fusion_contracts.api.requests import Shipment
@@ -27,8 +27,7 @@ class PullRequest:
     def __init__(self, order: Shipping, relatives: list[RunView]) -> None:
         self._order = order
         self._relatives = relatives  # the other runs of its family, the last to change at the end
-        remote, branch = remote_of(order.repository, order.remote), order.view.origin.branch
-        self._forge = forge_of(order.repository.git, remote, branch, named=bool(order.remote))
+        _, self._forge = forge_of(order.repository, order.remote, order.view.origin.branch)
         self._push = Push(order)
 
     def describe(self) -> str:

@@ -6,7 +6,6 @@ from fusion_cli.client import Client
 from fusion_cli.outcome import tell
 from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.forge import forge_of
-from fusion_cli.shipping.push import remote_of
 from fusion_cli.shipping.ship import relatives
 from fusion_contracts import limits
 from fusion_contracts.api.requests import FollowUp
@@ -25,7 +24,7 @@ async def from_review(
         raise Conflict(f"run {view.run} has no pull or merge request. Open one with `fusion ship {view.run} --to pr`.")
     reviewed, shipment = max(shipped, key=lambda pair: pair[0].updated)
     repository = Repository.open(repo) if repo else _clone(reviewed)
-    forge = forge_of(repository.git, remote_of(repository, remote), reviewed.origin.branch, named=bool(remote))
+    _, forge = forge_of(repository, remote, reviewed.origin.branch)
     branches = dict.fromkeys(f"fusion/{run.run}" for run, _ in shipped)
     pull = next((pull for name in branches for pull in forge.pulls(name) if pull.html_url == shipment.target), None)
     if pull is None:
@@ -39,8 +38,14 @@ async def from_review(
         raise BadInput(
             f"{pull.html_url} has {len(comments)} open comments, and a revision takes {limits.CITATIONS}. Resolve some."
         )
+    text = "\n\n".join(filter(None, [text, *said]))
+    if (size := len(text) + sum(len(each.text) for each in comments)) > limits.FEEDBACK_CHARS:
+        raise BadInput(
+            f"{pull.html_url} has {size:,} characters in open comments, and a revision takes "
+            f"{limits.FEEDBACK_CHARS:,}. Shorten or resolve some."
+        )
     tell(f"Read {counted(len(said) + len(comments), 'comment')} on {pull.html_url}, which holds run {reviewed.run}.")
-    return reviewed.run, FollowUp("revise", text="\n\n".join(filter(None, [text, *said])), comments=comments)
+    return reviewed.run, FollowUp("revise", text=text, comments=comments)
 
 
 def _clone(view: RunView) -> Repository:

@@ -59,6 +59,7 @@ async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery 
     if options.approve is not None:
         check_named(view, selected, options.approve)
     repository = Repository.of_run(view, options.repo)
+    by = local_user(repository.root)
     pack = await client.selected_pack(view.run)
     selection = SelectedCommit(repository, view, pack, options.authorship, verify=options.verify)
     order = Shipping(view, repository, selection, options.remote, options.target)
@@ -69,7 +70,7 @@ async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery 
             tell_defects(view)
         elif not ask(view, selection, destination.describe()):
             return None
-        view = await client.approve(view.run, selected, by=local_user())
+        view = await client.approve(view.run, selected, by=by)
 
     # Filters and hooks may run the entry's code, so they wait for the approval. They may also take minutes.
     selection.check_filters(view.run)
@@ -81,17 +82,17 @@ async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery 
 
     with locked(repository.common_dir / "fusion-ship.lock"):
         # The run may have been rejected during the wait. From here on it cannot be.
-        view = await client.shipping(view.run, selected, by=local_user(), begun=True)
+        view = await client.shipping(view.run, selected, by=by, begun=True)
         try:
             # Made anew, since a relative may have shipped during the wait.
             destination = await _destination(client, options.to, replace(order, view=view))
             delivery = destination.deliver()
         except BaseException:
             with suppress(FusionError):
-                await client.shipping(view.run, selected, by=local_user(), begun=False)
+                await client.shipping(view.run, selected, by=by, begun=False)
             raise
         if delivery.shipment not in view.shipments:
-            await _record(client, view.run, delivery.shipment)
+            await _record(client, view.run, delivery.shipment, by)
     return replace(delivery, hooks=selection.hooks_note) if delivery.fresh else delivery
 
 
@@ -106,9 +107,9 @@ async def relatives(client: Client, view: RunView) -> list[RunView]:
     return sorted(ahead[1:], key=lambda run: run.updated)
 
 
-async def _record(client: Client, run: str, shipment: requests.Shipment) -> None:
+async def _record(client: Client, run: str, shipment: requests.Shipment, by: str) -> None:
     try:
-        await client.shipped(run, shipment, by=local_user())
+        await client.shipped(run, shipment, by=by)
     except FusionError as error:
         again = "" if isinstance(error, Conflict) else " Repeat the command to record it; nothing is done twice."
         message = f"{shipment.commit[:12]} reached {shipment.target}, but the lead did not record that: {error}.{again}"

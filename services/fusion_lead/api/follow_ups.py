@@ -44,9 +44,10 @@ for _kind in _PURPOSES:
 
 @router.post("/land", **operation(RunView, 404, 409, body=FollowUp, status=201))
 async def land(caller: Shipper, view: OwnRun, lead: TheLead, request: Request, idempotency_key: Key = None) -> Response:
-    """Rebase a run that is approved for landing. Other settings than its own take the roles `submit` and `approve`."""
+    """Rebase a run that is approved for landing. Other settings take a caller who may submit, and approve it."""
     asked = structs.replace(await bodies.read(request, FollowUp), kind="rebase", landing=True)
-    if not (caller.may("submit", view.project) and caller.may("approve", view.project)):
+    trusted = caller.may("submit", view.project) and caller.may("approve", view.project)
+    if not trusted or await lead.bars_approval(await lead.load(view.run), caller.name):
         # Or the approval could be carried past a weaker gate or judge.
         base = asked.base and structs.replace(asked.base, private=None)
         asked = FollowUp("rebase", base=base, branch=asked.branch, landing=True)

@@ -144,6 +144,11 @@ def differing(one: bytes, other: bytes) -> list[str]:
     return sorted(path for path in ours | theirs if ours.get(path) != theirs.get(path))
 
 
+def added_to(diff: bytes) -> list[str]:
+    """The paths in which a diff adds lines."""
+    return [file.path for file in parse(decode(diff)) if any(line.kind == "+" for line in file.lines)]
+
+
 def _edits(diff: bytes) -> dict[str, list[object]]:
     """By path: the modes, a binary file's content before and after, and the added and deleted lines in their order."""
     edits: dict[str, list[object]] = {}

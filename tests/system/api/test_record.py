@@ -48,6 +48,19 @@ def test_nobody_approves_a_run_of_a_family_in_which_they_submitted_one(strict):
     assert (listed.run, listed.commit, listed.approvals) == (child.run, child.selected.commit, [approval])
 
 
+def test_a_submitter_cannot_land_an_approval_past_a_weaker_gate(strict):
+    project = strict.project
+    project.env |= {"FUSION_SERVER": strict.url, "FUSION_TOKEN": "payments", "NO_PROXY": "127.0.0.1"}
+    view = project.run()
+    asked = {"commit": view["selected"]["commit"], "landing": True}
+    strict.http("payments-approver", "POST", f"/v1/runs/{view['run']}/approve", json=asked)
+    project.commit({"README": "Main has moved.\n"})
+    (lax := project.folder / "lax.toml").write_text('[gate.checks]\nunit = "true"\n')
+    project.fusion("land", view["run"], "--config", lax)
+    contract = strict.desk.archive.contract(project.show("HEAD")["contract"])
+    assert "tests/check.py" in contract.gate.named_checks()["unit"].run
+
+
 def test_without_a_server_the_record_has_the_git_identity_and_says_that_it_is_unverified(tmp_path):
     project = Project(tmp_path)
     project.env |= {"USER": "cto", "LOGNAME": "cto"}
@@ -55,6 +68,10 @@ def test_without_a_server_the_record_has_the_git_identity_and_says_that_it_is_un
     project.judge("fair")
     project.tournament(candidates=["good"], jury=["fair"])
     view, person = project.run(), "Test <test@example.invalid> (git identity, unverified)"
+    project.env = {name: value for name, value in project.env.items() if not name.startswith("GIT_COMMITTER_")}
+    project.git("config", "user.name", "Test")
+    project.git("config", "user.email", "test@example.invalid")
+    project.repo = tmp_path  # the identity is that of the run's clone, wherever the command is typed
     project.fusion("ship", "last", "--approve", view["selected"]["commit"])
     project.fusion("export", "last", tmp_path / "out")
     said = project.fusion("verify", tmp_path / "out").stdout

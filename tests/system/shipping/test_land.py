@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -147,6 +148,39 @@ def test_a_rebase_that_fails_the_gate_is_set_aside_with_its_way_on_and_not_paid_
         assert " is rejected: " in said and "To " in said and "1 of 2 runs landed" in said
     assert (len(listed(day)), (day.repo / "logo.bin").exists()) == (7, False)
 
+    day.commit({"tests/check.py": ""})
+    day.fusion("reject", re.search(r"`fusion reject (\w+)` and repeat", said)[1])
+    day.fusion("land", day.runs[3]["run"])
+    assert (day.repo / "logo.bin").exists()
+
+
+@pytest.mark.parametrize(
+    ("merged", "status"),
+    [(LOG.format("- Zero.\n- One.\n"), 0), ("- One.\n" + LOG.format("- Zero.\n"), 1)],
+    ids=["in place", "moved"],
+)
+def test_an_approval_does_not_follow_its_lines_to_where_an_integrator_moves_them(day, merged, status):
+    day.commit({"CHANGES.md": LOG.format("- Zero.\n")})
+    day.config = copy.deepcopy(day.config)
+    day.config_file = day.folder / "fusion.toml"
+    day.agent("mender", writes({"CHANGES.md": merged}))
+    said = day.fusion(*command(day.runs[0]), "--config", day.write_config(), status=status).stdout
+    assert ("an agent chose where" in said, (day.repo / "CHANGES.md").read_text() == merged) == (status, not status)
+
+
+def test_no_rebase_is_paid_for_onto_a_target_that_is_behind_or_has_edits_in_the_way(project):
+    run = project.show()
+    project.commit({"README": "Main has moved.\n"})
+    (project.repo / "new.txt").write_text("Mine.\n")
+    assert "uncommitted changes to new.txt" in project.fusion(*command(run), status=1).stdout
+    assert len(listed(project)) == 1
+
+    (project.repo / "new.txt").unlink()
+    rebased = child(project, "rebase")
+    project.git("reset", "-q", "--hard", "HEAD^")
+    assert "main is behind the run's base" in project.fusion(*command(rebased), status=1).stdout
+    assert len(listed(project)) == 2
+
 
 def test_a_carried_approval_falls_with_its_source_and_no_merge_driver_runs(day):
     driven = day.folder / "driven"
@@ -190,8 +224,10 @@ def test_stats_counts_a_change_as_reverted_until_the_revert_is(project):
     project.git("merge", "-q", "--no-ff", "--no-edit", project.branch)
     project.git("revert", "--no-edit", "-m", "1", "HEAD")
     assert "Reverted: 1 of 1 shipped change" in project.fusion("stats").stdout
+    assert "was reverted" in project.fusion("land", "last", status=1).stdout
     project.git("revert", "--no-edit", "HEAD")
     assert (reverted()["count"], reverted()["of"]) == (0, 1)
+    assert "already in main" in project.fusion("land", "last").stdout
 
 
 def test_every_entry_names_its_own_run_and_its_date_even_an_inherited_one(project):
