@@ -9,7 +9,7 @@ from fusion_contracts.api.family import FollowUpKind
 from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.artifacts.trees import Base, Private
 from fusion_contracts.names import Count, Digest, Issue, ObjectId, Token
-from fusion_contracts.settings.config import Budget, Tournament
+from fusion_contracts.settings.config import Amount, Budget, Tournament
 from fusion_contracts.settings.gate import GateSettings
 
 Short = Annotated[str, Meta(max_length=limits.SHORT_CHARS)]
@@ -25,6 +25,14 @@ class GivenEntry(Struct, frozen=True):
     patch: Digest
 
 
+class Options(Struct, frozen=True):
+    """What `fusion run` was given as `--agent`, `--budget` and `--escalate`, for advice to run it again."""
+
+    agents: Annotated[list[Short], Meta(max_length=limits.CANDIDATES)] = []
+    budget: Amount | None = None
+    escalate: bool | None = None
+
+
 class Origin(Struct, frozen=True):
     """Where the submitter's repository was, as a default for `fusion ship`."""
 
@@ -36,6 +44,7 @@ class Origin(Struct, frozen=True):
     patches: Annotated[list[Short], Meta(max_length=limits.CANDIDATES)] = []
     refs: Annotated[list[Short], Meta(max_length=limits.CANDIDATES)] = []
     issue: Issue | None = None  # the task's
+    options: Options = Options()
 
 
 class RunRequest(Struct, frozen=True):

@@ -14,6 +14,7 @@ from fusion_cli.inputs.words import Words, read_words
 from fusion_cli.runs import workplace
 from fusion_cli.runs.shares import Shares
 from fusion_cli.submit.request import Prepared, storable
+from fusion_contracts.api.requests import Options
 from fusion_contracts.api.views import RunView
 from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.errors import BadInput, Broken
@@ -65,6 +66,7 @@ def plan(args: argparse.Namespace, scratch: Path) -> tuple[list[Planned], Config
     if args.draft and not args.server and not place.config.tournament.jury:  # the lead would say so after the draft
         raise BadInput('there is no jury; add `jury = ["NAME"]` under [tournament], with a judge from [judges]')
     options = {"patches": args.patch, "refs": args.ref, "jobs": args.jobs, "project": args.project}
+    asked = Options(args.agent, args.budget, args.escalate)
     for number, (source, each) in enumerate(zip(sources, read, strict=True)):
         (folder := scratch / str(number)).mkdir()
         if isinstance(each, TaskFile):
@@ -80,7 +82,8 @@ def plan(args: argparse.Namespace, scratch: Path) -> tuple[list[Planned], Config
             planned.append(
                 Planned(each.name, place.prepare(_as_asked(task, args), each.hidden, folder, **options), each)
             )
-        planned[-1].amend(candidates=args.agent)
+        origin = planned[-1].prepared.request.origin
+        planned[-1].amend(candidates=args.agent, origin=structs.replace(origin, options=asked))
     place.warn([*sources, *args.patch], [each.hidden for each in read])
     return planned, place.config
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import structs
 
 from fusion_contracts import limits
-from fusion_contracts.api.requests import RunRequest
+from fusion_contracts.api.requests import Options, RunRequest
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.trees import Private, Provenance
 from fusion_contracts.errors import BadInput, Forbidden
@@ -117,7 +117,7 @@ def spec_of(
 
 def _request_digest(request: RunRequest) -> str:
     """What tells whether a request that reuses an idempotency key is the one that started the run."""
-    origin = structs.replace(request.origin, task=None, patches=[], refs=[])  # it is their content that counts
+    origin = structs.replace(request.origin, task=None, patches=[], refs=[], options=Options())  # their effect counts
     base = structs.replace(request.base, pack="", earlier=())  # the same commit may come as another difference
     return digest_of(msgspec.json.encode(structs.replace(request, origin=origin, base=base)))
 

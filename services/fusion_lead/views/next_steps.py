@@ -100,8 +100,9 @@ class _Adviser:
             return "run it again, once the gate's `setup` and checks work on the base"
         if self.run.state == "cancelled":
             return "run it again"
+        budget = "--budget" if self.run.spec.origin.options.budget else "[budget]"
         causes = {
-            "with a larger [budget]": self.run.overrun,
+            f"with a larger {budget}": self.run.overrun,
             "once the agents can work": "error" in statuses,
             "with a task that leaves protected paths alone": "tampered" in statuses,
             "with a task that answers the agents' objection": "declined" in statuses,
@@ -209,7 +210,12 @@ class _Adviser:
         config = None if origin.config == f"{origin.path}/fusion.toml" else origin.config
         named = [("--repo", origin.path), ("--config", config), ("--project", project)]
         named += [*(("--patch", path) for path in origin.patches), *(("--ref", ref) for ref in origin.refs)]
+        options = origin.options
+        named += [("--agent", name) for name in options.agents]
+        named += [("--budget", f"{options.budget:.15g}" if options.budget else None)]
         flags = [word for flag, value in named if value for word in _flag(flag, value)]
+        if options.escalate is not None:
+            flags.append("--escalate" if options.escalate else "--no-escalate")
         known = origin.task if origin.task and origin.task.startswith("/") else None
         command = shlex.join(["fusion", "run", known or "TASK.md", *flags])
         return NextStep(kind="run", command=command, why=why if known else f"{why} (TASK.md is the task's file)")
