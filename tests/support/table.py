@@ -169,7 +169,8 @@ class Probing(Table):
             for entry, severity in severities.items()
             if severity and seat in self.citing
         ]
-        return structs.replace(super().vote(turn, seat), findings=findings)
+        vote = super().vote(turn, seat)
+        return vote and structs.replace(vote, findings=findings)
 
     @property
     def paid_at_qa(self):

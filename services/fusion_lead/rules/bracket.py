@@ -41,6 +41,15 @@ def broken_base(run: Run) -> ev.RunEnded | None:
 
 
 def after(run: Run, round_: Round) -> ev.Decision:
+    """What follows the round. A run that has escalated never ends with less than its first agent alone had made."""
+    decision = _after(run, round_)
+    if isinstance(decision, ev.RunEnded) and not decision.selected and (first := escalation.fallback(run)):
+        reason = f"the first agent's entry passed QA, and the rest of the run selected nothing: {decision.reason}"
+        return ev.RunEnded("ready", reason, first)
+    return decision
+
+
+def _after(run: Run, round_: Round) -> ev.Decision:
     if run.is_opening(round_):
         return _after_opening(run, round_)
     match round_.stage:

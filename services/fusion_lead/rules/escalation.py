@@ -2,6 +2,7 @@
 
 from fusion_contracts.log.events import EscalationDecided
 from fusion_contracts.text import counted
+from fusion_lead.rules import closing
 from fusion_lead.rules.state import Round, Run
 
 
@@ -27,6 +28,24 @@ def decide(run: Run) -> EscalationDecided:
 def was_enough(run: Run) -> bool:
     """Whether the run stayed with one agent on its entry's merits, and not for want of money or rivals."""
     return bool(run.escalation and not run.escalation.goes_on) and not _has_shown_fault(run.rounds[-1])
+
+
+def fallback(run: Run) -> str | None:
+    """The first agent's entry, if it passed QA and nothing since has ruled it out."""
+    entry = next(iter(run.rounds[0].gates), None) if run.escalation else None
+    if entry is None or not run.passed_qa(entry):
+        return None
+    return None if any(_rules_out(run, round_, entry) for round_ in run.rounds) else entry
+
+
+def _rules_out(run: Run, round_: Round, entry: str) -> bool:
+    if entry in round_.gates and round_.gates[entry].status in ("failed", "tampered"):
+        return True
+    if round_.tally is None or entry not in (round_.seated or ()):
+        return False
+    if round_.tally.quorum:
+        return entry not in round_.tally.eligible
+    return closing.has_shown_high(run, round_, entry)
 
 
 def _before_qa(round_: Round) -> str:

@@ -30,6 +30,7 @@ def timing_of(run: Run) -> Timing:
                 orders[order.job], began[order.job] = order, clock
             case ev.JobStarted(job):
                 began[job] = clock
-            case ev.EntrySubmitted(job):
-                timing.seats[orders[job].round, orders[job].seat] = round(clock - began[job], 3)
+            case ev.EntrySubmitted(job, submission):
+                shown_in = run.entries[submission.entry].round  # a first agent's entry may have moved on to pass 1
+                timing.seats[shown_in, orders[job].seat] = round(clock - began[job], 3)
     return timing

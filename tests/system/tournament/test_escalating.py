@@ -28,3 +28,32 @@ def test_a_run_goes_on_only_if_its_first_agent_falls_short_and_stats_count_that_
     assert counts == {"good": (2, 2, 2), "sloppy": (1, 1, 0)}
     assert [it["known_usd"] for it in stats["agents"] + stats["judges"] + stats["projects"]] == [0.5, 0.25, 0.4, 1.15]
     assert "need one" in project.fusion(*project.run_args("--escalate", "--ref", "main"), status=2).stderr
+
+
+def test_an_entry_that_passed_qa_is_ready_and_verifies_although_the_jury_is_down(project):
+    project.agent("first", writes({"calc.py": FIXED}))
+    project.agent("second", writes({"calc.py": FIXED + "# extra\n"}))
+    doubts = """
+        inquire(probes=[{"run": "echo rare"}])
+        def disproof(entry):
+            probe = packet["answers"][0]["probes"][0]["id"]
+            return [{"path": "calc.py", "line": 2, "severity": "medium", "probe": probe, "text": "A rare fault."}]
+        meets = lambda entry, criterion: True
+    """
+    project.judge("prober", doubts)
+    project.judge("down", "sys.exit(1)")
+    project.tournament(candidates=["first", "second"], jury=["down"], qa="prober")
+    view = project.run("--escalate")
+    assert (selected_authors(view), view["escalation"]["went_on"]) == (["first"], True)
+    assert "no quorum" in view["reason"]
+    assert [defect["severity"] for defect in view["known_defects"]] == ["medium"]
+    project.fusion("export", "last", project.folder / "out")
+    project.fusion("verify", project.folder / "out")
+
+
+def test_the_advice_to_run_it_again_keeps_the_flags(project):
+    project.agent("idle", "")
+    project.judge("fair")
+    project.tournament(jury=["fair"])
+    flags = "--agent idle --agent idle --budget 2.5 --no-escalate"
+    assert project.run(*flags.split(), status=1)["next"][0]["command"].endswith(flags)

@@ -8,6 +8,7 @@ from fusion_lead.rules import budget
 from fusion_lead.rules.fold import replay
 from fusion_lead.views import reading
 from fusion_lead.views.timeline import timeline
+from fusion_lead.views.timing import timing_of
 from support.lottery import Lottery
 from support.table import Probing, Table, spec_for
 
@@ -80,6 +81,29 @@ def test_a_spent_budget_keeps_the_entry_that_passed():
     table = small(budget=Budget(usd=1))
     table.defects = {"a": "medium"}
     assert (table.play().state, table.stages) == ("ready", ["pass1", "qa"])
+
+
+@pytest.mark.parametrize("trouble", ["no quorum", "broken gate", "no verdict on the winner", "no second QA"])
+def test_trouble_in_the_field_leaves_the_first_entry_that_passed_qa(trouble):
+    table = small(budget=Budget(usd=3))
+    table.defects, table.taste = {("a", "qa"): "medium"}, ["c"]
+    table.play(until=lambda: table.run.escalation)
+    table.absent = {"no quorum": {("pass1", 0), ("pass1", 1)}, "no verdict on the winner": {("qa", 0)}}.get(trouble, ())
+    table.gates = dict.fromkeys("abc", "error") if trouble == "broken gate" else {}
+    table.unmet = {("c", "qa"): ["C1"]}
+    assert (table.play().state, table.selected) == ("ready", "a")
+    assert (table.run.first_jury.number, 0) in timing_of(table.run).seats
+
+
+@pytest.mark.parametrize("against", ["gate", "jury", "probe"])
+def test_a_first_entry_that_the_field_rules_out_is_not_fallen_back_on(against):
+    table = small(integrators=())
+    table.defects = {("a", "qa"): "medium", ("a", "pass1"): "high" if against == "probe" else None}
+    table.play(until=lambda: table.run.escalation)
+    table.absent = set() if against == "jury" else {("pass1", 0), ("pass1", 1)}
+    table.gates = {"a": "failed"} if against == "gate" else {}
+    table.unmet = {tree: ["C1"] for tree in "abc"}
+    assert table.play().selected is None
 
 
 def test_while_sealed_nothing_names_the_first_agents_entry():
