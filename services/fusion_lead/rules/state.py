@@ -172,7 +172,7 @@ class Run:
     @property
     def closed(self) -> bool:
         """Whether it will never be shipped, or has been."""
-        return self.state not in ("running", "ready")
+        return self.unsealed and (self.state != "ready" or self.spec.backtest)
 
     @property
     def ended(self) -> float | None:

@@ -10,6 +10,8 @@ from fusion_runtime.store import Store
 
 Artifact = tuple[Bucket, str]
 
+_SCORING = 7 * 86400  # seconds in which an interrupted backtest can still fetch a run's entries, to score them
+
 
 class Sweep:
     """One collection. Runs share artifacts by content, so every run is added before anything is freed."""
@@ -41,6 +43,8 @@ class Sweep:
             # Its workers may have stored the same tree as a closed run's loser, and not told the lead yet.
             self._busy_bases.add(base.commit)
         settled = run.state == "shipped" or run.dismissed  # until a person decides, any entry may be wanted
+        if run.spec.backtest and run.closed and run.updated < time.time() - _SCORING:
+            settled = True  # nobody decides on it
         if not (expired or (settled and ours)):
             self._kept |= held
             return
