@@ -20,7 +20,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from benchmarks.corpus import print_table
 from fusion_cli.backtest.commits import Commits
 from fusion_cli.repository.git import users_git
-from fusion_contracts.settings.gate import GateSettings
+from fusion_contracts.settings.gate import DEFAULT_PROTECTED, GateSettings
+from fusion_gate.patterns import matcher
 from support.project import CLI, Project
 
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q -o addopts= --junitxml=unit.xml"
@@ -37,7 +38,9 @@ if os.environ["FUSION_ROLE"] == "drafter":
     report.update(title="Make the change", criteria=["It is made."])
 else:
     base = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
-    subprocess.run(["git", "apply", f"{FIXES}/{base}"], check=True)
+    unlocked = json.loads(re.search(r'"unlock": (.*),', brief["contract"])[1])
+    locked = [path for path in json.loads(Path(FIXES, f"{base}.json").read_text()) if f"/{path}" not in unlocked]
+    subprocess.run(["git", "apply", *(f"--exclude={path}" for path in locked), f"{FIXES}/{base}"], check=True)
 """
 
 
@@ -53,12 +56,14 @@ def finding(project, repository, count):
 
 
 def write_fixes(repository, tasks, folder):
-    """Each commit without its tests, as a patch that is named for its parent."""
+    """Each commit as a patch that is named for its parent, with the paths that an entry must leave unless unlocked."""
     git = users_git(repository)
     commits = Commits(git, GateSettings())
     for commit in commits.named(tasks):
-        paths = [path for path in commits.edits(commit.parent, commit.id) if not commits.is_test(path)]
-        (folder / commit.parent).write_bytes(git.run("diff", "--binary", commit.parent, commit.id, "--", *paths))
+        paths = commits.edits(commit.parent, commit.id)
+        locked = [path for path in paths if commits.is_test(path) or matcher(DEFAULT_PROTECTED)(path)]
+        (folder / commit.parent).write_bytes(git.run("diff", "--binary", "--no-renames", commit.parent, commit.id))
+        (folder / f"{commit.parent}.json").write_text(json.dumps(locked))
 
 
 def main():

@@ -84,14 +84,14 @@ class Commits:
         grep = ("-c", "submodule.recurse=false", "grep", "-qwF", "-f", "-", commit, "--")
         return self.git.attempt(*grep, stdin=text.encode()).returncode == 0
 
-    def with_tests_of(self, commit: Commit, tree: str) -> str:
+    def with_tests_of(self, commit: str, tree: str) -> str:
         """The tree, with all its tests exactly as the commit has them."""
-        tests = {path: leaf for path, leaf in self.edits(tree, commit.id).items() if self.is_test(path)}
+        tests = {path: leaf for path, leaf in self.edits(tree, commit).items() if self.is_test(path)}
         # The person's settings would run a hook, or write a part of the index into their repository.
         plain = ("-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=")
         with TemporaryDirectory(prefix="fusion-index-") as scratch:
             git = self.git.using(GIT_INDEX_FILE=Path(scratch, "index"))
             git.run(*plain, "read-tree", tree)
-            edits = objects.index_info(tests, objects.algorithm_of(commit.id))
+            edits = objects.index_info(tests, objects.algorithm_of(commit))
             git.run(*plain, "update-index", "-z", "--index-info", stdin=edits)
             return git.line(*plain, "write-tree")

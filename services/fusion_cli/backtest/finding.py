@@ -15,6 +15,7 @@ class Finding(Struct, frozen=True):
     skipped: str = ""  # why the commit makes no task
     required: Tests = {}  # what passes after the commit, every time. An entry has to pass it all
     turned: list[str] = []  # those of them that never pass before it
+    outdated: list[str] = []  # the old test files that a right entry may have to change, as the commit did
     lasting: bool = True  # False if this machine may be the cause, so that it is tried again next time
 
 
@@ -48,7 +49,16 @@ def _by_running(commit: Commit, parent: str, commits: Commits, tester: Tester) -
     turned = set(_turned(required, before)).intersection(_turned(required, tester.run(commit, parent)))
     if not turned:
         return Finding("its tests are flaky")
-    return Finding(required=required, turned=sorted(turned))
+    return Finding(required=required, turned=sorted(turned), outdated=_outdated(commit, after, commits, tester))
+
+
+def _outdated(commit: Commit, after: Results, commits: Commits, tester: Tester) -> list[str]:
+    """A file that only grew may have gained a test or a line of what is expected. Running the old tests tells which."""
+    old = [file for file in commits.change(commit).tests if file.status != "A"]
+    rewritten = [file for file in old if any(line.kind == "-" for line in file.lines)]
+    if rewritten != old and _failing(tester.run(commit, commit.id, tests_of=commit.parent)) - _failing(after):
+        rewritten = old
+    return [file.path for file in rewritten]
 
 
 def solves(tree: str, commit: Commit, finding: Finding, tester: Tester) -> bool:
@@ -66,6 +76,10 @@ def solves(tree: str, commit: Commit, finding: Finding, tester: Tester) -> bool:
 
 def _passing(results: Results) -> Tests:
     return {check: having(cases, "passed") for check, cases in results.cases.items()}
+
+
+def _failing(results: Results) -> set[tuple[str, str]]:
+    return {(check, name) for check, cases in results.cases.items() for name in having(cases, "failed")}
 
 
 def _passed(tests: Tests, results: Results) -> Tests:

@@ -55,6 +55,15 @@ class Found:
     def usages(self) -> list[Usage]:
         return [*self.drafting.usages, *self.playing.usages()]
 
+    @property
+    def is_paid(self) -> bool:
+        """A run in which no agent got to work is played again: what was in the way may have been mended since."""
+        return self.playing.view is not None and _has_worked(self.playing.view)
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.playing.run is not None and self.playing.view is None
+
 
 class Replay:
     def __init__(
@@ -85,7 +94,7 @@ class Replay:
             self.found.append(Found(commit, finding, drafting or Drafting(), playing or Playing()))
 
     def _finding(self, commit: Commit) -> Finding:
-        if kept := self._findings.read(commit.id, Finding):
+        if commit.parent and (kept := self._findings.read(commit.id, Finding)):  # a shallow clone may lack it
             return kept
         try:
             finding = examine(commit, self._commits, self._tester)
@@ -97,30 +106,27 @@ class Replay:
 
     def play(self) -> list[Played]:
         """The tasks that have a result. Each other one joins `skipped`."""
-        self._began, played, inconclusive = time.monotonic(), [], 0
-        for number, found in enumerate(self.found, 1):
+        self._began, played, inconclusive = time.monotonic(), {}, 0
+        # What is left of the budget is not known until an interrupted run has ended.
+        for number, found in enumerate(sorted(self.found, key=lambda each: not each.is_interrupted), 1):
             outcome.tell(f"\ntask {number} of {len(self.found)}  {found.commit.id[:10]}  {found.commit.title}")
             try:
-                if self._needs_a_run(found):
+                if not found.is_paid:
                     view = self._pay(found)
                     inconclusive = inconclusive + 1 if view.state == "inconclusive" else 0
                     if inconclusive == _INCONCLUSIVE:
                         self.trouble = FusionError(f"two runs in a row were inconclusive: {one_line(view.reason)}")
-                played.append(self._scored(found))
+                played[found.commit] = self._scored(found)
             except Skipped as why:
                 self.skipped[found.commit] = str(why)
                 outcome.tell(f"skipped: {why}")
-        return played
-
-    def _needs_a_run(self, found: Found) -> bool:
-        view = found.playing.view
-        if view and not _has_worked(view):  # what was in the way may have been mended since
-            found.playing = Playing(lost=found.playing.usages())
-        return found.playing.view is None
+        return [played[found.commit] for found in self.found if found.commit in played]
 
     def _pay(self, found: Found) -> RunView:
         if self.trouble:
             raise Skipped("it was not started, after trouble with an earlier task")
+        if found.playing.view:
+            found.playing = Playing(lost=found.playing.usages())
         playing = found.playing
         try:
             task = found.drafting.task or self._draft(found)
@@ -167,7 +173,14 @@ class Replay:
             with self.prepared(commit, UNDRAFTED) as prepared:
                 asked = DraftRequest(text, prepared.request.base, config.gate, agent, self._project, backtest=True)
                 key = f"{drafting.key}-{name_of(len(drafting.usages), agent, config.gate)}"
-                draft = asyncio.run(drafter.ask(asked, prepared, config, self._server, key=key, sandbox=self._sandbox))
+                asking = drafter.ask(asked, prepared, config, self._server, key=key, sandbox=self._sandbox)
+                try:
+                    draft = asyncio.run(asking)
+                except KeyboardInterrupt:
+                    if not self._server:  # where it goes on. Here it is lost, at a cost that is not known
+                        drafting.usages.append(Usage())
+                        self._drafts.write(commit.id, drafting)
+                    raise
             drafting.usages.append(draft.usage)
             if draft.answer:
                 try:

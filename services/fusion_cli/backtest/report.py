@@ -163,7 +163,8 @@ def _advice(strategies: list[Strategy], played: Sequence[Played], tournament: To
     if seats.qa:
         settings["qa"] = seats.qa
     if name not in TEAMS:
-        settings["candidates"] = [next(agent for agent in seats.candidates if name_alone(agent) == name)]
+        agents = (one.author for task in played for one, _ in candidates(task.view))
+        settings["candidates"] = [next(agent for agent in agents if name_alone(agent) == name)]
     if name in ("escalate", "tournament"):
         settings |= {"integrate": seats.integrate, "repairs": seats.repairs}
     else:

@@ -1,6 +1,6 @@
 """What each strategy would have handed in, read from one full run."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
 from fusion_cli.backtest.commits import Commit
@@ -68,19 +68,32 @@ def attempts_of(view: RunView, solved: set[str]) -> dict[str, Attempt]:
     for one, entry in seats:
         if entry.status != "error":
             attempts.setdefault(name_alone(one.author), attempt(entry.id, one.usage, one.seconds))
-    whole = total(view.usage.values())
-    if view.state in ("ready", "rejected"):
+    whole = _cost(view, range(len(view.rounds)))
+    if _is_decided(view):
         jury = next((jury for jury in view.juries if jury.stage == "pass1"), None)
         tournament = attempt(view.selected.entry if view.selected else None, whole, view.elapsed)
         one, entry = seats[0]
         if one.seat == 0 and entry.status != "error":
             attempts["escalate"] = _escalated(view, jury, entry, attempts[name_alone(one.author)], tournament)
-        pass1 = total([view.usage["candidates"], *(ballot.usage for ballot in (jury.ballots if jury else ()))])
-        attempts["jury"] = attempt(jury.winner if jury else None, pass1, view.rounds[0].seconds)
+        attempts["jury"] = attempt(jury.winner if jury else None, _cost(view, [0]), view.rounds[0].seconds)
         attempts["tournament"] = tournament
     smallest = min(sorted(solved), key=lambda entry: entries[entry].changed_lines, default=None)
     attempts["best"] = attempt(smallest, whole, view.elapsed)
     return attempts
+
+
+def _cost(view: RunView, rounds: Container[int]) -> Usage:
+    """That of these rounds' seats. A try that was lost, as to Ctrl-C, is no strategy's cost."""
+    agents = (one.usage for entry in view.entries if entry.round in rounds for one in entry.submissions)
+    judges = (ballot.usage for jury in view.juries if jury.round in rounds for ballot in jury.ballots)
+    return total([*agents, *judges])
+
+
+def _is_decided(view: RunView) -> bool:
+    """Whether the judges did their part. A run that lacked an agent counts if it selects, so also if it does not."""
+    if view.state == "inconclusive":
+        return view.rounds[0].seconds is not None and all(jury.quorum for jury in view.juries)
+    return view.state != "cancelled"
 
 
 def _escalated(view: RunView, jury: JuryView | None, entry: EntryView, alone: Attempt, field: Attempt) -> Attempt:

@@ -38,9 +38,8 @@ def task_of(draft: DraftView, commit: Commit, finding: Finding, commits: Commits
     task = parse_task(task_file(draft.answer, Words("", ""), draft.agent), Path("the draft")).task
     if secret := _given_away(task, commit, change, finding, commits):
         raise BadInput(f"it gives the tests away, with {clip(secret, 100)!r}")
-    # A right entry has to change these too. The drafter's own paths are dropped, since they could name a new test.
-    rewritten = [file.path for file in change.tests if any(line.kind == "-" for line in file.lines)]
-    unlock = ["/" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in rewritten]
+    # The drafter's own paths are dropped, since they could name a new test.
+    unlock = ["/" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in finding.outdated]
     return structs.replace(task, tier="high", escalate=False, scope=[], unlock=unlock)
 
 

@@ -59,10 +59,10 @@ class Tester:
         self._store = FolderStore(self._folder / "store")
         self._job: GateEntry | None = None  # on the present base
 
-    def run(self, commit: Commit, tree: str) -> Results:
-        """The results of a tree that is near this commit, with the commit's tests."""
+    def run(self, commit: Commit, tree: str, *, tests_of: str | None = None) -> Results:
+        """The results of a tree that is near this commit, with the commit's tests or those of another."""
         job = self._job_near(commit)
-        entry = self._snapshot(self._commits.with_tests_of(commit, tree), job.base)
+        entry = self._snapshot(self._commits.with_tests_of(tests_of or commit.id, tree), job.base)
         results = self._check(job, entry)
         if entry:
             self._store.remove("trees", entry.pack)

@@ -1,7 +1,6 @@
 """The report in words and tables, which the terminal and the page both show."""
 
 from fusion_cli.backtest.report import Report, Strategy
-from fusion_cli.backtest.strategies import TEAMS
 from fusion_cli.terminal.layout import columns, quoted
 from fusion_contracts.api.reports import Rate
 from fusion_contracts.text import counted
@@ -55,9 +54,10 @@ def conclusion(report: Report) -> list[str]:
         return ["No strategy solved a task, so the figures support no [tournament]."]
     name = report.advice.strategy
     chosen = next(each for each in report.strategies if each.name == name)
-    why = "solved the most" if chosen.usd is None else "is the cheapest of those that solved the most"
+    priced = all(each.usd is not None for each in report.strategies if each.solved == chosen.solved)
+    why = "is the cheapest of those that solved the most" if priced else "solved the most, or as many as any other"
     lines = [f"{quoted(name, 40)} {why}."]
-    if name not in TEAMS:
+    if name not in ("escalate", "tournament"):  # whose cost has QA in it
         lines[0] += " In Fusion it also pays for one judge's verdict a task."
     rivals: dict[bool, list[str]] = {True: [], False: []}
     for pair in report.comparisons:

@@ -125,7 +125,7 @@ def _write(report: Report, folder: Path) -> None:
 
 
 def _print_estimate(replay: Replay, config: Config, args: argparse.Namespace) -> int:
-    left = [found for found in replay.found if found.playing.view is None]
+    left = [found for found in replay.found if not found.is_paid]
     whole = Estimate()
     if left:
         with replay.prepared(left[0].commit, structs.replace(workplace.UNDRAFTED, escalate=False)) as prepared:
@@ -135,10 +135,7 @@ def _print_estimate(replay: Replay, config: Config, args: argparse.Namespace) ->
         one_run, one_draft = estimate.of_run(request, models, past), estimate.of_draft(request, models, past)
         whole = sum((one_run if found.drafting.task else one_run + one_draft for found in left), whole)
     if args.json:
-        tasks = [
-            {"commit": it.commit.id, "title": it.commit.title, "paid": it.playing.view is not None}
-            for it in replay.found
-        ]
+        tasks = [{"commit": it.commit.id, "title": it.commit.title, "paid": it.is_paid} for it in replay.found]
         skipped = [{"commit": it.id, "title": it.title, "reason": why} for it, why in replay.skipped.items()]
         outcome.print_json({**structs.asdict(whole), "budget": config.budget.usd, "tasks": tasks, "skipped": skipped})
         return 0

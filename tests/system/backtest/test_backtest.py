@@ -4,12 +4,16 @@ import json
 import random
 import signal
 import sys
+import time
 from contextlib import ExitStack, closing
 
 import pytest
 
+from fusion_lead.storage.gc import Sweep
+from fusion_runtime.store.folder import FolderStore
 from support.hosted import HostedLead
 from support.project import BROKEN, FIXED, Project, until, writes
+from support.table import Table, spec_for
 
 DRAFTS = """
 if os.environ["FUSION_ROLE"] == "drafter":
@@ -83,6 +87,41 @@ def test_a_task_is_a_commit_whose_tests_fail_before_it_and_pass_after_it_every_t
     assert project.fusion("list", "--backtests", "--json").stdout.strip() == "[]"
     # Neither the test that is always red nor the real fix's own doctest is asked of an entry.
     assert solved(backtest(project, merge)).items() >= {"able": 1, "cheat": 0, "best": 1}.items()
+
+
+def test_the_tournament_may_update_an_outdated_test_and_is_not_excused_a_miss_by_a_broken_agent(project):
+    names = "import calc\nassert [name for name in dir(calc) if name[0] != '_'] == [\n    'add',\n{}]\n"
+    commit(project, {"calc.py": FIXED, "tests/names.py": names.format("")})
+    updated = {"calc.py": FIXED + DOUBLE, "tests/names.py": names.format("    'double',\n")}
+    outdates = commit(project, updated | {"tests/doubles.py": DOUBLES})
+    tripled = {"calc.py": FIXED + DOUBLE + "_THREE = 3\n", "tests/doubles.py": DOUBLES + "from calc import _THREE\n"}
+    only_adds = commit(project, tripled)
+    project.config["gate"]["checks"] = {"unit": EACH_FILE}
+    project.agent("able", DRAFTS + writes(updated))  # which changes nothing in the later task
+    project.config["agents"]["absent"] = {"kind": "command", "command": ["no-such-program"]}
+    project.judge("fair")
+    project.tournament(candidates=["able", "absent"], jury=["fair"])
+
+    report = backtest(project, only_adds, outdates)
+    figures = {row["name"]: (row["solved"], row["of"]) for row in report["strategies"]}
+    assert figures == dict.fromkeys(["able", "escalate", "jury", "tournament", "best"], (1, 2))
+    for task, unlocked in zip(report["tasks"], ("[]", '["/tests/names.py"]'), strict=True):
+        project.fusion("export", task["run"], folder := project.folder / task["run"])
+        assert f'"unlock": {unlocked}' in (folder / "dod.lock.md").read_text()
+
+
+@pytest.mark.parametrize(("days", "retention", "freed"), [(6, None, 0), (8, None, 1), (2, 1, 1)])
+def test_gc_frees_a_ready_runs_losers_once_there_has_been_time_to_score_them(tmp_path, days, retention, freed):
+    store = FolderStore(tmp_path)
+
+    class Storing(Table):
+        def produced(self, tree, **details):
+            return super().produced(tree, diff=store.put("records", tree.encode()), **details)
+
+    table, sweep = Storing(spec_for(backtest=True)), Sweep(None, retention)
+    table.now = time.time() - days * 86400
+    sweep.add(table.play())
+    assert (table.run.state, sweep.free(store).artifacts) == ("ready", freed)
 
 
 SPY = """
@@ -190,9 +229,13 @@ def test_one_budget_holds_through_ctrl_c_and_nothing_is_paid_for_twice(project, 
 
     report = backtest(project, "--budget", "0.6")
     assert (len(report["tasks"]), report["known_usd"]) == (1, 0.7)  # a draft, an agent, and two verdicts
+    assert [row["usd"] for row in report["strategies"] if row["name"] == "tournament"] == [0.45]  # with no lost try
     assert "the budget was spent" in [skip["reason"] for skip in report["skipped"]]
     assert (switchboard.calls["drafter"], switchboard.calls["candidate"]) == (1, 1)
 
     report, calls = backtest(project, "--budget", "5"), switchboard.calls.copy()
     assert (solved(report)["tournament"], calls["drafter"], calls["candidate"]) == (2, 2, 2)
     assert (backtest(project, "--budget", "0.01"), switchboard.calls) == (report, calls)
+
+    project.git("clone", "-q", "--depth=2", project.repo.as_uri(), project.folder / "shallow")
+    assert len(backtest(project, "--repo", project.folder / "shallow")["tasks"]) == 1
