@@ -124,7 +124,11 @@ def _labels(text: str) -> set[str]:
 def _titles(case: str) -> list[str]:
     """What a file may call a case, longest first: runners put the names of its suites in front."""
     words = title(case).split(" ")
-    return [*(" ".join(words[start:]) for start in range(len(words))), identifier(case)]
+    titles = [" ".join(words[start:]) for start in range(len(words))]
+    titles.insert(1, titles[0].lstrip(":"))  # the name of its suite may end in a colon
+    if number := re.search(r" #\d+$", case):  # our mark of a repeat, or its own, as in "issue #24"
+        titles = [form for each in titles for form in (each + number[0], each)]
+    return [*titles, identifier(case)]
 
 
 def _depth(line: str) -> int:
