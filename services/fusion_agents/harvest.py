@@ -1,7 +1,9 @@
 """What an agent left, as a result: its tree, how it ended, and what it said, with no secret in any of them."""
 
 import re
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_agents.presets import PRESETS
 from fusion_agents.program import ending
@@ -27,8 +29,7 @@ from fusion_workspace.project.workdir import Workdir
 _LEFT_OUT = 50  # folders that a result names
 
 
-@dataclass(frozen=True)
-class Ran:
+class Ran(Struct, frozen=True):
     """An agent's run that is over."""
 
     mark: Mark  # the checkout before it began

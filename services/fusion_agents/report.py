@@ -3,11 +3,11 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from fusion_agents.program.untrusted import Unreadable, read_file
 from fusion_contracts import limits
@@ -26,15 +26,14 @@ _TRIES = 8
 _OPENING = re.compile(r"^[ *`]*FUSION_REPORT[*:`\s]*(?:json\s*)?(\{)", re.MULTILINE)
 
 
-@dataclass
-class Filed:
+class Filed(Struct):
     """A report as it was read. Its texts are whole, so that a secret in them can still be found."""
 
     text: str = ""
-    dispositions: list[Disposition] = field(default_factory=list)
+    dispositions: list[Disposition] = []
     declined: str | None = None
     usage: Usage | None = None
-    problems: list[str] = field(default_factory=list)
+    problems: list[str] = []
 
     @property
     def texts(self) -> list[str]:

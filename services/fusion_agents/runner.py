@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_agents.harvest import Harvest, Ran
 from fusion_agents.instructions.probe_scripts import ProbeScripts
@@ -68,7 +67,7 @@ def run_agent(
         cause = error.cause if isinstance(error, CannotStart) else "not_started"
         produced = Produced(job.ticket, "error", reason=reason, usage=total(context.spent), cause=cause)
     # Without the last reading, the lead would add the one before to the usage.
-    return structs.replace(produced, metered=context.meter.reading())
+    return replace(produced, metered=context.meter.reading())
 
 
 class _Attempt:

@@ -6,7 +6,6 @@ only chooses between the forges, so it cannot draw a token to itself.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from itertools import count
 from types import GenericAlias
 from typing import Any, TypeVar
@@ -15,6 +14,7 @@ from urllib.parse import urlsplit
 import httpx2
 import msgspec
 
+from fusion_contracts.confidential import Confidential
 from fusion_contracts.errors import BadInput, Unavailable
 from fusion_contracts.text import clip, one_line
 
@@ -27,14 +27,13 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HOST = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?([^/:]+)[:/]")
 
 
-@dataclass(frozen=True)
-class Api:
+class Api(Confidential, frozen=True):
     name: str
     url: str
     setting: str  # the variable that moves `url`
     named: bool  # whether it did
-    token: str = field(repr=False)  # empty without one
-    headers: Mapping[str, str] = field(default_factory=dict)
+    token: str  # empty without one
+    headers: Mapping[str, str] = {}
 
     def call(self, method: str, path: str, shape: type[T], *, about: str, fixes: Mapping[int, str], **sent: Any) -> T:
         """The answer, as `shape`. An error names `about`, and the fix for its status."""

@@ -5,16 +5,16 @@ import os
 import posixpath
 import stat
 import tarfile
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from fusion_contracts.errors import CorruptArtifact
 from fusion_runtime.system.files import remove_tree
 from fusion_workspace.git.paths import is_plain, make_way, reachable, remove_inside
 
 
-@dataclass(frozen=True)
-class File:
+class File(Struct, frozen=True):
     data: bytes  # of a link, its target
     executable: bool = False
     link: bool = False

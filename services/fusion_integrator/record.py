@@ -1,10 +1,10 @@
 """The part of a brief that its prompt prints: what is new to this round. The brief's file keeps the rest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.briefs import Brief, BriefGraft, ContextPayload, EntryRecord
 from fusion_contracts.artifacts.inquiries import Probe
@@ -17,14 +17,13 @@ _NOT_EVIDENCE = ("contract", "repair", "starting_entry", "graft_sources", "entri
 _DIFFS_CHARS = 6_000  # of all other solutions together, for an agent that can read them in its brief
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True):
     grafts: list[BriefGraft]
-    why: Part = field(default_factory=dict)  # a repair's cause
-    verdicts: dict[str, Part] = field(default_factory=dict)  # the evidence since pass 1, by round
-    first_round: Part = field(default_factory=dict)
-    solutions: list[Part] = field(default_factory=list)  # other entries: never the one that is checked out
-    changed: list[str] = field(default_factory=list)  # the files that the starting entry changes
+    why: Part = {}  # a repair's cause
+    verdicts: dict[str, Part] = {}  # the evidence since pass 1, by round
+    first_round: Part = {}
+    solutions: list[Part] = []  # other entries: never the one that is checked out
+    changed: list[str] = []  # the files that the starting entry changes
 
 
 def record_of(brief: Brief, *, can_read: bool) -> Record:
@@ -58,7 +57,7 @@ def probes_of(brief: Brief) -> dict[str, Probe]:
 def _still_missing(grafts: list[BriefGraft], judged: EntryRecord) -> list[BriefGraft]:
     """The grafts, with the source of only those that the jury did not find in the checkout."""
     missing = {row.get("criterion") for row in judged.get("unmet_criteria", ())}
-    return [graft if graft.id in missing else structs.replace(graft, source="") for graft in grafts]
+    return [graft if graft.id in missing else replace(graft, source="") for graft in grafts]
 
 
 def _about(part: Part, start: str, payload: ContextPayload) -> Part:

@@ -1,6 +1,6 @@
 """A judge's cost, where its server or its program left some of it unsaid."""
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_agents import prices
 from fusion_contracts.settings.judges import JudgeSettings
@@ -12,7 +12,7 @@ def estimate(judge: JudgeSettings, sent: int, received: int, stated: Usage) -> U
     model = judge.provider_and_model()[1] if judge.kind == "model" else judge.model or ""
     read = max(prices.tokens_in(sent), stated.input_tokens)
     written = max(prices.tokens_in(received), stated.output_tokens)
-    return structs.replace(prices.priced(model, read, written, judge.price), estimated=True)
+    return replace(prices.priced(model, read, written, judge.price), estimated=True)
 
 
 def of_assistant(judge: JudgeSettings, stated: Usage) -> Usage:

@@ -1,9 +1,10 @@
 """A judge that is a program, run in the sandbox in an empty folder: the user's own, or a coding assistant."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
+
+from msgspec.structs import replace
 
 from fusion_agents.program.credentials import find_program
 from fusion_agents.program.ending import api_cause, crash_cause, is_outage, turned_away

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from fusion_agents.presets import PRESETS
 from fusion_agents.program.credentials import grant, key_variables
@@ -24,8 +25,7 @@ ASKS = 2
 CUT_OFF = "the reply was cut off at the token limit; write shorter reasons, and fewer findings and grafts"
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """One judge and one packet."""
 
     job: JudgePacket
@@ -47,8 +47,7 @@ class Request:
         return bool(self.packet.inquiries or self.packet.answers)
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     """What came of asking once."""
 
     reply: bytes = b""
@@ -68,7 +67,7 @@ def started_as(settings: AgentSettings | JudgeSettings) -> tuple[Preset, AgentSe
     if isinstance(settings, AgentSettings):
         return PRESETS[settings.kind], settings
     fields = msgspec.to_builtins(settings) | {"kind": "command" if settings.kind == "model" else settings.kind}
-    as_agent = msgspec.structs.replace(msgspec.convert(fields, AgentSettings), timeout=ASKS * settings.timeout)
+    as_agent = replace(msgspec.convert(fields, AgentSettings), timeout=ASKS * settings.timeout)
     if settings.kind != "model":
         return PRESETS[settings.kind], as_agent
     provider, name = settings.provider_and_model()

@@ -2,10 +2,9 @@
 
 import re
 import time
-from dataclasses import replace
 from importlib import import_module
 
-import msgspec
+from msgspec.structs import replace
 
 from fusion_agents.program.preset import CannotStart
 from fusion_contracts import limits
@@ -89,8 +88,8 @@ def _without_schema(request: Request, failure: str) -> Request | None:
     """The same request with its form in the prompt alone, if the server could not compile the schema."""
     if request.judge.kind == "command" or request.judge.schema == "none" or not _SCHEMA_TOO_LARGE.search(failure):
         return None
-    judge = msgspec.structs.replace(request.judge, schema="none")
-    return replace(request, job=msgspec.structs.replace(request.job, judge=judge))
+    judge = replace(request.judge, schema="none")
+    return replace(request, job=replace(request.job, judge=judge))
 
 
 def _fault(reply: bytes, packet: Packet) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.agents import AgentSettings
@@ -65,11 +65,11 @@ def read_config(path: Path, *, check_names: bool = True) -> Config:
     except Misfit as misfit:
         line = line_of(misfit.key, text)
         raise BadInput(f"{path}, line {line}: {misfit}" if line else f"{path}: {misfit}") from None
-    return structs.replace(
+    return replace(
         config,
         agents={name: _anchored(agent, folder) for name, agent in config.agents.items()},
         judges={name: _anchored(judge, folder) for name, judge in config.judges.items()},
-        gate=structs.replace(config.gate, read=[_absolute(item, folder) for item in config.gate.read]),
+        gate=replace(config.gate, read=[_absolute(item, folder) for item in config.gate.read]),
         prompts=prompts,
     )
 
@@ -159,7 +159,7 @@ def _anchored(settings: Settings, folder: Path) -> Settings:
         is_path = spelled_as_path and (index == 0 or os.path.lexists(_absolute(item, folder)))
         if is_path or (index in (0, script) and _is_script(folder / item)):
             command[index] = _absolute(item, folder)
-    return structs.replace(settings, command=command, read=[_absolute(item, folder) for item in settings.read])
+    return replace(settings, command=command, read=[_absolute(item, folder) for item in settings.read])
 
 
 def _is_script(path: Path) -> bool:

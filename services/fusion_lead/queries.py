@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, cast
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.http import EntryTrees
 from fusion_contracts.api.reports import Stats
@@ -186,7 +186,7 @@ class Queries:
         unreadable: dict[str, str] = {}
         async for run in self._all(projects, unreadable, began=totals.covers, backtests=False):
             totals.add(run)
-        return structs.replace(totals.stats(), unreadable=list(unreadable))
+        return replace(totals.stats(), unreadable=list(unreadable))
 
     async def summary(self, run: str) -> RunSummary | None:
         """What the catalogue says of a run. It reads no log."""
@@ -217,7 +217,7 @@ class Queries:
         run = journal.copy()
         later = await self.replacement(run.spec.run) if run.unsealed else None
         view = await asyncio.to_thread(view_of, run, self.archive, stopped=self.stopped(run), replaced_by=later)
-        return structs.replace(view, children=await self.children(view.run) if view.unsealed else [])
+        return replace(view, children=await self.children(view.run) if view.unsealed else [])
 
     async def _marked(self, runs: list[RunSummary]) -> list[RunSummary]:
         """The summaries with what the catalogue does not store."""
@@ -228,7 +228,7 @@ class Queries:
         return await asyncio.to_thread(lambda: [marked(run) for run in runs])
 
     def _with_stopped(self, run: RunSummary) -> RunSummary:
-        return structs.replace(run, stopped=run.state == "running" and self._stopped(run.run, run.created))
+        return replace(run, stopped=run.state == "running" and self._stopped(run.run, run.created))
 
     async def _all(
         self,

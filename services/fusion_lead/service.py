@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.drafts import DraftRequest, DraftView
 from fusion_contracts.api.reports import Freed
@@ -74,7 +74,7 @@ class Lead(Queries):
 
     async def _view(self, journal: Journal) -> RunView:
         page = self._config.server.page_of(journal.name) if self._hosted else None
-        return structs.replace(await super()._view(journal), page=page)
+        return replace(await super()._view(journal), page=page)
 
     # Starting a run.
 
@@ -94,7 +94,7 @@ class Lead(Queries):
         run = new_run_id(request.project, key)
         trace, config = telemetry.new_trace(), self._door.config_for(request.project)
         spec = await asyncio.to_thread(freeze.freeze, run, request, config, self._store, by=by, traceparent=trace)
-        return await self._view(await self._door.open_run(structs.replace(spec, submitter_via=via)))
+        return await self._view(await self._door.open_run(replace(spec, submitter_via=via)))
 
     async def follow_up(
         self, run: str, request: FollowUp, *, by: str, key: str | None = None, via: Via = "unverified"
@@ -119,7 +119,7 @@ class Lead(Queries):
         name = new_run_id(parent.spec.project, key)
         trace, config = telemetry.new_trace(), self._door.config_for(parent.spec.project)
         spec = await asyncio.to_thread(child.spec, name, config, self._hosted, export, trace)
-        view = await self._view(await self._door.open_run(structs.replace(spec, submitter_via=via)))
+        view = await self._view(await self._door.open_run(replace(spec, submitter_via=via)))
         if request.kind == "revise":
             for earlier in [await self.load(run), *ancestors]:
                 # A request that is repeated does not take back an approval that was given since.

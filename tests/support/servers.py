@@ -12,10 +12,10 @@ import os
 import signal
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import httpx2
+from msgspec.structs import replace
 
 from fusion_cli.local.servers import Credentials, Servers
 from fusion_contracts.settings.config import Config

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct, structs
+from msgspec.structs import replace
 
 from fusion_contracts import limits
 from fusion_contracts.errors import CorruptArtifact
@@ -91,4 +92,4 @@ class Contract(Struct, frozen=True, kw_only=True):
             terms = msgspec.json.decode(frozen.partition(_OPEN)[2].removesuffix(_CLOSE), type=cls)
         except msgspec.DecodeError as error:
             raise CorruptArtifact(f"dod.lock.md cannot be read: {error}") from error
-        return structs.replace(terms, body=body)
+        return replace(terms, body=body)

@@ -5,7 +5,8 @@ import posixpath
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from fusion_contracts.names import Count, Seconds, Token, Variable
 
@@ -131,7 +132,7 @@ class GateSettings(Struct, frozen=True):
 
     def with_defaults(self) -> "GateSettings":
         """Every default spelled out, so that a later release cannot change what a contract means."""
-        return structs.replace(
+        return replace(
             self,
             tests=list(dict.fromkeys([*DEFAULT_TESTS, *self.tests])),
             protected=list(dict.fromkeys([*DEFAULT_PROTECTED, *self.protected])),

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field, structs
+from msgspec.structs import replace
 
 from fusion_contracts.names import Count, Seconds, Token, Variable
 from fusion_contracts.settings.gate import HostPattern, Reach
@@ -122,7 +123,7 @@ class ServerSettings(Struct, frozen=True):
     def ceiling(self, project: str) -> Ceiling:
         own = structs.asdict(self.ceilings.get(project, Ceiling()))
         given = {name: value for name, value in own.items() if value is not None}
-        return structs.replace(self.ceilings.get(EVERY_PROJECT, Ceiling()), **given)
+        return replace(self.ceilings.get(EVERY_PROJECT, Ceiling()), **given)
 
     def ceiling_key(self, project: str, limit: str) -> str:
         """Where in the config that limit of a project stands, or would."""

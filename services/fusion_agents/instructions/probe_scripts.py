@@ -9,9 +9,10 @@ import select
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from shlex import quote
 from typing import Self
+
+from msgspec.structs import replace
 
 from fusion_agents.program.preset import Session
 from fusion_contracts.artifacts.inquiries import Probe

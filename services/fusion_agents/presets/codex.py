@@ -8,8 +8,9 @@ import json
 import time
 from base64 import urlsafe_b64decode
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from fusion_agents.program.preset import (
     ApiError,

@@ -2,7 +2,8 @@
 
 import re
 import signal
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from fusion_agents.program.preset import ApiError
 from fusion_contracts.artifacts.briefs import EntryStatus
@@ -43,8 +44,7 @@ _RATE_LIMIT = re.compile(r"\b429\b|[Rr]ate.?limit")
 _STATUS = re.compile(r"(?:status|code|error|http)\W{1,4}([45]\d\d)\b", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(Struct, frozen=True):
     status: EntryStatus
     reason: str = ""
     cut_off: bool = False  # by time, the budget or its vendor: the status holds only if it has changed nothing

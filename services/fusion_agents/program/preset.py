@@ -1,10 +1,12 @@
 """What differs between kinds of agent: how one is started, and how its output is read."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
+from msgspec import Struct
+
+from fusion_contracts.confidential import Confidential
 from fusion_contracts.errors import FailureCause
 from fusion_contracts.settings.agents import AgentSettings, Effort
 from fusion_contracts.text import clip, counted, one_line
@@ -12,28 +14,25 @@ from fusion_contracts.usage import Usage
 from fusion_runtime.worker.sandbox import Outcome
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(Confidential, frozen=True):
     """A credential, and the variable of the service's environment that it came from."""
 
     variable: str
-    value: str = field(repr=False)
+    value: str
 
 
-@dataclass(frozen=True)
-class ModelAccess:
+class ModelAccess(Confidential, frozen=True):
     """How an agent reaches its model."""
 
     key: Key | None = None
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    passed: Mapping[str, str] = field(default_factory=dict, repr=False)  # the variables that `env` names
-    login: bytes | None = field(default=None, repr=False)  # a subscription log-in, in the tool's own format
-    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # what each secret value is called
+    headers: Mapping[str, str] = {}
+    passed: Mapping[str, str] = {}  # the variables that `env` names
+    login: bytes | None = None  # a subscription log-in, in the tool's own format
+    secrets: Mapping[str, str] = {}  # what each secret value is called
     expires: float | None = None  # when the log-in does, in seconds since 1970
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(Struct, frozen=True):
     """One run of one agent."""
 
     settings: AgentSettings
@@ -49,26 +48,23 @@ class Session:
         return str(path)
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Confidential, frozen=True):
     args: Sequence[str] = ()  # between the program and the user's own `args`
-    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    env: Mapping[str, str] = {}
     prompt_on_stdin: bool = True
     preamble: str = ""  # goes before the prompt there
 
 
-@dataclass(frozen=True)
-class ApiError:
+class ApiError(Struct, frozen=True):
     """What the model's server last answered, where that ended the tool's work."""
 
     text: str
     status: int | None = None
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     message: str = ""  # the agent's last words
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = Usage()
     error: ApiError | None = None
     refused: Sequence[str] = ()  # the tool calls that the program itself did not allow
 
@@ -80,8 +76,7 @@ class Reading:
         return f"its program refused {counted(len(self.refused), 'tool call')}: {named}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Preset:
+class Preset(Struct, frozen=True, kw_only=True):
     program: str
     install: str  # the command that installs the program
     keys: tuple[str, ...]  # the variables that may hold its credential, in order of preference

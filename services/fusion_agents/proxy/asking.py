@@ -1,9 +1,9 @@
 """What an agent's request asks for, and the form in which it is passed on."""
 
 import re
-from dataclasses import dataclass
 
 import msgspec
+from msgspec import Struct
 
 from fusion_agents.program.untrusted import Json, at, count, objects_at, text_at
 from fusion_agents.proxy.replies import Wire
@@ -16,8 +16,7 @@ class Refused(Exception):
     """The request is not passed on. The text says why."""
 
 
-@dataclass(frozen=True)
-class Asked:
+class Asked(Struct, frozen=True):
     wire: Wire
     model: str
     others: list[str]  # that it names as fallbacks, or for a tool

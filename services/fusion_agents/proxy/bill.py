@@ -1,7 +1,7 @@
 """What one exchange cost: by its reply's own counts where there are any, and else by an estimate that errs high."""
 
 import genai_prices
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_agents import prices
 from fusion_agents.program.untrusted import Json, at, count, objects_at, text_at
@@ -83,7 +83,7 @@ def _priced(model: str, used: genai_prices.Usage, tier: dict[str, str], price: P
         usage = prices.guessed(model, used) if usd is None else Usage(*tokens, usd)
     factor = max((_DEARER.get(pair, 1.0) for pair in tier.items()), default=1.0)
     if factor > 1 and (usual is None or usage.usd == usual):
-        return structs.replace(usage, usd=(usage.usd or 0.0) * factor, estimated=True)
+        return replace(usage, usd=(usage.usd or 0.0) * factor, estimated=True)
     return usage
 
 

@@ -9,12 +9,11 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Self
 
 import httpx2
 import uvicorn
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_agents import prices
 from fusion_agents.program.credentials import named_in
@@ -51,7 +50,7 @@ class Proxy:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url, self.token = f"http://127.0.0.1:{self._listener.getsockname()[1]}", token
-        self.settings = structs.replace(settings, base_url=self.url, headers={})
+        self.settings = replace(settings, base_url=self.url, headers={})
         # `env` may name the variable of the key, or of a header.
         kept = {access.key.value if access.key else None, *(environ[name].strip() for name in named_in(settings))}
         passed = {name: value for name, value in access.passed.items() if value.strip() not in kept}
@@ -79,9 +78,9 @@ class Proxy:
             return stated
         seen = total(exchange.usage for exchange in exchanges)
         if not all(exchange.whole for exchange in exchanges):
-            return structs.replace(seen, usd=None)
+            return replace(seen, usd=None)
         if seen.estimated and (stated.usd or 0) > (seen.usd or 0):
-            return structs.replace(seen, usd=stated.usd)
+            return replace(seen, usd=stated.usd)
         return seen
 
     async def _serve(self) -> None:

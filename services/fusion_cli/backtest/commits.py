@@ -1,9 +1,10 @@
 """The commits to replay, each divided into its tests and its fix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec import Struct
 
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.gate import EXPECTED_OUTPUTS, GateSettings
@@ -18,15 +19,13 @@ _LOG = ("log", "--no-show-signature", "--encoding=UTF-8", "-z")
 _MERGED = 30  # messages of a merged branch
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(Struct, frozen=True):
     id: str
     parent: str | None  # the first, so that a merge stands for all that it brought in
     title: str
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     tests: list[diffs.FileDiff]
     fix: list[diffs.FileDiff]
     lines: int  # added and deleted, in both

@@ -1,9 +1,10 @@
 """The report as one HTML file, with a plot of solved against cost. It has no script, and fetches nothing."""
 
 import math
-from dataclasses import dataclass, replace
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli.backtest import words
 from fusion_cli.backtest.report import Report
@@ -14,8 +15,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 380, 14, 254  # of the plot, in the SVG's uni
 _LETTER, _LINE = 8, 17  # the room that a label's text takes
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(Struct, frozen=True):
     label: str
     x: float
     y: float

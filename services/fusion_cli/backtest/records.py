@@ -1,7 +1,6 @@
 """What a backtest has found, paid for and scored, as files, so that the same command goes on where it stopped."""
 
 import secrets
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -51,8 +50,7 @@ class Playing(Struct):
         return [*self.lost, whole]
 
 
-@dataclass(frozen=True)
-class Records:
+class Records(Struct, frozen=True):
     """A folder with one file for each commit."""
 
     folder: Path

@@ -4,11 +4,11 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli import client, outcome
 from fusion_cli.backtest import tasks
@@ -43,8 +43,7 @@ class Skipped(Exception):
     """This task gives no result, and the next may."""
 
 
-@dataclass
-class Found:
+class Found(Struct):
     """A commit that makes a task, and how far it has come."""
 
     commit: Commit
@@ -160,7 +159,7 @@ class Replay:
         place = replace(self._place, repository=replace(self._place.repository.at(commit.parent), holds=[]))
         with TemporaryDirectory(prefix="fusion-request-") as scratch:
             prepared = place.prepare(task, None, Path(scratch), project=self._project)
-            yield replace(prepared, request=structs.replace(prepared.request, backtest=True))
+            yield replace(prepared, request=replace(prepared.request, backtest=True))
 
     def _draft(self, found: Found) -> Task:
         commit, drafting, config = found.commit, found.drafting, self._place.config
@@ -199,7 +198,7 @@ class Replay:
         async with client.connect(self._server, self._place.config) as lead:
             resuming = playing.run is not None
             if playing.run is None:
-                request = structs.replace(await prepared.send(lead), budget=playing.budget)
+                request = replace(await prepared.send(lead), budget=playing.budget)
                 by = client.local_user(request.origin.path)
                 playing.run = (await lead.submit(request, by=by, key=playing.key)).run
                 self.runs.write(found.commit.id, playing)

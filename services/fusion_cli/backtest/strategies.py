@@ -1,7 +1,9 @@
 """What each strategy would have handed in, read from one full run."""
 
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli.backtest.commits import Commit
 from fusion_contracts.api.views import BallotView, EntryView, JuryView, RunView, SubmissionView
@@ -13,8 +15,7 @@ TEAMS = ("escalate", "jury", "tournament", "best")
 REPLAYED = ("escalate", "best")
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(Struct, frozen=True):
     """One strategy on one task."""
 
     solved: bool
@@ -24,8 +25,7 @@ class Attempt:
     lines: int | None  # None if it handed in nothing
 
 
-@dataclass(frozen=True)
-class Played:
+class Played(Struct, frozen=True):
     commit: Commit
     real_lines: int
     view: RunView

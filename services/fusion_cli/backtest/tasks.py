@@ -4,7 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_cli.backtest.commits import Change, Commit, Commits
 from fusion_cli.backtest.finding import Finding
@@ -40,7 +40,7 @@ def task_of(draft: DraftView, commit: Commit, finding: Finding, commits: Commits
         raise BadInput(f"it gives the tests away, with {clip(secret, 100)!r}")
     # The drafter's own paths are dropped, since they could name a new test.
     unlock = ["/" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in finding.outdated]
-    return structs.replace(task, tier="high", escalate=False, scope=[], unlock=unlock)
+    return replace(task, tier="high", escalate=False, scope=[], unlock=unlock)
 
 
 def _given_away(task: Task, commit: Commit, change: Change, finding: Finding, commits: Commits) -> str | None:

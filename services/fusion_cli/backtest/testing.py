@@ -2,10 +2,10 @@
 
 import os
 import threading
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli.backtest.commits import Commit, Commits
 from fusion_cli.repository.private import pack_private
@@ -39,8 +39,7 @@ class SetupFailed(FusionError):
     """`setup` fails on a tree, so that its tests say nothing."""
 
 
-@dataclass(frozen=True)
-class Results:
+class Results(Struct, frozen=True):
     cases: dict[str, Cases]  # by check. One without a JUnit report is a single case
     complaint: str  # what the first check that failed said
 
@@ -85,7 +84,7 @@ class Tester:
         for path in (files | archive).values():
             self._store.put_file("trees", path)
         contract = self._store.put("contracts", Contract.freeze(UNDRAFTED, self._gate, base.commit).render())
-        job = GateEntry(Ticket("backtest", "tests", contract), structs.replace(base, private=private), None, "pass1")
+        job = GateEntry(Ticket("backtest", "tests", contract), replace(base, private=private), None, "pass1")
         self._check(job, None)  # which leaves the caches
         self._job = job
         return job

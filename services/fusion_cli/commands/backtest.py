@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_cli import client, outcome
 from fusion_cli.backtest import words
@@ -128,7 +129,7 @@ def _print_estimate(replay: Replay, config: Config, args: argparse.Namespace) ->
     left = [found for found in replay.found if not found.is_paid]
     whole = Estimate()
     if left:
-        with replay.prepared(left[0].commit, structs.replace(workplace.UNDRAFTED, escalate=False)) as prepared:
+        with replay.prepared(left[0].commit, replace(workplace.UNDRAFTED, escalate=False)) as prepared:
             request = prepared.request
         past = asyncio.run(_past_runs(replay, args))
         models = Config() if args.server else config

@@ -6,7 +6,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_cli import client, outcome
 from fusion_cli.repository import traces
@@ -45,7 +45,7 @@ async def run(args: argparse.Namespace) -> None:
         stats = await lead.stats(projects=args.project, since=args.since, until=args.until)
         shipped = (await lead.runs(projects=args.project, state="shipped", limit=sys.maxsize - 1)).runs
     chosen = [each for each in shipped if (args.since or 0) <= each.created < (args.until or math.inf)]
-    stats = structs.replace(stats, reverted=traces.reverted(chosen, Path()))
+    stats = replace(stats, reverted=traces.reverted(chosen, Path()))
     outcome.warn_unreadable(stats.unreadable, "it is left out")
     if args.json:
         outcome.print_json(stats)

@@ -4,9 +4,10 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from fusion_cli.repository.repository import Repository
 from fusion_contracts.settings.gate import GateSettings
@@ -47,8 +48,7 @@ _TOOLCHAIN = re.compile(r"/(lib/python[\d.]+|node_modules|toolchains|bin)/")  # 
 _SHOWN = 3
 
 
-@dataclass(frozen=True)
-class Causes:
+class Causes(Struct, frozen=True, dict=True):
     repository: Repository
     gate: GateSettings
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_cli.doctor import diagnoses
 from fusion_cli.doctor.causes import Causes
@@ -68,7 +68,7 @@ def _probe(config: Config, repository: Repository, sandbox: Sandbox, *, offline:
             return
         yield from (("git", Diagnosis("warn", warning)) for warning in repository.warnings)
         yield from (("config", Diagnosis("warn", warning)) for warning in settings_warnings(config))
-        base, store = structs.replace(base, private=private), FolderStore(scratch.path / "store")
+        base, store = replace(base, private=private), FolderStore(scratch.path / "store")
         for pack in (packs | archive).values():
             store.put_file("trees", pack)
         probes = Probes(config, base, store, sandbox, home / "cache", scratch.path)

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from fusion_agents.program.credentials import grant
 from fusion_agents.program.preset import CannotStart
@@ -29,8 +30,7 @@ _LOG_LINES = 12
 _NOT_TRIED = "it has what it needs to start; it was not tried"
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Struct, frozen=True):
     status: Literal["ok", "warn", "FAIL"]
     text: str
 

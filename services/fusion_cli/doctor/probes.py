@@ -2,12 +2,12 @@
 
 import os
 import threading
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 import fusion_candidate_runner.service
 import fusion_gate.service
@@ -63,8 +63,7 @@ _PACKET = Packet(
 )
 
 
-@dataclass(frozen=True)
-class Probes:
+class Probes(Struct, frozen=True):
     config: Config
     base: Base
     store: Store  # a temporary one, which holds the base
@@ -81,23 +80,23 @@ class Probes:
 
     def agent(self, agent: AgentSettings) -> Produced:
         # The gate's probe tries `setup`. Only a command of the user's own may need it in order to start.
-        gate = self.config.gate if agent.command else structs.replace(self.config.gate, setup=None)
-        brief = structs.replace(agent, timeout=min(agent.timeout, SECONDS))
+        gate = self.config.gate if agent.command else replace(self.config.gate, setup=None)
+        brief = replace(agent, timeout=min(agent.timeout, SECONDS))
         job = RunCandidate(self._ticket(gate), self.base, brief, self._prompts({"candidate": _ORDER}))
         return fusion_candidate_runner.service.handle(job, self._context())
 
     def judge(self, judge: JudgeSettings) -> tuple[Judged, Verdict | None]:
         """The judge is offered an inquiry, as in a run. One that makes it is asked again for its verdict."""
-        judged, reply = self._hear(judge, structs.replace(_PACKET, inquiries=judge.inquiries))
+        judged, reply = self._hear(judge, replace(_PACKET, inquiries=judge.inquiries))
         if isinstance(reply, Inquiry):
             first = judged.usage
             judged, reply = self._hear(judge, _PACKET)
-            judged = structs.replace(judged, usage=total([first, judged.usage]))
+            judged = replace(judged, usage=total([first, judged.usage]))
         return judged, reply if isinstance(reply, Verdict) else None
 
     def _hear(self, judge: JudgeSettings, packet: Packet) -> tuple[Judged, Verdict | Inquiry | None]:
         stored = self.store.put("packets", msgspec.json.encode(packet))
-        brief = structs.replace(judge, timeout=min(judge.timeout, SECONDS))
+        brief = replace(judge, timeout=min(judge.timeout, SECONDS))
         job = JudgePacket(self._ticket(GateSettings()), brief, stored, self._prompts(self.config.prompts))
         judged = fusion_judge.service.handle(job, self._context())
         assert isinstance(judged, Judged)

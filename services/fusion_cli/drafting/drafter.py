@@ -1,10 +1,10 @@
 """Asks a lead for a draft, and keeps whatever comes back."""
 
 import asyncio
-from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli import client, outcome
 from fusion_cli.drafting.task_file import task_file
@@ -20,8 +20,7 @@ from fusion_runtime.system.files import fusion_home
 from fusion_runtime.worker.sandbox import Sandbox
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Struct, frozen=True):
     kept: Path | None  # the task file; None if there is none, and `problem` then says why
     problem: str
     usage: Usage
@@ -67,7 +66,7 @@ async def ask(
 
 async def _begin(lead: client.Client, request: DraftRequest, prepared: Prepared, key: str | None = None) -> DraftView:
     sent = await prepared.send(lead)
-    view = await lead.draft(structs.replace(request, base=sent.base), by=client.local_user(), key=key)
+    view = await lead.draft(replace(request, base=sent.base), by=client.local_user(), key=key)
     outcome.tell(f"{one_line(view.agent)} is reading the repository at {request.base.commit[:12]}, to draft a task.")
     return view
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from msgspec import structs
+from msgspec.structs import replace
 from pathspec import GitIgnoreSpec
 
 from fusion_cli.init import go, jvm, node, python, rust
@@ -63,7 +63,7 @@ def notes_for(survey: Survey) -> list[str]:
 def _checks(start: str, found: list[Recipe]) -> Iterator[tuple[str, Check]]:
     builds = {recipe.root: recipe.build for recipe in found if recipe.build}
     for root, build in builds.items():
-        yield _name(start, root, "build"), structs.replace(build, run=_enter(start, root) + build.run)
+        yield _name(start, root, "build"), replace(build, run=_enter(start, root) + build.run)
     for recipe in found:
         for name, check in {**({recipe.name: recipe.check} if recipe.check else {}), **recipe.linters}.items():
             below = escaped(posixpath.relpath(recipe.folder or ".", start or "."))
@@ -71,7 +71,7 @@ def _checks(start: str, found: list[Recipe]) -> Iterator[tuple[str, Check]]:
             report = check.junit and (check.junit if below == "." else posixpath.normpath(f"{below}/{check.junit}"))
             report = f"./{report}" if report and "/" not in report and len(found) > 1 else report
             run = _enter(start, recipe.folder, recipe.programs) + check.run
-            yield _name(start, recipe.folder, name), structs.replace(check, run=run, junit=report)
+            yield _name(start, recipe.folder, name), replace(check, run=run, junit=report)
 
 
 def _name(start: str, folder: str, name: str) -> str:

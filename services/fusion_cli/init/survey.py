@@ -8,11 +8,11 @@ import shutil
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
+from msgspec import Struct
 from pathspec import GitIgnoreSpec
 
 from fusion_cli.repository.repository import Repository
@@ -28,24 +28,23 @@ _ASIDE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Struct, frozen=True):
     """How to install and check one project. Folders and `inputs` are named from the repository's top."""
 
     name: str
     setup: str | None
     check: Check | None  # its tests
     cross: str | None = None
-    tests: list[str] = field(default_factory=list)  # patterns that may hold tests, besides the gate's defaults
-    env: list[str] = field(default_factory=list)  # variables that would point `setup` at a private registry
+    tests: list[str] = []  # patterns that may hold tests, besides the gate's defaults
+    env: list[str] = []  # variables that would point `setup` at a private registry
     folder: str = ""  # where its checks run
     root: str = ""  # where `setup` runs: its workspace, or its own folder
-    programs: list[str] = field(default_factory=list)  # the folders of programs that `setup` makes
+    programs: list[str] = []  # the folders of programs that `setup` makes
     sources: str = "*"  # shell patterns for the files that `cross` can run
     build: Check | None = None  # runs in `root`, before its tests
-    linters: dict[str, Check] = field(default_factory=dict)
-    inputs: list[str] = field(default_factory=list)  # patterns for all that `setup`'s products depend on
-    notes: list[str] = field(default_factory=list)  # for the person
+    linters: dict[str, Check] = {}
+    inputs: list[str] = []  # patterns for all that `setup`'s products depend on
+    notes: list[str] = []  # for the person
 
 
 class Survey:

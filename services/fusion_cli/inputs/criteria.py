@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import takewhile, zip_longest
+
+from msgspec import Struct
 
 from fusion_cli.inputs.gherkin import SCENARIO, with_scenarios
 from fusion_cli.inputs.markdown import BOLD, Line
@@ -42,12 +43,11 @@ class Unclear(Exception):
         self.line = line
 
 
-@dataclass
-class _Criterion:
+class _Criterion(Struct):
     number: int
     indent: int
     rows: list[list[str]]  # the item, then each sub-item or line of code; a wrapped row has several parts
-    depths: list[int] = field(default_factory=list)  # the indentation of the open sub-items
+    depths: list[int] = []  # the indentation of the open sub-items
     code_indent: int = 0
 
     def add(self, line: Line, previous: Line) -> None:

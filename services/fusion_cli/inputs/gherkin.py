@@ -1,8 +1,9 @@
 """Makes one list item of each Gherkin scenario, whether it is written as text, as code or as a bullet for each step."""
 
 import re
-from dataclasses import replace
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from fusion_cli.inputs.markdown import Line
 

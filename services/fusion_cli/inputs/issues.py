@@ -3,10 +3,10 @@
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli.forges import Api, github_api, gitlab_api
 from fusion_cli.inputs.comments import Comment, by_writers

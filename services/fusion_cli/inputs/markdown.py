@@ -5,11 +5,11 @@ a heading, a pasted bullet, a list that is indented too far.
 """
 
 import re
-from dataclasses import dataclass
 from typing import Literal
 
 from markdown_it import MarkdownIt, rules_block
 from markdown_it.token import Token
+from msgspec import Struct
 
 from fusion_cli.inputs import jira
 
@@ -26,8 +26,7 @@ _MOST_UNCLOSED = 8  # each costs a pass over the rest of the text
 _INVISIBLE = "\u200b\ufeff"
 
 
-@dataclass
-class Line:
+class Line(Struct):
     number: int
     kind: Literal["blank", "heading", "item", "prose", "code", "rule"]
     text: str = ""  # without its indentation and marker

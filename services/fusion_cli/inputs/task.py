@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from textwrap import dedent
@@ -35,8 +34,7 @@ class FrontMatter(Struct, frozen=True):
     issue: Issue | None = None
 
 
-@dataclass(frozen=True)
-class TaskFile:
+class TaskFile(Struct, frozen=True):
     """A task as it was read."""
 
     task: Task

@@ -3,8 +3,9 @@
 import os
 import re
 import sys
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from fusion_cli.inputs.task import FrontMatter, placed, split_front_matter, task_text
 from fusion_contracts import limits
@@ -14,8 +15,7 @@ from fusion_contracts.text import clip, one_line, plain_newlines, printable
 from fusion_runtime.system.text_files import text_of
 
 
-@dataclass(frozen=True)
-class Words:
+class Words(Struct, frozen=True):
     name: str  # for messages
     text: str
     settings: FrontMatter = field(default_factory=FrontMatter)  # a file's; an issue gives only its address

@@ -8,10 +8,10 @@ import shutil
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct, field
 
 from fusion_contracts.errors import BadInput
 from fusion_runtime.cluster import permissions
@@ -94,8 +94,7 @@ class Credentials(msgspec.Struct, frozen=True):
             raise BadInput(f"{path} cannot be read: {error}. Remove it, and new credentials are made.") from None
 
 
-@dataclass(frozen=True)
-class Servers:
+class Servers(Struct, frozen=True):
     folder: Path
     credentials: Credentials
     nats_port: int = field(default_factory=free_port)

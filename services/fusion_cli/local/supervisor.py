@@ -8,8 +8,9 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from fusion_runtime.system.threads import in_thread
 
@@ -18,8 +19,7 @@ _STOPPING = 15.0
 _LOG_BYTES = 64 << 20
 
 
-@dataclass
-class Child:
+class Child(Struct):
     name: str
     argv: Sequence[str]
     env: Mapping[str, str]

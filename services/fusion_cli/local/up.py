@@ -9,10 +9,10 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
+from msgspec import Struct
 
 from fusion_cli.local.machine import with_memory
 from fusion_cli.local.servers import LOOPBACK, Credentials, Servers, claimed, find_servers, free_port
@@ -34,8 +34,7 @@ from fusion_workspace.sandbox.choose import open_sandbox
 _STARTING = 120.0  # seconds
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     config: Config
     config_file: Path
     port: int

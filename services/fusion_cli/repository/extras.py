@@ -1,9 +1,10 @@
 """The submodule and LFS content of the user's HEAD, from what is already on this machine."""
 
 import hashlib
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec import Struct
 
 from fusion_cli.repository.git import users_git
 from fusion_contracts.text import counted
@@ -15,14 +16,13 @@ from fusion_workspace.git.paths import shown
 from fusion_workspace.git.process import PACK_OBJECTS, Database, Git, listed
 
 
-@dataclass
-class Found:
+class Found(Struct):
     algorithm: str
-    object_dirs: list[Path] = field(default_factory=list)
-    leaves: dict[str, Leaf] = field(default_factory=dict)  # submodules' files
-    large: dict[str, tuple[str, Path]] = field(default_factory=dict)  # LFS files: mode, and where the content is
-    absent_submodules: list[str] = field(default_factory=list)
-    absent_large: list[str] = field(default_factory=list)
+    object_dirs: list[Path] = []
+    leaves: dict[str, Leaf] = {}  # submodules' files
+    large: dict[str, tuple[str, Path]] = {}  # LFS files: mode, and where the content is
+    absent_submodules: list[str] = []
+    absent_large: list[str] = []
 
     def key(self) -> str:
         return hashlib.sha256(ascii((sorted(self.leaves), sorted(self.large))).encode()).hexdigest()

@@ -1,13 +1,13 @@
 """The commits before the base that `gate.history` asks for."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from fusion_workspace.git.process import PACK_OBJECTS, Git
 
 
-@dataclass(frozen=True)
-class History:
+class History(Struct, frozen=True):
     commits: set[str]  # the base too
     shallow: list[str]  # those whose parents are left out
     oldest: str  # where the line of first parents ends

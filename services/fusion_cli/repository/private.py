@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from fusion_cli.repository.repository import Repository
 from fusion_contracts import limits
@@ -35,7 +36,7 @@ def pack_private(gate: GateSettings, repository: Repository, scratch: Path) -> t
     if not (included or home):
         return None, {}
     archive = PrivateArchive(_read(included, "include"), _read(home, "home"))
-    data = msgspec.json.encode(msgspec.structs.replace(archive, salt=_salt(msgspec.json.encode(archive))))
+    data = msgspec.json.encode(replace(archive, salt=_salt(msgspec.json.encode(archive))))
     with replacing(scratch / "private.json", 0o600) as file:
         file.write(data)
     return Private(digest_of(data), tuple(included), tuple(home)), {digest_of(data): scratch / "private.json"}

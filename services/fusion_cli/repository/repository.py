@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli.repository.clone import clone_of
 from fusion_cli.repository.extras import find_extras, may_have_extras
@@ -35,15 +36,14 @@ class _Packed(msgspec.Struct):
     has_extras: bool = False
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(Struct, frozen=True):
     root: Path
     common_dir: Path  # the `.git` that all its worktrees share
     head: str
     tree: str
     branch: str | None  # None when HEAD is detached
-    warnings: list[str] = field(default_factory=list)  # what `pack_base` had to leave out
-    holds: list[Hold] = field(default_factory=list, compare=False)  # on the cached files that it has given out
+    warnings: list[str] = []  # what `pack_base` had to leave out
+    holds: list[Hold] = []  # on the cached files that it has given out
 
     @classmethod
     def open(cls, folder: Path) -> "Repository":

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_cli import client, outcome
 from fusion_cli.repository.private import pack_private, settings_warnings
@@ -44,7 +44,7 @@ def with_present_config(
         return asked, Config()
     config = read_config(path, check_names=not served)
     choices = Choices(config.gate, None if config.tournament == Tournament() else config.tournament, config.budget)
-    return structs.replace(asked, config=choices, config_file=storable(path)), config
+    return replace(asked, config=choices, config_file=storable(path)), config
 
 
 async def with_present_files(
@@ -61,7 +61,7 @@ async def with_present_files(
         private, archive = pack_private(asked.config.gate, repository, Path(scratch))
         await upload("trees", archive, lead)
     outcome.warn(*repository.warnings)
-    return structs.replace(asked, private=private)
+    return replace(asked, private=private)
 
 
 def clone_of(parent: RunView, named: Path | None) -> Repository:
@@ -81,11 +81,11 @@ async def play(args: argparse.Namespace, asked: FollowUp, onto: Callable[[RunVie
     async with client.connect(args.server) as lead:
         parent = await lead.view(await lead.resolve(args.run))
     clone = onto(parent) if onto else None
-    asked = structs.replace(asked, unlock=args.unlock, jobs=args.jobs)
+    asked = replace(asked, unlock=args.unlock, jobs=args.jobs)
     asked, config = with_present_config(asked, parent, args.config, served=bool(args.server))
     if clone:
         base, files = clone.pack_base(fusion_home() / "cache", config.gate.history)
-        asked = structs.replace(asked, base=base, branch=clone.branch)
+        asked = replace(asked, base=base, branch=clone.branch)
         outcome.warn(*clone.warnings)
     try:
         asked = msgspec.json.decode(msgspec.json.encode(asked), type=FollowUp)
@@ -96,7 +96,7 @@ async def play(args: argparse.Namespace, asked: FollowUp, onto: Callable[[RunVie
 
     async def start(lead: client.Client) -> RunView:
         sent = await upload_base(base, files, clone, parent.project, lead) if clone else None
-        whole = await with_present_files(structs.replace(asked, base=sent), parent, lead, getattr(args, "repo", None))
+        whole = await with_present_files(replace(asked, base=sent), parent, lead, getattr(args, "repo", None))
         child = await lead.follow_up(
             parent.run, whole, by=client.local_user(parent.origin.path), key=args.idempotency_key
         )

@@ -5,9 +5,8 @@ It keeps no state of its own. Each step is read from the lead's record and the c
 
 import argparse
 import sys
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_cli import client, outcome
 from fusion_cli.local import embedded
@@ -187,7 +186,7 @@ class Landing:
         base, files = clone.pack_base(fusion_home() / "cache", history)
         outcome.warn(*clone.warnings)
         sent = await upload_base(base, files, clone, head.project, lead)
-        asked = structs.replace(asked, base=sent, branch=clone.branch)
+        asked = replace(asked, base=sent, branch=clone.branch)
         asked = await follow_up.with_present_files(asked, head, lead, clone.root)
         # With this key, a child that began and was never listed is found again.
         key = f"land-{head.run}-{clone.head}-{len(head.children)}"

@@ -3,10 +3,10 @@
 import argparse
 import os
 import shlex
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli import client, outcome
 from fusion_cli.inputs.task import TaskFile, parse_task, read_task, task_text
@@ -23,15 +23,14 @@ from fusion_contracts.usage import Usage
 from fusion_runtime.system.shape import did_you_mean
 
 
-@dataclass
-class Planned:
+class Planned(Struct):
     name: str
     prepared: Prepared
     words: Words | None = None  # what is to be drafted
     drafting: Usage | None = None  # what that cost
 
     def amend(self, **fields: object) -> None:
-        self.prepared = replace(self.prepared, request=structs.replace(self.prepared.request, **fields))
+        self.prepared = replace(self.prepared, request=replace(self.prepared.request, **fields))
 
     async def start_with(self, budget: Budget, config: Config, server: str | None) -> None:
         """Draft the task if it needs that, and give its run what is then left of the budget."""
@@ -49,9 +48,9 @@ class Planned:
             raise Broken(made.problem)
         if (left := shares.take(among=1)) is None:
             raise Broken(f"the draft spent the budget. To go on: fusion run {shlex.quote(str(made.kept))}")
-        task = structs.replace(read_task(made.kept)[0], escalate=asked.task.escalate)
+        task = replace(read_task(made.kept)[0], escalate=asked.task.escalate)
         outcome.tell(f"The draft is in {made.kept}. Its tier is {task.tier}.")
-        self.amend(task=task, budget=left, origin=structs.replace(asked.origin, task=storable(made.kept)))
+        self.amend(task=task, budget=left, origin=replace(asked.origin, task=storable(made.kept)))
 
     async def submit(self, lead: client.Client, key: str | None = None) -> RunView:
         by = client.local_user(self.prepared.request.origin.path)
@@ -76,14 +75,12 @@ def plan(args: argparse.Namespace, scratch: Path) -> tuple[list[Planned], Config
                 outcome.tell(f"note: {note}")
         else:
             # While the drafter may choose the tier, `low` stands for it: its estimate has the widest range.
-            task = structs.replace(
-                workplace.UNDRAFTED, tier=each.settings.tier or "low", escalate=each.settings.escalate
-            )
+            task = replace(workplace.UNDRAFTED, tier=each.settings.tier or "low", escalate=each.settings.escalate)
             planned.append(
                 Planned(each.name, place.prepare(_as_asked(task, args), each.hidden, folder, **options), each)
             )
         origin = planned[-1].prepared.request.origin
-        planned[-1].amend(candidates=args.agent, origin=structs.replace(origin, options=asked))
+        planned[-1].amend(candidates=args.agent, origin=replace(origin, options=asked))
     place.warn([*sources, *args.patch], [each.hidden for each in read])
     return planned, place.config
 
@@ -100,7 +97,7 @@ def _workplace(args: argparse.Namespace) -> workplace.Workplace:
 
 
 def _as_asked(task: Task, args: argparse.Namespace) -> Task:
-    return task if args.escalate is None else structs.replace(task, escalate=args.escalate)
+    return task if args.escalate is None else replace(task, escalate=args.escalate)
 
 
 def _refuse_mixtures(args: argparse.Namespace, sources: list[str]) -> None:

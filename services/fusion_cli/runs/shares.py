@@ -1,14 +1,14 @@
 """One budget for several runs. A lead holds each run to a budget of its own, so each starts with a share."""
 
 import time
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from fusion_contracts.settings.config import Budget
 from fusion_contracts.usage import Usage
 
 
-@dataclass
-class Shares:
+class Shares(Struct):
     whole: Budget
     began: float = field(default_factory=time.monotonic)
     usd: float = 0.0  # spent, or held by a run that is under way

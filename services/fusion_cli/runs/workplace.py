@@ -3,11 +3,11 @@
 import argparse
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli import outcome
 from fusion_cli.repository.private import settings_warnings
@@ -20,8 +20,7 @@ from fusion_lead.config import default_config, read_config
 UNDRAFTED = Task("Draft", "", [])  # lets the rest of a request be checked before its draft is paid for
 
 
-@dataclass(frozen=True)
-class Workplace:
+class Workplace(Struct, frozen=True):
     repository: Repository
     config: Config
     config_file: Path
@@ -47,5 +46,5 @@ def of(args: argparse.Namespace, budget: float | None = None) -> Workplace:
     absent = args.server and not args.config and not file.exists()
     config = Config() if absent else read_config(file, check_names=not args.server)
     if budget:
-        config = structs.replace(config, budget=structs.replace(config.budget, usd=budget))
+        config = replace(config, budget=replace(config.budget, usd=budget))
     return Workplace(repository, config, file, served=bool(args.server))

@@ -1,9 +1,10 @@
 """The selected commit, and its twins: the same tree and parent under a person's own name."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec import Struct
 
 from fusion_cli.repository import traces
 from fusion_cli.repository.repository import Repository
@@ -18,8 +19,7 @@ from fusion_workspace.git.errors import GitFailed
 from fusion_workspace.git.process import Git
 
 
-@dataclass(frozen=True)
-class Authorship:
+class Authorship(Struct, frozen=True):
     """What a person asked of the commit. With none of these, the selected commit ships as it is."""
 
     message: str | None = None

@@ -1,7 +1,8 @@
 """What every destination is given, and what it answers."""
 
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.commit import SelectedCommit
@@ -9,8 +10,7 @@ from fusion_contracts.api.requests import Shipment
 from fusion_contracts.api.views import RunView
 
 
-@dataclass(frozen=True)
-class Shipping:
+class Shipping(Struct, frozen=True):
     view: RunView
     repository: Repository
     selection: SelectedCommit
@@ -35,8 +35,7 @@ class Shipping:
         return list(filter(None, found))
 
 
-@dataclass(frozen=True)
-class Delivery:
+class Delivery(Struct, frozen=True):
     shipment: Shipment
     fresh: bool  # False if the commit was there already
     note: str = ""  # what else the person should know

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from fusion_cli.forges import GITHUB_HOSTS, github_api, host_of
 from fusion_cli.inputs.comments import Comment, by_writers

@@ -1,6 +1,6 @@
 """`--to pr`: opens a pull or merge request for `fusion/RUN`, or updates the one that the run's family has open."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from fusion_cli.shipping.destination import Delivery, Shipping
 from fusion_cli.shipping.forge import forge_of
@@ -14,8 +14,7 @@ from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
 
 
-@dataclass(frozen=True)
-class _Request:
+class _Request(Struct, frozen=True):
     """A request that a run of the family opened."""
 
     pull: Pull

@@ -5,8 +5,10 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli.client import Client, local_user
 from fusion_cli.outcome import tell
@@ -28,14 +30,13 @@ from fusion_runtime.system.locks import locked
 _KINDS: dict[str, Callable[[Shipping], Destination]] = {"branch": Branch, "merge": Merge, "push": Push}
 
 
-@dataclass(frozen=True)
-class ShipOptions:
+class ShipOptions(Struct, frozen=True):
     to: requests.Destination = "branch"
     approve: str | None = None
     repo: Path | None = None
     remote: str | None = None
     target: str | None = None
-    authorship: Authorship = Authorship()  # noqa: RUF009 (it is frozen)
+    authorship: Authorship = Authorship()
     verify: bool = True
 
     def __post_init__(self) -> None:

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_cli.client import Client
 from fusion_cli.repository.private import pack_private
@@ -23,8 +23,7 @@ from fusion_runtime.system.files import digest_of_file, fusion_home
 _DROPPINGS = {".git", "__pycache__", ".pytest_cache", ".DS_Store"}
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Struct, frozen=True):
     request: RunRequest
     repository: Repository
     trees: dict[str, Path]  # the files to upload, by digest
@@ -34,7 +33,7 @@ class Prepared:
         """Send as little as will do, and return the request that names it."""
         base = await upload_base(self.request.base, self.trees, self.repository, self.request.project, client)
         await upload("hidden", self.hidden, client)
-        return structs.replace(self.request, base=base)
+        return replace(self.request, base=base)
 
 
 def prepare(
@@ -71,7 +70,7 @@ def prepare(
     private, archive = pack_private(config.gate, repository, scratch)
     request = RunRequest(
         task=task,
-        base=structs.replace(base, private=private),
+        base=replace(base, private=private),
         gate=config.gate,
         tournament=None if config.tournament == Tournament() else config.tournament,
         budget=config.budget,

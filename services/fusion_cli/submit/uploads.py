@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_cli.client import Client
 from fusion_cli.repository.repository import Repository
@@ -30,13 +30,13 @@ async def upload_base(base: Base, files: dict[str, Path], repository: Repository
         return base
     if whole.stat().st_size > _WORTH_IT and (known := await _nearest(base, repository, project, lead)):
         if known.commit == base.commit:
-            return structs.replace(base, pack=known.pack, earlier=known.earlier)
+            return replace(base, pack=known.pack, earlier=known.earlier)
         with TemporaryDirectory(prefix="fusion-difference-") as scratch:
             part = Path(scratch, "difference.pack")
             written = await asyncio.to_thread(_write, repository, known.commit, base.commit, part)
             if written and part.stat().st_size < whole.stat().st_size / 2:
                 digest = await lead.upload("trees", part)
-                return structs.replace(base, pack=digest, earlier=(*known.earlier, known.pack))
+                return replace(base, pack=digest, earlier=(*known.earlier, known.pack))
     await lead.upload("trees", whole)
     return base
 

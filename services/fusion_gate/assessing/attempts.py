@@ -1,9 +1,9 @@
 """Runs `setup` and the checks in fresh checkouts, as often as it takes to tell a flake from a failure."""
 
 from collections.abc import Callable, Collection, Container, Iterable, Mapping
-from dataclasses import dataclass, field, replace
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_contracts.artifacts.trees import Snapshot
@@ -18,14 +18,13 @@ from fusion_gate.running.checks import OBSTRUCTED, SETUP, Checks, Observation, W
 from fusion_runtime import telemetry
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     """What a checkout holds."""
 
     entry: Snapshot | None
     tests: Whose = "base"
     restoration: Restoration | None = None
-    overlay: Mapping[str, File] = field(default_factory=dict)
+    overlay: Mapping[str, File] = {}
     watched: Iterable[str] = ()  # files of which to note whether anything read them
 
 
@@ -133,7 +132,7 @@ class Attempts:
 
 
 def _marked(seen: Observation) -> Observation:
-    return replace(seen, result=structs.replace(seen.result, flaky=True))
+    return replace(seen, result=replace(seen.result, flaky=True))
 
 
 def _better(first: Observation, second: Observation | None, written: Written) -> Observation:
@@ -152,5 +151,5 @@ def _better(first: Observation, second: Observation | None, written: Written) ->
             cases[name] = "passed"
         elif name in how and same in other.result.symptoms:
             how[name] = symptoms.steady(how[name], other.result.symptoms[same])
-    merged = replace(best, result=structs.replace(best.result, cases=cases, symptoms=how))
+    merged = replace(best, result=replace(best.result, cases=cases, symptoms=how))
     return _marked(merged) if merit(merged) > merit(first) else merged

@@ -2,11 +2,11 @@
 
 import shlex
 from collections.abc import Container
-from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.evidence import CheckResult, Evidence
 from fusion_contracts.artifacts.trees import Snapshot
@@ -35,8 +35,7 @@ from fusion_workspace.git.paths import shown
 _WITH = {"base": "", "own": " with the entry's own tests"}
 
 
-@dataclass(frozen=True)
-class _Runs:
+class _Runs(Struct, frozen=True):
     """All that was seen of an entry. Its evidence depends on which failures are excused."""
 
     blank: Evidence  # with what holds in any case
@@ -87,7 +86,7 @@ class Gating:
         gate = self._contract.gate
         excusable = [one.name for one in results if exits.is_comparable(one, gate) and not one.complaints]
         evidence = self._judged(self._blank, results)
-        return structs.replace(evidence, broken=broken, warnings=warnings, excusable=excusable)
+        return replace(evidence, broken=broken, warnings=warnings, excusable=excusable)
 
     def _hidden_tests_are_uncollected(self, results: list[CheckResult]) -> bool:
         if not self._contract.hidden or not self._sees_all:
@@ -101,17 +100,17 @@ class Gating:
         paths = [change.path for change in self._workspace.changes(entry)]
         if touched := list(filter(matcher(self._contract.gate.protected), paths)):
             problem = f"It changes protected paths: {some(touched)}"
-            return structs.replace(self._blank, status="tampered", problems=[problem])
+            return replace(self._blank, status="tampered", problems=[problem])
         runs = self._run(entry, paths)
         shared = sorted({number for finding in runs.base + runs.own for number in finding.shared.values()})
         # A red test that passes in one of the entry's runs and fails as before in the other is flaky, and not mended.
         fixed = sorted({number for finding in runs.base for number in finding.fixed} - set(shared))
-        evidence = structs.replace(self._read(runs, self._settled), fixed=fixed)
+        evidence = replace(self._read(runs, self._settled), fixed=fixed)
         if not shared or self._job.required is not None:
             return evidence
-        lenient = structs.replace(self._read(runs, set(shared)), fixed=fixed)
+        lenient = replace(self._read(runs, set(shared)), fixed=fixed)
         stored = self._context.store.put("evidence", msgspec.json.encode(lenient))
-        return structs.replace(evidence, shared=shared, if_excused=stored)
+        return replace(evidence, shared=shared, if_excused=stored)
 
     def _run(self, entry: Snapshot, paths: list[str]) -> _Runs:
         restoration, text = self._side.restoration(entry), cache(partial(self._workspace.text, snapshot=entry))
@@ -139,7 +138,7 @@ class Gating:
             own = []  # it only repeated the first run, and must not read as a pass of the entry's tests
         strays = [path for path in paths if self._contract.scope and not matcher(self._contract.scope)(path)]
         flagged = flags(self._workspace, entry, self._side, restoration)
-        blank = structs.replace(
+        blank = replace(
             self._blank,
             problems=[f"It changes paths outside the task's scope: {some(strays)}"] if strays else [],
             notes=tests.notes(paths, unrun, unreported) + tests.data_notes(paths, base, self._base) + flagged,
@@ -193,22 +192,22 @@ class Gating:
         hidden = runs.hidden.results(excusing, self._context.store) if runs.hidden else []
         evidence = self._judged(runs.blank, results + hidden)
         if runs.faults and not runs.blank.problems and all(one.passed or one.name in runs.faults for one in results):
-            return structs.replace(evidence, status="error", problems=list(runs.faults.values()), broken_tests=[])
+            return replace(evidence, status="error", problems=list(runs.faults.values()), broken_tests=[])
         if unlock := self._to_unlock(runs, excusing):
             fault = f"It fails only the base's version of tests that it updated, and its own pass: {some(unlock)}"
-            evidence = structs.replace(evidence, problems=[fault, *evidence.problems], unlock=list(map(shown, unlock)))
+            evidence = replace(evidence, problems=[fault, *evidence.problems], unlock=list(map(shown, unlock)))
         if evidence.status == "passed" and (absent := self._unmatched(runs)):
             fault = f"No test ran that `must_pass` names with: {some(absent)}"
-            evidence = structs.replace(evidence, status="failed", problems=[fault])
+            evidence = replace(evidence, status="failed", problems=[fault])
         if not self._contract.hidden or runs.faults:
             return evidence
         passed = bool(runs.hidden) and all(result.passed for result in hidden)
         if evidence.status == "passed" and runs.hidden and runs.hidden.uncollected and self._sees_all:
-            return structs.replace(evidence, status="error", problems=[UNCOLLECTED], checks=results)
+            return replace(evidence, status="error", problems=[UNCOLLECTED], checks=results)
         if passed and runs.hidden and (doubt := runs.hidden.doubt):
             warnings = [*evidence.warnings, f"{doubt} {ADVICE}"]
-            return structs.replace(evidence, notes=[*evidence.notes, doubt], warnings=warnings, checks=results)
-        return structs.replace(evidence, hidden_passed=passed)
+            return replace(evidence, notes=[*evidence.notes, doubt], warnings=warnings, checks=results)
+        return replace(evidence, hidden_passed=passed)
 
     def _unmatched(self, runs: _Runs) -> list[str]:
         """The patterns of `must_pass` that no report has, where any test that ran would be in one."""
@@ -253,7 +252,7 @@ class Gating:
             f"{counted(len(excused), 'failing test')} excused, as red on the base or a known failure": excused,
             "Flaky, since a failure went away on running again": flaky,
         }
-        return structs.replace(
+        return replace(
             blank,
             refused_hosts=sorted(self._context.refused),
             status="failed" if problems else "passed",

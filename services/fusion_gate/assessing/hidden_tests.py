@@ -1,7 +1,8 @@
 """The run with the hidden tests. Only pass or fail comes out, and whether they were seen to run."""
 
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_gate.assessing.judgement import Finding
@@ -18,8 +19,7 @@ UNCOLLECTED = "No check runs the hidden tests, or some of their files. Give them
 ADVICE = "Give them paths that a check collects, and set `junit` on that check."
 
 
-@dataclass(frozen=True)
-class HiddenRun:
+class HiddenRun(Struct, frozen=True):
     findings: list[Finding]
     evaded: bool = False  # the entry kept hidden tests from running
     doubt: str | None = None  # why a run without a failure is no pass

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_contracts.names import Isolation
@@ -32,28 +32,27 @@ from fusion_gate.running.checks import Observation, with_problems
 _PORT_TAKEN = re.compile(r"address already in use|EADDRINUSE", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """One run of a check, set beside the base's. Cases are named as in this run, but for those that it lost."""
 
     seen: Observation
-    failed: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    gone: list[str] = field(default_factory=list)
-    regressed: list[str] = field(default_factory=list)  # the failures that the base did not have
-    known: list[str] = field(default_factory=list)  # those that `known_failures` excuses
-    shared: dict[str, int] = field(default_factory=dict)  # those that may be excused, with the base's numbers
-    fixed: list[int] = field(default_factory=list)
+    failed: list[str] = []
+    skipped: list[str] = []
+    gone: list[str] = []
+    regressed: list[str] = []  # the failures that the base did not have
+    known: list[str] = []  # those that `known_failures` excuses
+    shared: dict[str, int] = {}  # those that may be excused, with the base's numbers
+    fixed: list[int] = []
     doubt: str | None = None  # why the exit status is a fault of its own
-    changed: list[str] = field(default_factory=list)  # red on the base, but in another way
-    unmet: list[str] = field(default_factory=list)  # those of `must_pass` that did not run
+    changed: list[str] = []  # red on the base, but in another way
+    unmet: list[str] = []  # those of `must_pass` that did not run
     as_before: bool = False  # a check of `known_failures` that adds no complaint to the base's
 
     def result(self, excusing: Container[int] = ()) -> CheckResult:
         """The verdict, if these of the base's failures are excused."""
         result = self.seen.result
         if self.as_before:
-            return structs.replace(with_problems(result, []), excused=[f"{result.name} (the base's complaints)"])
+            return replace(with_problems(result, []), excused=[f"{result.name} (the base's complaints)"])
         excused = [*self.known, *(case for case, number in self.shared.items() if number in excusing)]
         failed, problems = self.counting(excusing), result.problems
         if excused and not failed and problems:
@@ -63,7 +62,7 @@ class Finding:
             problems.append(f"not excused, since the base fails in another way: {some(self.changed)}")
         if self.unmet:
             problems.append(f"named by `must_pass`, but skipped, expected to fail or gone: {some(self.unmet)}")
-        return structs.replace(with_problems(result, problems), excused=list(dict.fromkeys(map(owner, excused))))
+        return replace(with_problems(result, problems), excused=list(dict.fromkeys(map(owner, excused))))
 
     def counting(self, excusing: Container[int]) -> list[str]:
         """The failures that count."""
@@ -79,8 +78,7 @@ class Finding:
         return bool(unexplained or self.regressed or self.skipped or self.gone)
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(Struct, frozen=True):
     """The rules for one run of the checks: with the base's tests, the entry's own, or the hidden ones."""
 
     checks: Mapping[str, Check]
@@ -112,7 +110,7 @@ class Judgement:
         if (base := self.base.get(again.name)) is None:
             return self
         latest = {case: again.symptoms[case] for case in cases if case in again.symptoms}
-        return replace(self, base={**self.base, again.name: structs.replace(base, symptoms=base.symptoms | latest)})
+        return replace(self, base={**self.base, again.name: replace(base, symptoms=base.symptoms | latest)})
 
     def disturbed(self, finding: Finding, isolation: Isolation) -> bool:
         """Whether the failure may be the doing of something else that uses this machine's port numbers."""

@@ -6,7 +6,8 @@ A shell line cannot be understood in general. This reads its words, and errs tow
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from fusion_contracts.artifacts.contract import Contract
 from fusion_gate.base_tests import manifests
@@ -32,12 +33,11 @@ _PACKAGE_MANAGERS = frozenset({"npm", "pnpm", "yarn", "bun", "npm-run-all", "run
 _SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|rb|pl|php|lua|sh|go|rs|c|java)$")
 
 
-@dataclass
-class CommandTargets:
-    words: set[str] = field(default_factory=set)
-    named: set[str] = field(default_factory=set)  # every word, as a path
-    drivers: set[str] = field(default_factory=set)  # scripts and recipes that do the checking
-    subjects: set[str] = field(default_factory=set)  # files that a check runs, but that are the code under test
+class CommandTargets(Struct):
+    words: set[str] = set()
+    named: set[str] = set()  # every word, as a path
+    drivers: set[str] = set()  # scripts and recipes that do the checking
+    subjects: set[str] = set()  # files that a check runs, but that are the code under test
     import_roots: set[str] = field(default_factory=lambda: {""})  # folders on Python's path, with a final slash
 
 

@@ -1,8 +1,9 @@
 """Divides an entry's changes into the code under test and the side that does the testing."""
 
 import posixpath
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct
 
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.trees import Snapshot
@@ -17,15 +18,14 @@ from fusion_workspace.git.paths import folders_of, parents
 from fusion_workspace.git.workspace import Workspace
 
 
-@dataclass
-class Restoration:
+class Restoration(Struct):
     """What gives an entry's checkout the base's tests."""
 
     locked: list[str]  # the base's tests, which stay as they are from one command to the next
-    restored: set[str] = field(default_factory=set)
-    rewritten: dict[str, File | None] = field(default_factory=dict)  # manifests, with the base's test settings
-    changed: list[str] = field(default_factory=list)  # every test-side path that the entry changed
-    unlocked: list[str] = field(default_factory=list)  # those of them that the task lets it change
+    restored: set[str] = set()
+    rewritten: dict[str, File | None] = {}  # manifests, with the base's test settings
+    changed: list[str] = []  # every test-side path that the entry changed
+    unlocked: list[str] = []  # those of them that the task lets it change
     differs: bool = False  # whether the base's tests are not the entry's own
 
 

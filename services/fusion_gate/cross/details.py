@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.evidence import CrossCases, CrossFailure, CrossTest
 from fusion_gate.reports.cases import Cases
@@ -19,14 +19,13 @@ _ROLL_CALL = re.compile(r"(?i)(\bok|\bpassed|\[OK\])$")
 _ATTACHED = ("@", "#", "//", "/*", "*", "[")  # decorators and comments belong to the case below them
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Struct, frozen=True):
     """One run of one file."""
 
     passed: bool
     assertion: str = ""
-    cases: Cases = field(default_factory=dict)
-    messages: Mapping[str, str] = field(default_factory=dict)  # of the cases that failed
+    cases: Cases = {}
+    messages: Mapping[str, str] = {}  # of the cases that failed
 
     def result(self, case: str) -> bool | None:
         """None if it was skipped. A case that the report lacks fared as the file did."""
@@ -70,7 +69,7 @@ def detailed(test: CrossTest, trials: Mapping[str | None, Trial], own: str, sour
         for key in by_case[:_CASES] or ([(None, one.assertion)] if one.assertion else []):
             said[key].append(commit)
     failures = [CrossFailure(commits, text, case) for (case, text), commits in said.items()]
-    return structs.replace(test, cases=cases, failures=failures)
+    return replace(test, cases=cases, failures=failures)
 
 
 def within(tests: list[CrossTest], room: int) -> list[CrossTest]:
@@ -86,7 +85,7 @@ def within(tests: list[CrossTest], room: int) -> list[CrossTest]:
                 failures.append(failure)
                 left -= _size(failure)
         room -= share - left
-        kept.append(structs.replace(test, cases=cases, failures=failures))
+        kept.append(replace(test, cases=cases, failures=failures))
     return kept
 
 

@@ -5,7 +5,8 @@ import posixpath
 import re
 import shlex
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from fusion_contracts.artifacts.evidence import CrossTest
 from fusion_contracts.artifacts.trees import Snapshot
@@ -32,18 +33,17 @@ _SLOWER, _AT_LEAST = 10, 30.0
 _DETAIL_BYTES = 100_000  # of a job, whose result is one record of the log
 
 
-@dataclass
-class _Lent:
+class _Lent(Struct):
     """One writer's tests, and how they have fared."""
 
     writer: Snapshot
     paths: list[str]
     overlay: dict[str, File | None]  # fixtures and helpers travel with the tests
     left: float  # seconds
-    passes: dict[str, dict[str | None, bool]] = field(default_factory=dict)  # by path and commit; None is the base
-    trials: dict[str, dict[str | None, Trial]] = field(default_factory=dict)  # likewise, of runs that ended
-    patience: dict[str, float] = field(default_factory=dict)
-    waited: dict[tuple[str, str | None], float] = field(default_factory=dict)  # the limits that ended runs
+    passes: dict[str, dict[str | None, bool]] = {}  # by path and commit; None is the base
+    trials: dict[str, dict[str | None, Trial]] = {}  # likewise, of runs that ended
+    patience: dict[str, float] = {}
+    waited: dict[tuple[str, str | None], float] = {}  # the limits that ended runs
 
     def due(self, commit: str | None) -> list[str]:
         """Its files that may yet tell something, or on their writer all."""

@@ -1,10 +1,10 @@
 """Runs the checks in one checkout, and records what each did."""
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
 from typing import Literal
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_contracts.settings.gate import Check
@@ -21,8 +21,7 @@ SETUP = "setup"
 OBSTRUCTED = "the checkout's permissions were changed, so that the tests could not be put in place"
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(Struct, frozen=True):
     """One run of a check, before its cases are judged. So far only a bad ending or report is among its problems."""
 
     result: CheckResult
@@ -31,15 +30,14 @@ class Observation:
     unreported: str | None = None  # why there may be a failure that no case carries
 
 
-@dataclass(frozen=True)
-class Checks:
+class Checks(Struct, frozen=True):
     by_name: Mapping[str, Check]
     known: Container[str] = ()  # the checks whose complaints on the base are excused
 
     def observe(self, workdir: Checkout, name: str, tests: Whose, *, alone: bool = False) -> Observation:
         check = self.by_name[name]
         if check.junit and workdir.dir:
-            check = structs.replace(check, junit=junit.within(workdir.dir, check.junit))
+            check = replace(check, junit=junit.within(workdir.dir, check.junit))
         try:
             workdir.mend()
             kept = junit.clear(workdir.checkout, check.junit, workdir.is_test_path) if check.junit else {}
@@ -47,7 +45,7 @@ class Checks:
             return Observation(CheckResult(name, tests, False, None, network=check.network, problems=[OBSTRUCTED]))
         with telemetry.span(f"check {name}", attributes={"fusion.check": name, "fusion.tests": tests}):
             line = node_failures.with_tap(check.run, workdir.checkout) if check.junit else check.run
-            ran = workdir.run(structs.replace(check, run=line, exclusive=check.exclusive or alone))
+            ran = workdir.run(replace(check, run=line, exclusive=check.exclusive or alone))
         problems = [] if ran.exit_code == 0 else [ending(ran)]
         cases: Cases = {}
         messages: dict[str, str] = {}
@@ -62,17 +60,17 @@ class Checks:
         if not check.junit:
             if problems and ended and name in self.known:
                 output = workdir.logs.neutral(ran.stdout.decode(errors="replace"))
-                result = structs.replace(result, complaints=symptoms.complaints(output))
+                result = replace(result, complaints=symptoms.complaints(output))
             return Observation(result, crowded=workdir.crowded)
         failed = having(cases, "failed")
         how = {case: symptoms.of_failure(workdir.logs.neutral(messages.get(case, ""))) for case in failed}
-        result = structs.replace(result, judged_by="junit", cases=cases, symptoms=how)
+        result = replace(result, judged_by="junit", cases=cases, symptoms=how)
         unreported = node_failures.doubt(workdir.checkout, reports, len(failed))
         return Observation(result, len(reports), workdir.crowded, unreported)
 
 
 def with_problems(result: CheckResult, problems: list[str]) -> CheckResult:
-    return structs.replace(result, passed=not problems, problems=problems)
+    return replace(result, passed=not problems, problems=problems)
 
 
 def failed_setup(workdir: Checkout, tests: Whose, outcome: Outcome) -> CheckResult:

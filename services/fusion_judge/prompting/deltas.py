@@ -1,8 +1,9 @@
 """How an entry differs from a starting tree, worked out from their two diffs against the base."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+
+from msgspec import Struct
 
 from fusion_workspace import diffs
 from fusion_workspace.diffs import FileDiff, Hunk, Line
@@ -10,15 +11,14 @@ from fusion_workspace.diffs import FileDiff, Hunk, Line
 _EXACT = 2000  # lines; past this, difflib needs its shortcut for common ones
 
 
-@dataclass
-class Delta:
+class Delta(Struct):
     """One entry, told from one starting tree."""
 
     # By path. A line's `new` is its number in the entry, and its `old` that in the base, if it is the base's.
-    hunks: dict[str, list[Hunk]] = field(default_factory=dict)
-    numbers: dict[str, dict[int, int]] = field(default_factory=dict)  # by path, from the start's to the entry's
-    own: list[FileDiff] = field(default_factory=list)  # files that can only be told from the base
-    dropped: list[str] = field(default_factory=list)  # paths where the start's change is not the entry's
+    hunks: dict[str, list[Hunk]] = {}
+    numbers: dict[str, dict[int, int]] = {}  # by path, from the start's to the entry's
+    own: list[FileDiff] = []  # files that can only be told from the base
+    dropped: list[str] = []  # paths where the start's change is not the entry's
 
     @property
     def size(self) -> int:

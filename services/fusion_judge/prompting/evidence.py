@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.judging import Packet, PacketCheck, PacketCross, PacketGate
 from fusion_contracts.text import clip, counted
@@ -23,10 +23,10 @@ def base_results(packet: Packet) -> str | None:
         return None
     failing = {check.name for entry in packet.entries for check in entry.gate.checks if check.status == "failed"}
     checks = [
-        check if packet.stage == "pass1" or check.name in failing else structs.replace(check, log=_ending(check.log))
+        check if packet.stage == "pass1" or check.name in failing else replace(check, log=_ending(check.log))
         for check in base.checks
     ]
-    return results(structs.replace(base, checks=checks), None)
+    return results(replace(base, checks=checks), None)
 
 
 def results(gate: PacketGate, base: PacketGate | None) -> str:

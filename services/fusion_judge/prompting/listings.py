@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, pairwise
+
+from msgspec import Struct
 
 from fusion_contracts.artifacts.judging import PacketEntry
 from fusion_judge.prompting.deltas import Delta
@@ -21,18 +22,16 @@ Numbering = Callable[[str, Line], str]
 """What stands before a line of a file."""
 
 
-@dataclass
-class _Part:
+class _Part(Struct):
     """A hunk's rows, or a row between hunks."""
 
     path: str = ""  # in the base
     hunk: Hunk | None = None
-    rows: list[str] = field(default_factory=list)
+    rows: list[str] = []
     name: str = ""  # the path in the entry
 
 
-@dataclass(frozen=True)
-class Listings:
+class Listings(Struct, frozen=True):
     shared: str  # of the base
     own: list[str]  # one for each entry
     versions: list[str]  # one for each version

@@ -1,7 +1,8 @@
 """Which starting trees a prompt shows once, and which entries it tells from each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from fusion_contracts.artifacts.judging import PacketEntry
 from fusion_judge.prompting import deltas
@@ -10,8 +11,7 @@ from fusion_judge.prompting.deltas import Delta
 _WORTH = 400  # characters that a version must save, since explaining it takes some
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(Struct, frozen=True):
     diff: str  # against the base
     deltas: dict[str, Delta]  # by letter
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from msgspec import Struct, structs
+from msgspec.structs import replace
 
 from fusion_contracts.errors import Forbidden
 from fusion_contracts.log.events import RunSpec
@@ -22,7 +23,7 @@ def refusal(settings: ServerSettings, project: str, limit: str, what: str, fix: 
 
 def config_for(project: str, config: Config) -> Config:
     """The operator's config, with its own `[gate]` lowered to the project's ceilings."""
-    return structs.replace(config, gate=_Limits(project, config, refusing=False).gate(config.gate))
+    return replace(config, gate=_Limits(project, config, refusing=False).gate(config.gate))
 
 
 def gate_within(gate: GateSettings, project: str, config: Config) -> GateSettings:
@@ -65,7 +66,7 @@ class _Limits:
             checks[name] = gate.checks[name] if lowered == check else lowered
         services = {name: self._lower(each, f"services.{name}.", "timeout") for name, each in gate.services.items()}
         gate = self._lower(gate, "", "memory_mb", "disk_mb", "processes", "setup_timeout", "cross_timeout")
-        return structs.replace(gate, checks=checks, services=services)
+        return replace(gate, checks=checks, services=services)
 
     def _lower(self, table: S, path: str, *keys: str) -> S:
         defaults = {field.name: field.default for field in structs.fields(table)}
@@ -76,5 +77,5 @@ class _Limits:
             if self._refusing and asked != defaults[key]:
                 what = f'fusion.toml: gate.{path}{key} is {asked:.15g}, and the project "{self._project}" may have'
                 raise refusal(self._server, self._project, limit, f"{what} {most:.15g}", "Lower it")
-            table = structs.replace(table, **{key: most})
+            table = replace(table, **{key: most})
         return table

@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections import defaultdict
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.drafts import DraftRequest, DraftView
 from fusion_contracts.errors import Conflict
@@ -44,7 +44,7 @@ class Door:
 
     async def open_draft(self, request: DraftRequest, *, by: str, key: str | None) -> DraftView:
         if self._hosted:
-            request = structs.replace(request, gate=freeze.admit(request.as_run(), self._config).gate)
+            request = replace(request, gate=freeze.admit(request.as_run(), self._config).gate)
             agent, server = drafter(request, self._config), self._config.server
             ceilings.check_allowed(server, request.project, "agents", [agent])
             ceilings.check_allowed(server, request.project, "pools", [self._config.agents[agent].pool])

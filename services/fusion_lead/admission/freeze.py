@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import TypeVar
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts import limits
 from fusion_contracts.api.requests import Options, RunRequest
@@ -42,7 +42,7 @@ def freeze(run: str, request: RunRequest, config: Config, store: Store, *, by: s
     if seats > limits.CANDIDATES:
         raise BadInput(f"{seats} candidates are more than the limit of {limits.CANDIDATES}")
     spec = spec_of(run, request, tournament, contract_of(request, config), config, store, by, traceparent)
-    return structs.replace(spec, escalates=escalates(request, tournament))
+    return replace(spec, escalates=escalates(request, tournament))
 
 
 def escalates(request: RunRequest, tournament: Tournament) -> bool:
@@ -57,7 +57,7 @@ def seating(request: RunRequest, config: Config) -> Tournament:
     tournament = request.tournament or config.tournament
     if not tournament.jury:
         raise BadInput('there is no jury; add `jury = ["NAME"]` under [tournament], with a judge from [judges]')
-    return structs.replace(tournament, candidates=request.candidates or tournament.candidates)
+    return replace(tournament, candidates=request.candidates or tournament.candidates)
 
 
 def contract_of(request: RunRequest, config: Config) -> Contract:
@@ -102,7 +102,7 @@ def spec_of(
         queue_timeout=config.server.queue_timeout,
         project=request.project,
         submitter=by,
-        origin=structs.replace(request.origin, issue=request.task.issue or request.origin.issue),
+        origin=replace(request.origin, issue=request.task.issue or request.origin.issue),
         request=_request_digest(request),
         traceparent=traceparent,
         rules=RULES,
@@ -117,9 +117,9 @@ def spec_of(
 
 def _request_digest(request: RunRequest) -> str:
     """What tells whether a request that reuses an idempotency key is the one that started the run."""
-    origin = structs.replace(request.origin, task=None, patches=[], refs=[], options=Options())  # their effect counts
-    base = structs.replace(request.base, pack="", earlier=())  # the same commit may come as another difference
-    return digest_of(msgspec.json.encode(structs.replace(request, origin=origin, base=base)))
+    origin = replace(request.origin, task=None, patches=[], refs=[], options=Options())  # their effect counts
+    base = replace(request.base, pack="", earlier=())  # the same commit may come as another difference
+    return digest_of(msgspec.json.encode(replace(request, origin=origin, base=base)))
 
 
 def _chosen(kind: str, names: Iterable[str], known: Mapping[str, T]) -> dict[str, T]:
@@ -175,9 +175,9 @@ def admit(request: RunRequest, config: Config) -> RunRequest:
     _admit_private(request, config)
     _admit_network(request.gate, config)
     roots = [*config.server.gate_read, *config.gate.read]
-    gate = structs.replace(request.gate, read=[_inside(path, roots) for path in request.gate.read])
+    gate = replace(request.gate, read=[_inside(path, roots) for path in request.gate.read])
     gate, ceiling = ceilings.gate_within(gate, request.project, config), server.ceiling(request.project)
-    return structs.replace(request, gate=gate, budget=_capped(request.budget, ceiling, config.budget))
+    return replace(request, gate=gate, budget=_capped(request.budget, ceiling, config.budget))
 
 
 def _admit_private(request: RunRequest, config: Config) -> None:
@@ -237,5 +237,5 @@ def _refusal(key: str, asked: str, allowed: list[str], policy: str = "", fix: st
 def _capped(asked: Budget, ceiling: Ceiling, general: Budget) -> Budget:
     for unit in Budget.__struct_fields__:
         most = getattr(ceiling, unit) or getattr(general, unit)
-        asked = structs.replace(asked, **{unit: min(filter(None, [getattr(asked, unit), most]), default=None)})
+        asked = replace(asked, **{unit: min(filter(None, [getattr(asked, unit), most]), default=None)})
     return asked

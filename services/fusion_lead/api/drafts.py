@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.drafts import DraftRequest, DraftView
 from fusion_contracts.errors import NotFound
@@ -21,7 +21,7 @@ router = APIRouter(prefix="/v1/drafts", default_response_class=Response)
 async def draft(caller: Submitter, lead: TheLead, request: Request, idempotency_key: Key = None) -> Response:
     """Have one agent propose a task, and answer at once. Upload the base first."""
     asked = await bodies.read(request, DraftRequest)
-    asked = structs.replace(asked, project=caller.submits_to(asked.project))
+    asked = replace(asked, project=caller.submits_to(asked.project))
     await Uploads(lead, caller).require(asked.as_run())
     view = await lead.draft(asked, by=caller.name, key=idempotency_key)
     return bodies.json(view, 201, Location=f"/v1/drafts/{view.draft}")

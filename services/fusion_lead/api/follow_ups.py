@@ -1,7 +1,7 @@
 """The routes that start a child of a run, and those that hand out an entry to try."""
 
 from fastapi import APIRouter, Request, Response
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.family import FollowUpKind
 from fusion_contracts.api.http import EntryTrees
@@ -30,7 +30,7 @@ def _add(kind: FollowUpKind) -> None:
     async def route(
         caller: Submitter, view: OwnRun, lead: TheLead, request: Request, idempotency_key: Key = None
     ) -> Response:
-        asked = structs.replace(await bodies.read(request, FollowUp), kind=kind, landing=False)
+        asked = replace(await bodies.read(request, FollowUp), kind=kind, landing=False)
         if kind == "pick":
             caller.require("approve", view.project)
         await Uploads(lead, caller).require(asked)
@@ -45,11 +45,11 @@ for _kind in _PURPOSES:
 @router.post("/land", **operation(RunView, 404, 409, body=FollowUp, status=201))
 async def land(caller: Shipper, view: OwnRun, lead: TheLead, request: Request, idempotency_key: Key = None) -> Response:
     """Rebase a run that is approved for landing. Other settings take a caller who may submit, and approve it."""
-    asked = structs.replace(await bodies.read(request, FollowUp), kind="rebase", landing=True)
+    asked = replace(await bodies.read(request, FollowUp), kind="rebase", landing=True)
     trusted = caller.may("submit", view.project) and caller.may("approve", view.project)
     if not trusted or await lead.bars_approval(await lead.load(view.run), caller.name):
         # Or the approval could be carried past a weaker gate or judge.
-        base = asked.base and structs.replace(asked.base, private=None)
+        base = asked.base and replace(asked.base, private=None)
         asked = FollowUp("rebase", base=base, branch=asked.branch, landing=True)
     await Uploads(lead, caller.uploading()).require(asked)
     child = await lead.follow_up(view.run, asked, by=caller.name, via=caller.via, key=idempotency_key)

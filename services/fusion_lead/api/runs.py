@@ -10,7 +10,7 @@ import msgspec
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.sse import format_sse_event
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.http import KEEP_ALIVE_SECONDS, PAGE_RUNS, Approve, Export, Reject
 from fusion_contracts.api.reports import Freed, Stats
@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 async def submit(caller: Submitter, lead: TheLead, request: Request, idempotency_key: Key = None) -> Response:
     """Start a run, and answer at once. Upload the artifacts that it names first."""
     asked = await bodies.read(request, RunRequest)
-    asked = structs.replace(asked, project=caller.submits_to(asked.project))
+    asked = replace(asked, project=caller.submits_to(asked.project))
     await Uploads(lead, caller).require(asked)
     view = await lead.submit(asked, by=caller.name, via=caller.via, key=idempotency_key)
     return bodies.json(view, 201, Location=f"/v1/runs/{view.run}")

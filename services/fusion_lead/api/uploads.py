@@ -6,12 +6,12 @@ nothing: a caller can see and use an artifact only after a token with the same p
 
 import asyncio
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path as File
 from tempfile import NamedTemporaryFile
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
+from msgspec import Struct
 
 from fusion_contracts import limits
 from fusion_contracts.api.http import StoredBases, UploadBucket, Uploaded
@@ -29,8 +29,7 @@ Digest = Annotated[str, Path(pattern=r"^sha256:[0-9a-f]{64}$")]
 Project = Annotated[str, Query(pattern=NAME)]
 
 
-@dataclass(frozen=True)
-class Uploads:
+class Uploads(Struct, frozen=True):
     """The artifacts that one caller has shown to hold."""
 
     lead: Lead

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Container
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.contract import Contract, Criterion
 from fusion_lead.blinding.names import Name, names_of
@@ -46,7 +45,7 @@ class Blinder:
             Criterion(each.id, self.words(each.text)) if each.id in self._feedback else each
             for each in contract.criteria
         ]
-        return structs.replace(contract, criteria=criteria)
+        return replace(contract, criteria=criteria)
 
     def files(self, files: list[FileDiff], stripper: Stripper, taken: Container[str]) -> list[FileDiff]:
         """The files without names, line for line and in order. No path is changed into one that is `taken`."""

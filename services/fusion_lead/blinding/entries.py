@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_contracts.artifacts.judging import PacketCheck, PacketGate
@@ -73,8 +74,7 @@ class BaseReader:
             return hunks.extended(file, rows, hunks.around(file, FITS[0].context))
 
 
-@dataclass(frozen=True)
-class BlindEntry:
+class BlindEntry(Struct, frozen=True):
     """One entry, blinded, before anything is cut to fit."""
 
     files: list[FileDiff]

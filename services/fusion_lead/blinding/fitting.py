@@ -1,9 +1,9 @@
 """What is cut of an entry so that it fits a packet or a brief. Every entry goes down the same steps."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.judging import PacketGate
 from fusion_contracts.text import clip, counted
@@ -20,8 +20,7 @@ _DATA_FILES = 50  # that are still named when none is shown
 _WIDTH = 500  # of an unchanged line, once data is cut
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(Struct, frozen=True):
     context: int = 20  # unchanged lines on each side of a change
     passed_log: int = 16_000  # characters, from the end
     failed_log: int = 64_000
@@ -42,8 +41,8 @@ class Fit:
         checks = []
         for check in gate.checks:
             log = _tail(check.log, self._log_size(check.status))
-            checks.append(structs.replace(check, log=log, problems=self._list(check.problems)))
-        return structs.replace(gate, checks=checks, **{name: self._list(getattr(gate, name)) for name in _LISTS})
+            checks.append(replace(check, log=log, problems=self._list(check.problems)))
+        return replace(gate, checks=checks, **{name: self._list(getattr(gate, name)) for name in _LISTS})
 
     def cuts(self, files: list[FileDiff], gates: list[PacketGate]) -> Iterator[str]:
         """What this fit leaves out of these files and this evidence, in words."""

@@ -4,8 +4,9 @@ import io
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
+
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.judging import Side
 from fusion_workspace import diffs

@@ -1,9 +1,10 @@
 """The names that could give an author away, and how much each of them tells."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
+
+from msgspec import Struct
 
 from fusion_contracts.log.events import Ancestor, RunSpec
 
@@ -74,8 +75,7 @@ INNOCENT = ("philanthropic", "misanthropic", "openair", "geminid")
 """Words that hold a name by chance."""
 
 
-@dataclass(frozen=True)
-class Name:
+class Name(Struct, frozen=True, dict=True):
     spelling: str  # in lower case
     reach: Reach
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.messages.jobs import Job, RunCandidate, RunIntegrator
 from fusion_contracts.settings.server import ServerSettings
@@ -27,7 +27,7 @@ class Allowance:
         most = self._settings.ceiling(run.spec.project).usd_per_day
         if not most or not isinstance(job, RunCandidate | RunIntegrator):
             return job
-        return structs.replace(job, step=step(run, len(run.rounds[-1].seats), most))
+        return replace(job, step=step(run, len(run.rounds[-1].seats), most))
 
     async def spent(self, project: str) -> str | None:
         """Why the project may spend no more for now, if it may not."""

@@ -11,8 +11,9 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from fusion_contracts.errors import Unavailable
 from fusion_contracts.log import events as ev
@@ -37,11 +38,10 @@ class _Job(NamedTuple):
     order: ev.Order
 
 
-@dataclass
-class _Line:
+class _Line(Struct):
     """One pool's jobs, by project."""
 
-    waiting: list[tuple[str, _Job]] = field(default_factory=list)
+    waiting: list[tuple[str, _Job]] = []
     running: Counter[str] = field(default_factory=Counter)
 
 

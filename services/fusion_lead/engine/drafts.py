@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.api.drafts import NO_RUN, DraftRequest, DraftView
 from fusion_contracts.artifacts.contract import Contract
@@ -43,7 +44,7 @@ def drafter(request: DraftRequest, config: Config) -> str:
 
 def confined(agent: AgentSettings) -> AgentSettings:
     """The agent as a backtest seats it. A registry or a forge would hold the later release, and so the answer."""
-    return structs.replace(agent, network="model", hosts=[])
+    return replace(agent, network="model", hosts=[])
 
 
 class Drafts:
@@ -66,19 +67,17 @@ class Drafts:
         if data := self._read(draft, "result"):
             result = msgspec.json.decode(data, type=jobs.Produced | jobs.Failed)
             if isinstance(result, jobs.Failed):
-                return structs.replace(view, reason=result.reason)
+                return replace(view, reason=result.reason)
             said = self._store.get("transcripts", result.transcript) if result.transcript else b""
             told = {"answer": result.proposal, "reason": result.reason, "usage": result.usage}
-            return structs.replace(view, transcript=said.decode(errors="replace"), **told)
+            return replace(view, transcript=said.decode(errors="replace"), **told)
         late, who = time.time() - order.at - order.queue_timeout, f'candidate-runner in pool "{order.job.agent.pool}"'
         if self._read(draft, "started") is None:
             reason = f"no {who} took the job within {order.queue_timeout:g} s; is one running?"
-            return (
-                structs.replace(view, reason=reason, usage=FREE) if late > 0 else structs.replace(view, state="queued")
-            )
+            return replace(view, reason=reason, usage=FREE) if late > 0 else replace(view, state="queued")
         if late > 2 * order.job.agent.timeout:
-            return structs.replace(view, reason=f"a {who} took the job and never answered")
-        return structs.replace(view, state="running")
+            return replace(view, reason=f"a {who} took the job and never answered")
+        return replace(view, state="running")
 
     def under_way(self, project: str) -> list[str]:
         """The project's drafts that have not ended. They are noted only while it has a `runs_at_once`."""
@@ -118,7 +117,7 @@ class Drafts:
     def _place(self, draft: str, request: DraftRequest, config: Config, by: str) -> _Order:
         name = drafter(request, config)
         gate = config.gate if request.gate == GateSettings() else request.gate
-        gate = structs.replace(gate, setup=None, env=[], services={})  # reading needs none
+        gate = replace(gate, setup=None, env=[], services={})  # reading needs none
         contract = Contract.freeze(request.as_run().task, gate, request.base.commit)
         ticket = jobs.Ticket(NO_RUN, draft, self._store.put("contracts", contract.render()))
         if order := self._order(draft):

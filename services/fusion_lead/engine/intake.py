@@ -1,6 +1,6 @@
 """From a worker's result to a fact, with the reading and writing that this takes."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from fusion_contracts.artifacts.evidence import Evidence
 from fusion_contracts.artifacts.inquiries import Inquiry, ProbeEvidence
@@ -34,8 +34,7 @@ def fact_of(run: Run, order: ev.Order, result: jobs.Result | None, archive: Arch
     return job.fact(result, _Records(archive))
 
 
-@dataclass(frozen=True)
-class _Records:
+class _Records(Struct, frozen=True):
     archive: Archive
 
     def evidence(self, digest: str) -> Evidence:

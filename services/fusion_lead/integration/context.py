@@ -1,11 +1,10 @@
 """What an integrator may read of pass 1, and of its own last attempt."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cache, cached_property
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.briefs import BriefGraft, ContextPayload, EntryRecord, Repair, Row
 from fusion_contracts.settings.agents import View
@@ -230,7 +229,7 @@ class BriefContext:
         for entry, exhibit in exhibits.items():
             label, told = self._letter[entry], [_LEFT_OUT]
             if entry in fits:
-                entries.append(structs.replace(packets.fitted(exhibit, fits[entry], scan), label=label))
+                entries.append(replace(packets.fitted(exhibit, fits[entry], scan), label=label))
                 told = packets.cuts_of(exhibit, fits[entry], scan) + [_ONLY_CITED] * (entry in reduced)
             cuts[f"Solution {label}"] = told
         return msgspec.to_builtins(entries), shares.cuts_told(cuts)

@@ -1,8 +1,6 @@
 """How much of an entry a brief shows: less than a packet does, since an integrator has a checkout."""
 
-from dataclasses import replace
-
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.judging import PacketGate
 from fusion_contracts.log.ballots import Graft
@@ -60,5 +58,5 @@ def _failures(gate: PacketGate, chars: int) -> PacketGate:
     def tail(log: str) -> str:
         return log if len(log) <= chars else "…" + log[1 - chars :]
 
-    checks = [structs.replace(check, log=tail(check.log) if check.status == "failed" else "") for check in gate.checks]
-    return structs.replace(gate, checks=checks)
+    checks = [replace(check, log=tail(check.log) if check.status == "failed" else "") for check in gate.checks]
+    return replace(gate, checks=checks)

@@ -1,7 +1,7 @@
 """A judge's next packet: its last one, with the answers to its inquiry."""
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts import limits
 from fusion_contracts.artifacts.inquiries import Answers, ReadAnswer, SearchAnswer
@@ -36,7 +36,7 @@ def next_packet(run: Run, round_: Round, seat: int, archive: Archive) -> str:
     left = rounds_left(run, round_, seat)
     free = run.spec.judges[round_.judges[seat]].packet_bytes - len(archive.get("packets", made.packet))
     room = min(limits.ANSWER_BYTES, max(_LEAST_BYTES, free // (1 + left)))
-    packet = structs.replace(last, inquiries=left, answers=[*last.answers, _fitted(answers, room)])
+    packet = replace(last, inquiries=left, answers=[*last.answers, _fitted(answers, room)])
     return archive.store.put("packets", msgspec.json.encode(packet))
 
 
@@ -45,10 +45,10 @@ def _fitted(answers: Answers, room: int) -> Answers:
     others = len(msgspec.json.encode([answers.reads, answers.searches]))
     kept = probes.fitted(answers.probes, room - min(others, room // 2))
     notes = [f"there is no room for the answer to {probe.id}" for probe in answers.probes[len(kept) :]]
-    answers, chars = structs.replace(answers, probes=kept, notes=[*answers.notes, *notes]), room
+    answers, chars = replace(answers, probes=kept, notes=[*answers.notes, *notes]), room
     while len(msgspec.json.encode(answers)) > room and chars:
         chars = chars * 3 // 4
-        answers = structs.replace(
+        answers = replace(
             answers,
             reads=[_short_read(read, chars) for read in answers.reads],
             searches=[_short_search(search, chars) for search in answers.searches],
@@ -61,11 +61,11 @@ def _short_read(read: ReadAnswer, chars: int) -> ReadAnswer:
         return read
     text = read.text[: chars + 1].rpartition("\n")[0]
     start, end = (read.start, read.start + text.count("\n")) if text and read.start else (0, 0)
-    return structs.replace(read, text=text, start=start, end=end, note=_CUT)
+    return replace(read, text=text, start=start, end=end, note=_CUT)
 
 
 def _short_search(search: SearchAnswer, chars: int) -> SearchAnswer:
     matches = list(search.matches)
     while matches and len(msgspec.json.encode(matches)) > chars:
         matches.pop()
-    return search if matches == search.matches else structs.replace(search, matches=matches, note=_CUT)
+    return search if matches == search.matches else replace(search, matches=matches, note=_CUT)

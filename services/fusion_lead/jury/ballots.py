@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts import limits
 from fusion_contracts.artifacts.inquiries import ProbeAnswer, probe_id
@@ -53,13 +53,12 @@ def with_bases(verdict: Verdict, probes: Sequence[ProbeAnswer]) -> Verdict:
 
     def settled(finding: Finding, label: str) -> Finding:
         ran = shown_by(finding, label, probes)
-        return structs.replace(finding, basis="run") if ran else structs.replace(finding, probe=None)
+        return replace(finding, basis="run") if ran else replace(finding, probe=None)
 
     assessments = [
-        structs.replace(one, findings=[settled(finding, one.label) for finding in one.findings])
-        for one in verdict.assessments
+        replace(one, findings=[settled(finding, one.label) for finding in one.findings]) for one in verdict.assessments
     ]
-    return structs.replace(verdict, assessments=assessments)
+    return replace(verdict, assessments=assessments)
 
 
 def quoted(text: str, labels: Mapping[str, str], size: int = limits.QUOTE_CHARS) -> str:
@@ -78,22 +77,22 @@ def translate(verdict: Verdict, labels: Mapping[str, str], blinding: Blinding) -
         return next((renamed[form] for form in forms(path) if form in renamed), path)
 
     assessments = [
-        structs.replace(
+        replace(
             one,
             label=labels[one.label],
-            criteria=[structs.replace(mark, reason=words(mark.reason)) for mark in one.criteria],
-            findings=[structs.replace(it, path=real(one.label, it.path), text=words(it.text)) for it in one.findings],
+            criteria=[replace(mark, reason=words(mark.reason)) for mark in one.criteria],
+            findings=[replace(it, path=real(one.label, it.path), text=words(it.text)) for it in one.findings],
         )
         for one in verdict.assessments
     ]
     advice = verdict.recommendation
-    return structs.replace(
+    return replace(
         verdict,
         assessments=assessments,
         ranking=[labels[label] for label in verdict.ranking],
-        recommendation=structs.replace(advice, label=labels[advice.label], reason=words(advice.reason)),
+        recommendation=replace(advice, label=labels[advice.label], reason=words(advice.reason)),
         grafts=[
-            structs.replace(one, label=labels[one.label], path=real(one.label, one.path), text=words(one.text))
+            replace(one, label=labels[one.label], path=real(one.label, one.path), text=words(one.text))
             for one in verdict.grafts
         ],
     )
@@ -126,7 +125,7 @@ class _Resolver:
         room = _CITED_BYTES
         for at, (label, one, citation) in enumerate(resolved):
             share = min(limits.QUOTE_CHARS, max(200, room // (len(resolved) - at) - 200))
-            citation = structs.replace(citation, text=quoted(one.text, self._labels, share))
+            citation = replace(citation, text=quoted(one.text, self._labels, share))
             if (size := len(msgspec.json.encode(citation))) <= room:
                 kept.append(citation)
                 room -= size
@@ -154,7 +153,7 @@ class _Resolver:
         path = self._blinding.paths.get(entry, {}).get(shown, shown)
         citation = Citation(entry=entry, path=path, shown=shown, line=cited.line, side=cited.side, hunk=hunk, text="")
         if finding:
-            return structs.replace(citation, severity=finding.severity, probe=probe and self._probes[probe.id])
+            return replace(citation, severity=finding.severity, probe=probe and self._probes[probe.id])
         return citation
 
     def _read_looked_up(self, label: str, side: Side) -> dict[str, set[int]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.family import FollowUpKind
 from fusion_contracts.artifacts.defects import Defect
@@ -50,7 +50,7 @@ def handed_down(parent: Run, entry: str, replies: Replies, *, rebased: bool) -> 
     if not rebased:
         return defects
     # The child's own blinding finds the hidden lines again.
-    return [structs.replace(defect, line=None) for defect in defects if defect.judges]
+    return [replace(defect, line=None) for defect in defects if defect.judges]
 
 
 def by_tree(parent: Run, kind: FollowUpKind, revised: str | None, replies: Replies) -> dict[str, list[Defect]]:
@@ -117,7 +117,7 @@ def _repeated(run: Run, earlier: Round, probe: str) -> Iterator[Defect]:
     for seat, vote in earlier.votes.items():
         for finding in vote.findings:
             if finding.probe == probe:
-                yield structs.replace(_finding(run, earlier, seat, finding), line=None)
+                yield replace(_finding(run, earlier, seat, finding), line=None)
 
 
 def _finding(run: Run, round_: Round, seat: int, finding: Citation) -> Defect:
@@ -152,7 +152,7 @@ def _joined(verdicts: list[list[Defect]]) -> Iterator[Defect]:
         worst = min(same, key=_weight)
         said = dict.fromkeys(text for defect in same for text in (defect.text, *defect.remarks) if text != worst.text)
         judges = dict.fromkeys(judge for defect in same for judge in defect.judges)
-        yield structs.replace(worst, judges=list(judges), remarks=list(said)[:_REMARKS])
+        yield replace(worst, judges=list(judges), remarks=list(said)[:_REMARKS])
 
 
 def _weight(defect: Defect) -> tuple[int, bool]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from itertools import islice
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts import limits
 from fusion_contracts.artifacts.inquiries import Match, Read, ReadAnswer, Search, SearchAnswer
@@ -36,24 +36,24 @@ class Lookups:
     def read(self, read: Read) -> ReadAnswer:
         asked = ReadAnswer(self._echo(read.path), read.label and self._echo(read.label))
         if read.label not in (None, *self._labels):
-            return structs.replace(asked, note=_NO_ENTRY)
+            return replace(asked, note=_NO_ENTRY)
         paths, path = self._paths(read.label), self._find(read.label, read.path)
         if path is None:
-            return structs.replace(asked, note=_NO_PATH)
+            return replace(asked, note=_NO_PATH)
         if path not in paths:
             return self._listing(asked, path, paths)
         workspace, snapshot = self._reader.base.workspace, self._snapshot(read.label)
         if (workspace.size(paths[path], snapshot) or 0) > limits.READ_FILE_BYTES:
-            return structs.replace(asked, note=f"it is over {limits.READ_FILE_BYTES // limits.MIB} MiB; search it")
+            return replace(asked, note=f"it is over {limits.READ_FILE_BYTES // limits.MIB} MiB; search it")
         if (data := workspace.read(paths[path], snapshot)) is None:
-            return structs.replace(asked, note=_NO_PATH)
+            return replace(asked, note=_NO_PATH)
         if b"\0" in data and not diffs.is_source(path):
-            return structs.replace(asked, note="it is not text")
+            return replace(asked, note="it is not text")
         lines = diffs.decode(data).removesuffix("\n").split("\n") if data else []
         start, wanted = max(read.start or 1, 1), min(read.end or len(lines), len(lines))
         end = min(wanted, start + limits.READ_LINES - 1)
         if start > end:
-            return structs.replace(asked, note=f"it has {counted(len(lines), 'line')}, and none in that range")
+            return replace(asked, note=f"it has {counted(len(lines), 'line')}, and none in that range")
         # Cut after blinding, or half a name could be left.
         blinded = self._blind("\n".join(lines[start - 1 : end]), path).split("\n")
         text = "\n".join(clip(line, _LINE_CHARS) for line in blinded)
@@ -64,12 +64,12 @@ class Lookups:
         label, where = (text and self._echo(text) for text in (search.label, search.path))
         asked = SearchAnswer(self._echo(search.text), label, where)
         if search.label not in (None, *self._labels):
-            return structs.replace(asked, note=_NO_ENTRY)
+            return replace(asked, note=_NO_ENTRY)
         if not search.text.strip() or not set(search.text).isdisjoint("\0\r\n"):
-            return structs.replace(asked, note="`text` must be a part of one line")
+            return replace(asked, note="`text` must be a part of one line")
         paths, under = self._paths(search.label), self._find(search.label, search.path or "")
         if under is None:
-            return structs.replace(asked, note=_NO_PATH)
+            return replace(asked, note=_NO_PATH)
         known = {real: path for path, real in paths.items() if not under or f"{path}/".startswith(f"{under}/")}
         # Blinding may have renamed the folder.
         place = posixpath.commonpath(list(known)) if known else ""
@@ -84,14 +84,14 @@ class Lookups:
         kept = list(islice(matches, limits.MATCHES + 1))
         more = f"there are more than these {limits.MATCHES}; give a `path`, or a longer text"
         note = more if len(kept) > limits.MATCHES else "" if kept else "no line holds it"
-        return structs.replace(asked, matches=kept[: limits.MATCHES], note=note)
+        return replace(asked, matches=kept[: limits.MATCHES], note=note)
 
     def _listing(self, asked: ReadAnswer, folder: str, paths: Mapping[str, str]) -> ReadAnswer:
         prefix = f"{folder}/" if folder else ""
         inside = (path.removeprefix(prefix).partition("/") for path in paths if path.startswith(prefix))
         names = sorted({name + slash for name, slash, _ in inside})
         note = "it is a folder" + (f", with {len(names)} names in all" if len(names) > limits.READ_LINES else "")
-        return structs.replace(asked, text=self._blind("\n".join(names[: limits.READ_LINES])), note=note)
+        return replace(asked, text=self._blind("\n".join(names[: limits.READ_LINES])), note=note)
 
     def _find(self, label: str | None, path: str) -> str | None:
         """The file or the folder that a judge means. The top folder is the empty path."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property, partial
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.judging import Packet, PacketCross, PacketEntry
 from fusion_contracts.log.events import Blinding, SeatPacket
@@ -35,11 +35,11 @@ def build_packets(run: Run, round_: Round, archive: Archive) -> tuple[list[SeatP
         for seat, (judge, labels, budget) in enumerate(zip(round_.judges, round_.labels, budgets, strict=True)):
             judged = {at: entry for at, entry in labels.items() if entry not in set_aside}
             if packet := drafter.packet(judged, budget, prompted=run.spec.judges[judge].kind != "command"):
-                packet = structs.replace(packet, inquiries=rounds_left(run, round_, seat))
+                packet = replace(packet, inquiries=rounds_left(run, round_, seat))
                 packets.append(SeatPacket(archive.store.put("packets", msgspec.json.encode(packet))))
             else:
                 packets.append(SeatPacket(None, _too_large(judge, budget), "too_large"))
-        return packets, structs.replace(reader.record, set_aside=set_aside)
+        return packets, replace(reader.record, set_aside=set_aside)
 
 
 def blinded_diff(run: Run, entry: str, archive: Archive) -> str:
@@ -55,7 +55,7 @@ def fitted(blind: BlindEntry, fit: Fit, scan: Scan) -> PacketEntry:
     if hidden := entry.diff.count(MASK):
         # Otherwise a name would be a way to keep a line from the jury.
         note = f"Blinding masked {counted(hidden, 'added line')} of this entry, which no judge can read."
-        return structs.replace(entry, gate=structs.replace(entry.gate, notes=[*entry.gate.notes, note]))
+        return replace(entry, gate=replace(entry.gate, notes=[*entry.gate.notes, note]))
     return entry
 
 
@@ -75,10 +75,10 @@ def crossed(
         told = partial(cross_rows.rows, test, run.commit(writer), commits, blind)
         if round_.stage == "pass1" and writer in letter:
             path = blinded[writer].shown.get(test.path, test.path)
-            rows += [structs.replace(row, path=path, label=letter[writer]) for row in told(None)]
+            rows += [replace(row, path=path, label=letter[writer]) for row in told(None)]
         for graft in run.grafts if round_.stage == "pass2" else ():
             if (graft.entry, graft.path) == (writer, test.path):
-                rows += [structs.replace(row, path=graft.shown, graft=graft.id) for row in told(graft)]
+                rows += [replace(row, path=graft.shown, graft=graft.id) for row in told(graft)]
     return sorted(rows, key=lambda row: (_in_order(row.label or row.graft or ""), row.path))
 
 
@@ -149,9 +149,9 @@ class _RoundPackets:
         in_order = sorted(labels.items(), key=lambda item: _in_order(item[0]))
         cuts = {f"Entry {label}": cuts_of(self._blinded[entry], fits[entry], self._scan) for label, entry in in_order}
         on_base = cuts_of(self._blinded[_BASE], fits[_BASE], self._scan) if _BASE in fits else []
-        packet = structs.replace(
+        packet = replace(
             self._frame(labels),
-            entries=[structs.replace(self._fitted(entry, fits[entry]), label=label) for label, entry in in_order],
+            entries=[replace(self._fitted(entry, fits[entry]), label=label) for label, entry in in_order],
             base_gate=self._fitted(_BASE, fits[_BASE]).gate if _BASE in fits else None,
             cuts=[*shares.cuts_told(cuts), *(f"The base: {cut}" for cut in on_base)],
         )
@@ -159,7 +159,7 @@ class _RoundPackets:
         fit, *other_fits = {fits[entry] for entry in labels.values()}
         if not prompted or other_fits or fit not in FITS or len(labels) < 2:
             return packet
-        fuller = structs.replace(packet, starts=self._starts(fit))
+        fuller = replace(packet, starts=self._starts(fit))
         return fuller if len(msgspec.json.encode(fuller)) <= budget else packet
 
     def _starts(self, fit: Fit) -> list[str]:
@@ -190,7 +190,7 @@ class _RoundPackets:
         """With assertions if there is room, and failing that by case, and failing that by file."""
         rows = crossed(self._run, self._round_, self._blinded, letter, self._blind)
         if len(msgspec.json.encode(rows)) > self._cross_room:
-            rows = [structs.replace(row, failures=[]) for row in rows]
+            rows = [replace(row, failures=[]) for row in rows]
         if len(msgspec.json.encode(rows)) > self._cross_room:
             rows = crossed(self._run, self._round_, self._blinded, letter)
         return [self._scan.sweep(row) for row in rows]

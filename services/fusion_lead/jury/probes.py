@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts import limits
 from fusion_contracts.artifacts.inquiries import Inquiry, Probe, ProbeAnswer, ProbeOutput, ProbeRun, probe_id
@@ -66,7 +66,7 @@ class ProbeResults:
             evidence = self._round_.probed.get(batch, {}).get(entry)
             run = self._archive.probed(evidence).runs[digest] if evidence else _LOST
             # As prose, since a probe may print a document.
-            return structs.replace(run, output=self._blinder.words(run.output), note=self._blinder.code(run.note))
+            return replace(run, output=self._blinder.words(run.output), note=self._blinder.code(run.note))
 
         alike = defaultdict(list)
         for entry in sorted(letter, key=lambda entry: (len(letter[entry]), letter[entry])):
@@ -82,9 +82,9 @@ def shortened(answer: ProbeAnswer, chars: int) -> ProbeAnswer:
 
     def cut(one: ProbeOutput) -> ProbeOutput:
         others = [other.output for other in (answer.base, *answer.outputs) if other is not one and other.ran]
-        return structs.replace(one, output=excerpt(one.output, others[:_COMPARED] if one.labels else others, chars))
+        return replace(one, output=excerpt(one.output, others[:_COMPARED] if one.labels else others, chars))
 
-    return structs.replace(answer, base=cut(answer.base), outputs=list(map(cut, answer.outputs)))
+    return replace(answer, base=cut(answer.base), outputs=list(map(cut, answer.outputs)))
 
 
 def fitted(answers: list[ProbeAnswer], room: int) -> list[ProbeAnswer]:
@@ -98,8 +98,8 @@ def fitted(answers: list[ProbeAnswer], room: int) -> list[ProbeAnswer]:
 
 
 def relabelled(answer: ProbeAnswer, labels: Mapping[str, str]) -> ProbeAnswer:
-    outputs = [structs.replace(one, labels=[labels[label] for label in one.labels]) for one in answer.outputs]
-    return structs.replace(answer, outputs=outputs)
+    outputs = [replace(one, labels=[labels[label] for label in one.labels]) for one in answer.outputs]
+    return replace(answer, outputs=outputs)
 
 
 def _output(run: ProbeRun, labels: list[str]) -> ProbeOutput:

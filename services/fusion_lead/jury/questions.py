@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.judging import PacketCriterion
@@ -35,7 +35,7 @@ def worded(
     if any(not each.text and each.id not in texts for each in recorded):
         texts["findings"] = _findings(run, round_, blind, archive)
         texts |= {graft.id: _graft(graft, blind) for graft in run.grafts}
-    return [structs.replace(each, text=each.text or texts[each.id]) for each in recorded]
+    return [replace(each, text=each.text or texts[each.id]) for each in recorded]
 
 
 def _findings(run: Run, round_: Round, blind: Callable[[str], str], archive: Archive | None) -> str:

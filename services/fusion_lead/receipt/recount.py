@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.evidence import Evidence
 from fusion_contracts.artifacts.inquiries import ProbeEvidence
@@ -157,7 +157,7 @@ def _check_inquiry(round_: Round, seat: int, made: ev.InquiryMade, files: Mappin
 
 def _check_answers(before: str, after: str, files: Mapping[str, bytes]) -> None:
     last, packet = _packet(files, before), _packet(files, after)
-    same = structs.replace(packet, inquiries=last.inquiries, answers=packet.answers[:-1]) == last
+    same = replace(packet, inquiries=last.inquiries, answers=packet.answers[:-1]) == last
     grown = same and len(packet.answers) > len(last.answers)
     require(grown, f"{path_of('packets', after)} is not its judge's last packet with one more answer")
 

@@ -1,11 +1,11 @@
 """Checks an export with no lead, store or network. Each check wants positive evidence, so leaving a file out fails."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, structs
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.defects import Defect
@@ -34,8 +34,7 @@ from fusion_workspace import diffs
 from fusion_workspace.git import objects
 
 
-@dataclass(frozen=True)
-class Verified:
+class Verified(Struct, frozen=True):
     run: Run
     signer: str
     files: int
@@ -116,7 +115,7 @@ def _check_against_log(signed: Statement, run: Run, files: dict[str, bytes]) -> 
     claims, facts = structs.asdict(signed.predicate), structs.asdict(derived.predicate)
     wrong = [name for name in facts if claims[name] != facts[name]]
     require(not wrong, f"the receipt and the log disagree on: {', '.join(wrong)}")
-    earlier = structs.replace(derived, subject=derived.subject[:1])  # release 0.1.0 named no file beside the commit
+    earlier = replace(derived, subject=derived.subject[:1])  # release 0.1.0 named no file beside the commit
     require(signed in (derived, earlier), "the receipt's subject is not what the log selected")
 
 

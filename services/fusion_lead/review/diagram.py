@@ -1,8 +1,9 @@
 """The picture of a run: a column for each round, and the lines that lead from one to the next."""
 
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
+
+from msgspec import Struct
 
 from fusion_contracts.api.views import EntryView, JuryView, RoundView, RunView
 from fusion_contracts.text import counted
@@ -15,28 +16,25 @@ _NODE = 62
 _UNFOLDED = 6
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(Struct, frozen=True):
     entry: EntryView | None  # None holds a place for what is still to come
     tone: Tone
     status: str
-    tags: list[str] = field(default_factory=list)
+    tags: list[str] = []
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     kind: Literal["won", "plain", "graft"]
     path: str
 
 
-@dataclass
-class Column:
+class Column(Struct):
     key: str
     title: str
     caption: str
     nodes: list[Node]
-    folded: list[Node] = field(default_factory=list)
-    lines: list[Line] = field(default_factory=list)  # those that arrive from the column before
+    folded: list[Node] = []
+    lines: list[Line] = []  # those that arrive from the column before
     rows: int = 1  # how far down the lines reach
 
     def row_of(self, entry: str | None) -> int | None:

@@ -1,10 +1,11 @@
 """A diff laid out for a page: as much as there is room for, and every cited line whatever the room."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby, pairwise
 
 from markupsafe import Markup
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_lead.review.highlight import highlight
 from fusion_lead.review.notes import Note, anchor
@@ -17,8 +18,7 @@ _HEADER = 5  # a file's header takes as much room as this many lines
 _KINDS = {"+": "add", "-": "del", " ": "same"}
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Struct, frozen=True):
     kind: str
     line: Line
     html: Markup
@@ -31,18 +31,16 @@ class Row:
         return len(self.line.text) > _WIDEST
 
 
-@dataclass(frozen=True)
-class Passage:
+class Passage(Struct, frozen=True):
     """Consecutive lines, or with none the gap that stands for them."""
 
     start: int  # its position in the whole diff
     length: int
     heading: str = ""
-    rows: list[Row] = field(default_factory=list)
+    rows: list[Row] = []
 
 
-@dataclass(frozen=True)
-class File:
+class File(Struct, frozen=True):
     anchor: str
     diff: FileDiff  # without its hunks
     added: int
@@ -51,8 +49,7 @@ class File:
     notes: list[Note]  # those on the file, or on a line that the diff lacks
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(Struct, frozen=True):
     files: list[File]
     total_files: int
     added: int

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from msgspec import Struct
+
 from fusion_contracts.api.views import EntryView, GraftView, JuryView, QaFinding, QaView, RunView
 from fusion_contracts.artifacts.contract import Criterion
 from fusion_contracts.artifacts.defects import Defect
@@ -103,15 +105,13 @@ def notes_by_entry(view: RunView) -> dict[str, list[Note]]:
     return by_entry
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     judge: str
     satisfied: bool
     reason: str
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Struct, frozen=True):
     entry: EntryView
     yes: int
     valid: int
@@ -123,8 +123,7 @@ class Cell:
         return 0 < self.yes < self.valid
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Struct, frozen=True):
     jury: JuryView
     entries: list[EntryView]
     rows: list[tuple[Criterion, list[Cell]]]

@@ -1,8 +1,9 @@
 """A run's page and an entry's page, served or as one file."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from fusion_contracts.api.views import EntryView, JuryView, RunView
 from fusion_contracts.text import counted
@@ -20,8 +21,7 @@ _VERSUS = "versus"  # the key of a diff between two entries; every other is keye
 _REVIEWED = "reviewed"  # but for a revision's diff from the entry that was reviewed
 
 
-@dataclass(frozen=True)
-class Room:
+class Room(Struct, frozen=True):
     """How many lines of diff a page shows."""
 
     selected: int
@@ -34,8 +34,7 @@ _FILE = Room(selected=10_000, versus=2_000, others=6_000)  # it has no other pag
 _ENTRY_PAGE = 2_500
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(Struct, frozen=True):
     """Who a served page is for."""
 
     name: str
@@ -48,8 +47,7 @@ class Reader:
     barred: str | None = None  # why they may not approve this run, although they have the role
 
 
-@dataclass(frozen=True)
-class Links:
+class Links(Struct, frozen=True):
     """Where an entry or a cited line is: on this page if it can be, or else on the entry's own."""
 
     run: str | None  # the address of the run's page; None in a file
@@ -154,8 +152,7 @@ def _common(
     }
 
 
-@dataclass(frozen=True)
-class Caution:
+class Caution(Struct, frozen=True):
     headline: str
     detail: str = ""
     anchor: str = ""

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.api.views import EntryView, GateView, RunView
 from fusion_contracts.artifacts.evidence import CheckResult, Evidence
@@ -28,8 +30,7 @@ _LOG_CHARS = 2000
 _DIFF_BYTES = 16 << 20
 
 
-@dataclass(frozen=True)
-class GateRun:
+class GateRun(Struct, frozen=True):
     key: str
     round: str
     entry: EntryView | None  # None is the base
@@ -37,8 +38,7 @@ class GateRun:
     evidence: Evidence | None  # None while sealed, since a raw log can name its author
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """The check that stopped an entry."""
 
     key: str  # of its gate run

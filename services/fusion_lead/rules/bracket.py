@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.log import events as ev
 from fusion_contracts.names import Purpose
@@ -28,7 +28,7 @@ def _field(spec: ev.RunSpec) -> ev.RoundOpened:
 def with_terms(run: Run, purpose: Purpose, opened: ev.RoundOpened) -> ev.RoundOpened:
     """The opening, with what today's rules ask and charge in such a round."""
     asked = criteria.for_stage(run, opened.stage)
-    return structs.replace(opened, purpose=purpose, criteria=asked, cost_lines=budget.CHARGED_TO[purpose])
+    return replace(opened, purpose=purpose, criteria=asked, cost_lines=budget.CHARGED_TO[purpose])
 
 
 def broken_base(run: Run) -> ev.RunEnded | None:

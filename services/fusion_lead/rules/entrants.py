@@ -1,6 +1,6 @@
 """Who takes part in a round."""
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.log.events import Order, Submission
 from fusion_lead.rules import draws
@@ -10,10 +10,10 @@ from fusion_lead.rules.state import Round, Run
 def admitted(run: Run, order: Order, submission: Submission) -> Submission:
     """The submission with its entry named. Identical trees in one round get the same name."""
     if submission.snapshot and _adds_nothing(run, order, submission, submission.snapshot.tree):
-        submission = structs.replace(submission, status="empty", snapshot=None, diff=None, changed_lines=0)
+        submission = replace(submission, status="empty", snapshot=None, diff=None, changed_lines=0)
     identity = submission.snapshot.tree if submission.snapshot else order.seat
     made_in = 0 if run.rounds[order.round].purpose == "candidates" else order.round  # before escalating, or after
-    return structs.replace(submission, entry=draws.derive(run.secret, "entry", made_in, identity)[:8])
+    return replace(submission, entry=draws.derive(run.secret, "entry", made_in, identity)[:8])
 
 
 def _adds_nothing(run: Run, order: Order, submission: Submission, tree: str) -> bool:

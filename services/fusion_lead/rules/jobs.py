@@ -1,10 +1,10 @@
 """One class for each kind of job: who does it, how long it may take, what is sent, and what its result means."""
 
-from dataclasses import dataclass
 from types import NoneType
 from typing import Any, ClassVar, Protocol
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.evidence import CrossTest, Evidence
 from fusion_contracts.artifacts.inquiries import ProbeEvidence
@@ -53,8 +53,7 @@ class Records(Protocol):
     def packets(self, run: Run, round_: Round) -> tuple[list[ev.SeatPacket], ev.Blinding]: ...
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct):
     """An order in its run. Unless a kind says otherwise, the lead does the job itself."""
 
     run: Run
@@ -142,7 +141,7 @@ class Produce(Job):
         if (result.status == "produced") != (result.snapshot is not None):
             raise CorruptArtifact(f"a result says {result.status}, which does not fit the commit that it names")
         asked = {graft.id for graft in self.run.asked_grafts}
-        claims = [structs.replace(one, reason=clip(one.reason)) for one in result.dispositions if one.graft in asked]
+        claims = [replace(one, reason=clip(one.reason)) for one in result.dispositions if one.graft in asked]
         submission = ev.Submission(
             status=result.status,
             snapshot=result.snapshot,
@@ -161,10 +160,10 @@ class Produce(Job):
         )
         if result.snapshot and result.snapshot.tree != self.run.spec.base.tree:
             diff, changed_lines = records.diff(self.run, result.snapshot)
-            submission = structs.replace(submission, diff=diff, changed_lines=changed_lines)
+            submission = replace(submission, diff=diff, changed_lines=changed_lines)
             if self.run.conflicts and (marked := records.marked(diff)):
                 reason = clip(f"it leaves conflict markers in {', '.join(marked)}")
-                submission = structs.replace(submission, status="failed", snapshot=None, diff=None, reason=reason)
+                submission = replace(submission, status="failed", snapshot=None, diff=None, reason=reason)
         return ev.EntrySubmitted(self.order.job, submission)
 
     def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent:
@@ -326,10 +325,10 @@ class Judge(Job):
                     self.order.job, result.packet, ballot.replies, probes, result.usage, result.isolation
                 )
             vote = records.vote(self.round_, self.order.seat, result.packet, replies[-1])
-            ballot = structs.replace(ballot, vote=vote)
+            ballot = replace(ballot, vote=vote)
         except BadVerdict as error:
             cause = "bad_verdict" if result.abstention is None else result.cause
-            ballot = structs.replace(ballot, abstention=clip(str(error)), cause=cause)
+            ballot = replace(ballot, abstention=clip(str(error)), cause=cause)
         return ev.BallotCast(self.order.job, ballot)
 
     def stand_in(self, lost: ev.JobFailed, usage: Usage) -> ev.JobEvent:

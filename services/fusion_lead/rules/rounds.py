@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.log import events as ev
 from fusion_lead.rules import closing, draws, excuses, inquiries, screening
@@ -51,7 +51,7 @@ def _issue(run: Run, round_: Round, kind: Any, **details: Any) -> Iterator[ev.Jo
     """The job, unless it was issued before."""
     order = ev.Order("", kind, round_.number, **details)
     if (key := key_of(order)) not in run.issued:
-        yield ev.JobIssued(structs.replace(order, job=draws.derive(run.secret, "job", *key)[:24]))
+        yield ev.JobIssued(replace(order, job=draws.derive(run.secret, "job", *key)[:24]))
 
 
 def _next_for_seat(run: Run, round_: Round, seat: int) -> Iterator[ev.JobIssued]:

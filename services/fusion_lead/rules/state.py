@@ -1,6 +1,6 @@
 """A run's state, as its log has it so far."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from fusion_contracts import limits
 from fusion_contracts.api.requests import Shipment
@@ -18,12 +18,11 @@ TICK = 30.0
 """A lead logs a step at least this often, in seconds, so a much longer silence means that the run was stopped."""
 
 
-@dataclass
-class Entry:
+class Entry(Struct):
     id: str
     round: int
     first: ev.Submission  # the tree, status and diff are the same in each of its submissions
-    seats: list[int] = field(default_factory=list)
+    seats: list[int] = []
 
     @property
     def snapshot(self) -> Snapshot:
@@ -31,8 +30,7 @@ class Entry:
         return self.first.snapshot
 
 
-@dataclass
-class Round:
+class Round(Struct):
     """One pass through produce, gate, judge. A QA round has no seats, one carried entry and one judge."""
 
     number: int
@@ -41,30 +39,30 @@ class Round:
     judges: list[str]
     carried: str | None
     briefs: list[str] | None = None
-    submissions: dict[int, ev.Submission] = field(default_factory=dict)
-    skipped: set[int] = field(default_factory=set)
-    gates: dict[str, ev.GateOutcome] = field(default_factory=dict)
-    cross: dict[str, list[CrossTest]] = field(default_factory=dict)  # by the entry that wrote the tests
+    submissions: dict[int, ev.Submission] = {}
+    skipped: set[int] = set()
+    gates: dict[str, ev.GateOutcome] = {}
+    cross: dict[str, list[CrossTest]] = {}  # by the entry that wrote the tests
     seated: list[str] | None = None  # the entries before the jury
-    labels: list[dict[str, str]] = field(default_factory=list)
+    labels: list[dict[str, str]] = []
     packets: list[ev.SeatPacket] | None = None
     blinding: ev.Blinding = field(default_factory=ev.Blinding)
-    ballots: dict[int, Ballot] = field(default_factory=dict)
+    ballots: dict[int, Ballot] = {}
     closed: bool = False
     tally: Tally | None = None
-    refuted: dict[int, str] = field(default_factory=dict)
+    refuted: dict[int, str] = {}
     purpose: Purpose = "candidates"
-    criteria: list[PacketCriterion] = field(default_factory=list)
-    cost_lines: dict[str, str] = field(default_factory=dict)  # by kind of job
+    criteria: list[PacketCriterion] = []
+    cost_lines: dict[str, str] = {}  # by kind of job
     notes: list[str] | None = None
-    unexcused: dict[str, ev.GateOutcome] = field(default_factory=dict)  # what `gates` held before failures were excused
-    withdrawn: dict[str, ev.Order] = field(default_factory=dict)  # by job
-    inquiries: dict[int, list[ev.InquiryMade]] = field(default_factory=dict)  # by seat
-    answered: dict[int, int] = field(default_factory=dict)  # by seat, how many of them; `packets` has its latest
-    cited_probes: list[str] = field(default_factory=list)  # those that were run again for this jury
+    unexcused: dict[str, ev.GateOutcome] = {}  # what `gates` held before failures were excused
+    withdrawn: dict[str, ev.Order] = {}  # by job
+    inquiries: dict[int, list[ev.InquiryMade]] = {}  # by seat
+    answered: dict[int, int] = {}  # by seat, how many of them; `packets` has its latest
+    cited_probes: list[str] = []  # those that were run again for this jury
     # Evidence, by an order's seat and asking, and then by entry. None is the base, and a job that was lost.
-    probed: dict[tuple[int, int], dict[str | None, str | None]] = field(default_factory=dict)
-    behaviours: dict[str | None, dict[str, str]] = field(default_factory=dict)  # at QA: by entry, and then by probe
+    probed: dict[tuple[int, int], dict[str | None, str | None]] = {}
+    behaviours: dict[str | None, dict[str, str]] = {}  # at QA: by entry, and then by probe
     repeats: ev.DefectRepeated | None = None
 
     def probes_of(self, seat: int) -> list[str]:
@@ -89,8 +87,7 @@ class Round:
         return self.carried if self.stage == "pass2" else None
 
 
-@dataclass
-class Pending:
+class Pending(Struct):
     """A job that is issued. It waits in a queue until a worker says that it has `started`."""
 
     order: ev.Order
@@ -102,8 +99,7 @@ class Pending:
         return not self.started and self.order.kind not in ("briefs", "packets", "answers")  # those are the lead's own
 
 
-@dataclass
-class Meter:
+class Meter(Struct):
     """The latest reading of one worker's try at an agent's job."""
 
     order: ev.Order
@@ -113,8 +109,7 @@ class Meter:
     final: bool = False  # its try was stopped, and `usage` is all that it spent
 
 
-@dataclass
-class Run:
+class Run(Struct):
     spec: ev.RunSpec
     secret: bytes
     created: float
@@ -124,27 +119,27 @@ class Run:
     reason: str = ""
     selected: str | None = None
     base_gate: ev.GateOutcome | None = None
-    rounds: list[Round] = field(default_factory=list)
-    entries: dict[str, Entry] = field(default_factory=dict)
-    pending: dict[str, Pending] = field(default_factory=dict)
-    issued: set[tuple[object, ...]] = field(default_factory=set)  # see `key_of`
-    abandoned: list[ev.Order] = field(default_factory=list)  # under way when the run ended
-    restarted: list[ev.Order] = field(default_factory=list)  # once for each try that was lost, as to a restart
-    failures: list[str] = field(default_factory=list)  # jobs that our infrastructure lost
+    rounds: list[Round] = []
+    entries: dict[str, Entry] = {}
+    pending: dict[str, Pending] = {}
+    issued: set[tuple[object, ...]] = set()  # see `key_of`
+    abandoned: list[ev.Order] = []  # under way when the run ended
+    restarted: list[ev.Order] = []  # once for each try that was lost, as to a restart
+    failures: list[str] = []  # jobs that our infrastructure lost
     escalation: ev.EscalationDecided | None = None
     integration: ev.IntegrationDecided | None = None
-    barred: dict[str, str] = field(default_factory=dict)  # why, by tree
+    barred: dict[str, str] = {}  # why, by tree
     overrun: str | None = None
-    approvals: list[Approval] = field(default_factory=list)
-    shipments: list[Shipment] = field(default_factory=list)
-    history: list[tuple[float, ev.Event]] = field(default_factory=list)
-    shipping: dict[str, float] = field(default_factory=dict)  # who is delivering the commit, and since when
+    approvals: list[Approval] = []
+    shipments: list[Shipment] = []
+    history: list[tuple[float, ev.Event]] = []
+    shipping: dict[str, float] = {}  # who is delivering the commit, and since when
     required: list[int] | None = None  # the base's failing cases that are not excused; None until pass 1 is gated
     queued: float = 0.0  # the part of `elapsed` in which every job waited for a worker
     approval_withdrawn: bool = False  # whether a request for changes has ever taken one back
     dismissed: bool = False  # whether a person has rejected it
-    rejections: list[Rejection] = field(default_factory=list)
-    meters: dict[tuple[str, str], Meter] = field(default_factory=dict)  # by job and meter
+    rejections: list[Rejection] = []
+    meters: dict[tuple[str, str], Meter] = {}  # by job and meter
     kept_back: bool = False  # whether `overrun` is only of the agents' part of the budget
 
     def starts_agent(self, order: ev.Order) -> bool:

@@ -1,6 +1,6 @@
 """One step of a run: a fact comes in, and the rules decide all that follows from it."""
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
@@ -114,7 +114,7 @@ def _require_selected(run: Run, commit: str) -> None:
 
 def _record(run: Run, event: ev.Event, at: float) -> None:
     if isinstance(event, ev.EntrySubmitted):
-        event = structs.replace(event, submission=admitted(run, run.pending[event.job].order, event.submission))
+        event = replace(event, submission=admitted(run, run.pending[event.job].order, event.submission))
     apply(run, event, at)
     match event:
         case ev.JobFailed(job):

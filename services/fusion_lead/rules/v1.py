@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.judging import PacketCriterion
 from fusion_contracts.log import events as ev
@@ -30,7 +30,7 @@ def decides(criterion: str) -> bool:
 def round_opened(event: ev.RoundOpened, spec: ev.RunSpec, grafts: list[str], before: Sequence[Stage]) -> ev.RoundOpened:
     finals: Purpose = "repair" if "pass2" in before else "integration"
     asked = [*spec.criteria, *_PASS2, *grafts] if event.stage == "pass2" else spec.criteria
-    return structs.replace(
+    return replace(
         event,
         purpose="candidates" if event.stage == "pass1" else "qa" if event.stage == "qa" else finals,
         criteria=[PacketCriterion(name, _PASS2.get(name, ""), decides(name)) for name in asked],
@@ -43,4 +43,4 @@ def integration_decided(event: ev.IntegrationDecided, spec: ev.RunSpec) -> ev.In
     notes = ["a lone integrator had no rival but the control"] if len(seats) == 1 else []
     if len({seat.view for seat in seats}) > 1:
         notes.append("the integrators had different views, and so different input")
-    return structs.replace(event, notes=notes)
+    return replace(event, notes=notes)

@@ -18,6 +18,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 import msgspec
+from msgspec.structs import replace
 
 from fusion_contracts.api.views import RunPage, RunSummary
 from fusion_contracts.names import RunState
@@ -154,7 +155,7 @@ class Catalog:
         known = self.summary(run)
         assert known
         state = "cancelled" if known.state in _OPEN else known.state
-        closed = msgspec.structs.replace(known, state=state, abandoned_by=known.abandoned_by or by)
+        closed = replace(known, state=state, abandoned_by=known.abandoned_by or by)
         self.update(closed)
         return closed
 
@@ -206,9 +207,9 @@ class Catalog:
         """The summary of a run that has ended, with the run that has replaced it or taken it up."""
         descendants = self._descendants(run.run)
         if shipped := _latest(each for each in descendants if each.state == "shipped"):
-            return msgspec.structs.replace(run, replaced_by=shipped.run)
+            return replace(run, replaced_by=shipped.run)
         successor = self._successor(run, descendants) if run.open else None
-        return msgspec.structs.replace(run, taken_up_by=successor.run) if successor else run
+        return replace(run, taken_up_by=successor.run) if successor else run
 
     def _successor(self, run: RunSummary, descendants: list[RunSummary]) -> RunSummary | None:
         """The run that people have turned to since: one of the family that has shipped, or an open descendant."""

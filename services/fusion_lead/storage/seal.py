@@ -8,7 +8,6 @@ import hashlib
 import os
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -16,6 +15,7 @@ import msgspec
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from fusion_contracts.confidential import Confidential
 from fusion_contracts.errors import BadInput, CorruptArtifact, ForeignLog
 from fusion_contracts.log.events import LOG_FORMAT, RULES, LogRecord, RunEnded, RunOpened, Step
 from fusion_contracts.names import digest_of
@@ -24,11 +24,10 @@ from fusion_lead.rules.draws import derive
 _NONCE = 12
 
 
-@dataclass(frozen=True)
-class Keys:
-    seal: bytes = field(repr=False)
-    signing: bytes = field(repr=False)
-    earlier: tuple[bytes, ...] = field(default=(), repr=False)  # seal keys that open, and seal nothing new
+class Keys(Confidential, frozen=True):
+    seal: bytes
+    signing: bytes
+    earlier: tuple[bytes, ...] = ()  # seal keys that open, and seal nothing new
 
     @property
     def seals(self) -> tuple[bytes, ...]:

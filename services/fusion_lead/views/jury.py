@@ -1,6 +1,6 @@
 """One jury as its users see it."""
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api import views
 from fusion_contracts.artifacts.contract import Contract, Criterion
@@ -17,7 +17,7 @@ def gate_view(run: Run, outcome: GateOutcome) -> views.GateView:
     # Problems quote an entry's own paths and test names, which are not blinded here.
     sealed = views.GateView(status=outcome.status, commit=outcome.commit, evidence=outcome.evidence)
     told = {name: getattr(outcome, name) for name in ("problems", "excused", "flaky", "warnings")}
-    return structs.replace(sealed, **told) if run.unsealed else sealed
+    return replace(sealed, **told) if run.unsealed else sealed
 
 
 def jury_view(run: Run, round_: Round, contract: Contract, archive: Archive) -> views.JuryView:

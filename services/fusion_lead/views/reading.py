@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.http import EntryTrees
 from fusion_contracts.errors import BadInput, Conflict, MissingArtifact, NotFound
@@ -109,7 +109,7 @@ def trees(run: Run, name: str | None) -> EntryTrees:
     if not run.unsealed:
         raise Conflict(f"run {run.spec.run} is still sealed, and an entry's own files could name its author")
     entry = _with_commit(run, name)
-    return EntryTrees(entry.id, structs.replace(run.spec.base, private=None), entry.snapshot)
+    return EntryTrees(entry.id, replace(run.spec.base, private=None), entry.snapshot)
 
 
 def pack(run: Run, digest: str, archive: Archive) -> bytes:

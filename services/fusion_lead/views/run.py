@@ -1,11 +1,10 @@
 """A run as its users see it, derived from the log. This is where the seal is kept for API users."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Literal
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api import views
 from fusion_contracts.log.ballots import Graft
@@ -30,7 +29,7 @@ _WEAKEST_FIRST: tuple[Isolation, ...] = ("degraded", "landlock", "bubblewrap")
 def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: str | None = None) -> views.RunView:
     spec, contract, usage = run.spec, archive.contract(run.spec.contract), budget.by_line(_charged(run))
     if withheld := _withheld(run):
-        usage[withheld] = structs.replace(usage[withheld], usd=None)
+        usage[withheld] = replace(usage[withheld], usd=None)
     notices = notices_of(_charged(run), contract.gate, isolation(run))
     judged = [round_ for round_ in run.rounds if round_.tally and reading.is_public(run, round_)]
     timing = timing_of(run) if run.unsealed else Timing()
@@ -67,11 +66,11 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         shipments=run.shipments,
         warnings=[notice.text for notice in notices],
         timeline=timeline(run),
-        origin=spec.origin if run.unsealed else structs.replace(spec.origin, patches=[], refs=[]),
+        origin=spec.origin if run.unsealed else replace(spec.origin, patches=[], refs=[]),
         trace_id=spec.traceparent.split("-")[1] if spec.traceparent else None,
         rules=spec.rules,
         drafted_by=spec.drafted_by,
-        rounds=[structs.replace(round_view(run, it), seconds=timing.rounds.get(it.number)) for it in run.rounds],
+        rounds=[replace(round_view(run, it), seconds=timing.rounds.get(it.number)) for it in run.rounds],
         foundation=run.foundation,
         notices=notices,
         parent=spec.parent.run if spec.parent else None,
@@ -86,14 +85,14 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         submitter_via=spec.submitter_via,
         known_defects=defects.of_selected(run, archive.reply),
     )
-    return structs.replace(view, next=next_steps(run, view, archive))
+    return replace(view, next=next_steps(run, view, archive))
 
 
 def _advice(run: Run, archive: Archive) -> views.Advice | None:
     advice = standing.recommendation(run)
     if advice is None or run.selected or not run.unsealed:
         return advice
-    return structs.replace(advice, defects=defects.of_entry(run, advice.entry, archive.reply))
+    return replace(advice, defects=defects.of_entry(run, advice.entry, archive.reply))
 
 
 def _escalation(run: Run) -> views.Escalation | None:
@@ -149,7 +148,7 @@ def _entry(run: Run, entry: Entry, timing: Timing) -> views.EntryView:
     if not run.unsealed:
         return sealed  # an agent's own words, and a tool's errors, would name it
     submissions = {seat: _submission(round_, seat, timing) for seat in sorted(seats)}
-    return structs.replace(
+    return replace(
         sealed,
         authors=run.authors(entry.id),
         dispositions=submissions[seats[0]].dispositions,

@@ -1,9 +1,10 @@
 """Counts over past runs, to show what pays. A sealed run adds only its state."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from statistics import fmean
+
+from msgspec import Struct, field
 
 from fusion_contracts.api.reports import AgentStats, DayStats, JudgeStats, ProjectStats, Rate, Stats
 from fusion_contracts.errors import BadInput
@@ -15,8 +16,7 @@ from fusion_lead.rules import budget, closing, escalation
 from fusion_lead.rules.state import Round, Run
 
 
-@dataclass
-class _Counter:
+class _Counter(Struct):
     count: int = 0
     of: int = 0
     chance: float | None = None
@@ -31,13 +31,12 @@ class _Counter:
         return Rate(self.count, self.of, None if self.chance is None else round(self.chance / self.of, 4))
 
 
-@dataclass
-class _Player:
+class _Player(Struct):
     """An agent in one role, or a judge."""
 
     counters: defaultdict[str, _Counter] = field(default_factory=lambda: defaultdict(_Counter))
-    seats: list[float | None] = field(default_factory=list)  # what each cost
-    spent: list[Usage] = field(default_factory=list)  # with what was lost
+    seats: list[float | None] = []  # what each cost
+    spent: list[Usage] = []  # with what was lost
 
     def rate(self, name: str) -> Rate:
         return self.counters[name].rate()
@@ -47,11 +46,10 @@ class _Player:
         return len(self.seats), *_known(self.seats), known, total(self.spent).estimated
 
 
-@dataclass
-class _Spending:
+class _Spending(Struct):
     """That of the ended runs of one project, or of one day."""
 
-    runs: list[Usage] = field(default_factory=list)
+    runs: list[Usage] = []
     known_usd: float = 0.0
     shipped: int = 0
 

@@ -1,15 +1,14 @@
 """How long each round and each seat took. Time while a run was stopped does not count."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from fusion_contracts.log import events as ev
 from fusion_lead.rules.state import Run
 
 
-@dataclass(frozen=True)
-class Timing:
-    rounds: dict[int, float] = field(default_factory=dict)
-    seats: dict[tuple[int, int], float] = field(default_factory=dict)  # by round and seat, from when a worker took it
+class Timing(Struct, frozen=True):
+    rounds: dict[int, float] = {}
+    seats: dict[tuple[int, int], float] = {}  # by round and seat, from when a worker took it
 
 
 def timing_of(run: Run) -> Timing:

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from msgspec import Struct
+
 LEASE = 30.0  # seconds, unless the operator provisions another
 REPEAT_WINDOW = 86400.0  # seconds for which a key is remembered; any lead may send a waiting job again
 _SENT, _TRIES = "Fusion-Sent", "Fusion-Tries"
@@ -29,8 +31,7 @@ class Delivery(ABC):
         """Hold off redelivery, while the work goes on."""
 
 
-@dataclass(frozen=True)
-class Logged:
+class Logged(Struct, frozen=True):
     position: int  # grows along a log, with gaps; 0 stands for an empty log
     data: bytes
 

@@ -4,22 +4,23 @@ import re
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from msgspec import Struct
+
+from fusion_contracts.confidential import Confidential
 from fusion_contracts.errors import BadInput
 from fusion_runtime.cluster import permissions
 
 _AWS = re.compile(r"(?:.+\.)?s3(?:-fips)?(?:\.dualstack)?(?:\.([a-z-]+-\d+))?(?:\.vpce)?\.(amazonaws\.com(?:\.cn)?)")
 
 
-@dataclass(frozen=True)
-class NatsEndpoint:
+class NatsEndpoint(Confidential, frozen=True):
     urls: tuple[str, ...]
     service: str
     user: str
-    password: str | None = field(default=None, repr=False)
+    password: str | None = None
     tls: ssl.SSLContext | None = None
 
     @classmethod
@@ -39,8 +40,7 @@ class NatsEndpoint:
         return cls(urls, service, user, secret(environ, "FUSION_NATS_PASSWORD"), tls)
 
 
-@dataclass(frozen=True)
-class WebIdentity:
+class WebIdentity(Struct, frozen=True):
     """A token in a file, which a token service exchanges for keys that expire."""
 
     token_file: Path
@@ -50,15 +50,14 @@ class WebIdentity:
     tls: ssl.SSLContext | None = None
 
 
-@dataclass(frozen=True)
-class S3Endpoint:
+class S3Endpoint(Confidential, frozen=True):
     url: str
     access_key: str
-    secret_key: str = field(repr=False)
+    secret_key: str
     region: str = "us-east-1"
     prefix: str = permissions.BUCKET_PREFIX
     tls: ssl.SSLContext | None = None
-    session_token: str | None = field(default=None, repr=False)
+    session_token: str | None = None
     identity: WebIdentity | None = None  # if set, the keys above are not used
 
     @classmethod

@@ -1,8 +1,9 @@
 """Who may do what in NATS and S3. `fusion up`, Compose and Helm are all made from this one definition."""
 
 import json
-from dataclasses import dataclass
 from typing import Any, Literal, get_args
+
+from msgspec import Struct
 
 from fusion_contracts.messages import subjects
 from fusion_contracts.messages.subjects import Bucket
@@ -18,8 +19,7 @@ BUCKETS: tuple[Bucket, ...] = get_args(Bucket)
 BUCKET_PREFIX = "fusion-"
 
 
-@dataclass(frozen=True)
-class BucketRights:
+class BucketRights(Struct, frozen=True):
     """The buckets in which a role may get, and put, by digest. It may list and delete nothing."""
 
     read: tuple[Bucket, ...]

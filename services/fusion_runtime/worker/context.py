@@ -6,8 +6,9 @@ import secrets
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.messages.jobs import Job, Result, Ticket
@@ -22,8 +23,7 @@ from fusion_runtime.worker.sandbox import Sandbox
 _PREFIX = "job-"
 
 
-@dataclass(frozen=True)
-class JobContext:
+class JobContext(Struct, frozen=True):
     store: Store
     sandbox: Sandbox
     cache: Path  # outlives jobs, and is shared by the workers of one machine
@@ -31,10 +31,10 @@ class JobContext:
     stop: threading.Event
     environ: Mapping[str, str]  # the service's, from which a job takes only what its settings name
     finish: threading.Event = field(default_factory=threading.Event)  # the budget is spent: an agent is cut off
-    spent: list[Usage] = field(default_factory=list)  # by this job's agent, in every try so far
+    spent: list[Usage] = []  # by this job's agent, in every try so far
     patience: float = math.inf  # seconds for which a judge waits out an outage, within its own deadline
     meter: Meter = field(default_factory=Meter)  # of this job's agent, in every try so far
-    refused: set[str] = field(default_factory=set)  # servers that its `setup` or its agent was kept from
+    refused: set[str] = set()  # servers that its `setup` or its agent was kept from
 
     def contract(self, ticket: Ticket) -> Contract:
         return Contract.parse(self.store.get("contracts", ticket.contract))

@@ -14,6 +14,7 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
+from msgspec import Struct
 
 from fusion_contracts.errors import Broken, Unavailable
 from fusion_contracts.messages import subjects
@@ -61,12 +62,11 @@ T = TypeVar("T")
 log = logging.getLogger("fusion.worker")
 
 
-@dataclass
-class _Running:
+class _Running(Struct):
     job: Job
     deliveries: list[Delivery]  # the first, and any that came while it ran
     stop: threading.Event = field(default_factory=threading.Event)
-    scratches: list[Scratch] = field(default_factory=list)
+    scratches: list[Scratch] = []
     finish: threading.Event = field(default_factory=threading.Event)
     result: Result | None = None
     meter: Meter = field(default_factory=Meter)

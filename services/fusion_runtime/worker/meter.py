@@ -5,15 +5,14 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.usage import FREE, Metered, Usage, total
 
 
-@dataclass
-class Exchange:
+class Exchange(Struct):
     """One request, and what its reply has said so far."""
 
     usage: Usage = FREE
@@ -62,14 +61,14 @@ class Meter:
     def reading(self) -> Metered | None:
         if self._active is None:
             return None
-        known = total(structs.replace(it.usage, usd=it.usage.usd or 0.0) for it in self.since(0))
+        known = total(replace(it.usage, usd=it.usage.usd or 0.0) for it in self.since(0))
         return Metered(self._name, self.requests, known, round(self.quiet, 1))
 
     def last_reading(self) -> Metered | None:
         """The reading of an attempt that has been stopped. It is `final` if every request has a cost."""
         reading = self.reading()
         priced = all(it.usage.usd is not None and (it.whole or it.usage.estimated) for it in self.since(0))
-        return reading and structs.replace(reading, final=priced)
+        return reading and replace(reading, final=priced)
 
     def counted(self, reading: Metered) -> None:
         if reading.meter == self._name and reading.usage.tokens >= self._counted.tokens:

@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct
 
 from fusion_contracts.names import Isolation
 from fusion_contracts.settings.gate import Network
@@ -25,8 +26,7 @@ def is_not_started(problem: str) -> bool:
     return problem.startswith("the service `")
 
 
-@dataclass(frozen=True)
-class Sidecar:
+class Sidecar(Struct, frozen=True):
     """A shell line that starts before a command, in its sandbox and folder, and ends after it."""
 
     name: str
@@ -36,25 +36,23 @@ class Sidecar:
     env: Mapping[str, str]  # in place of the command's
 
 
-@dataclass(frozen=True)
-class Exits:
+class Exits(Struct, frozen=True):
     """The ways out of a command's closed network. The sandbox notes each server that was asked for, as a pattern."""
 
     hosts: Sequence[str]
     public: bool = False  # whether any server on the internet may be reached too
-    reached: set[str] = field(default_factory=set)
-    refused: set[str] = field(default_factory=set)
+    reached: set[str] = set()
+    refused: set[str] = set()
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     argv: Sequence[str]
     cwd: Path
     home: Path  # private and writable; the sandbox creates it, and sets HOME and TMPDIR
     timeout: float
     network: Network
     # The sandbox adds PATH, the locale, what toolchains need and, with the network, proxy and CA variables.
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = {}
     path: Sequence[Path] = ()  # put before PATH
     write: Sequence[Path] = ()  # besides `cwd` and `home`
     read: Sequence[Path] = ()  # besides the system, the toolchains and the program itself
@@ -76,8 +74,7 @@ class Command:
     exits: Exits | None = None  # for the network `loopback`
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     exit_code: int | None  # None if Fusion ended it; 127 if the program was not found
     stdout: bytes
     stderr: bytes

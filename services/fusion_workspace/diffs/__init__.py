@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from fusion_contracts.artifacts.judging import Side
 
@@ -32,12 +33,11 @@ class Line(NamedTuple):
         return self.old if side == "old" else self.new
 
 
-@dataclass(frozen=True)
-class Hunk:
+class Hunk(Struct, frozen=True):
     old_start: int  # the number of its first line on each side, or of the line that follows if it has none there
     new_start: int
     heading: str = ""
-    lines: list[Line] = field(default_factory=list)
+    lines: list[Line] = []
 
     @property
     def header(self) -> str:
@@ -46,14 +46,13 @@ class Hunk:
         return f"@@ -{old} +{new} @@" + (f" {self.heading}" if self.heading else "")
 
 
-@dataclass
-class FileDiff:
+class FileDiff(Struct):
     path: str  # valid UTF-8 whatever the name's bytes
     status: Literal["A", "M", "D"] = "M"
-    modes: list[str] = field(default_factory=list)  # git's header lines about the file's mode
+    modes: list[str] = []  # git's header lines about the file's mode
     binary: bool = False
     blobs: str = ""  # as git's `index` line gave them; never rendered
-    hunks: list[Hunk] = field(default_factory=list)
+    hunks: list[Hunk] = []
     source: str | None = None  # its path in the base, if it was moved
     spelled_out: bool = False  # set by a reader that has found bytes in its lines that are not UTF-8 text
 

@@ -12,6 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msgspec import Struct
+
 from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.names import digest_of
 from fusion_runtime.store import Store
@@ -30,8 +32,7 @@ _WORTH_KEEPING = 1 << 16
 FORMAT = "Fusion extras, format 1"
 
 
-@dataclass(frozen=True)
-class CachedPack:
+class CachedPack(Struct, frozen=True, dict=True):
     """One commit with its whole tree."""
 
     folder: Path

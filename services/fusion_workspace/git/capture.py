@@ -7,9 +7,10 @@ says what `git add -A` could not learn from the disk: which ignored files are tr
 
 import os
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from pathlib import Path
+
+from msgspec import Struct
 
 from fusion_contracts import limits
 from fusion_contracts.artifacts.trees import Clone
@@ -23,8 +24,7 @@ from fusion_workspace.git.process import Database, working_in
 from fusion_workspace.git.stamps import Stamp, ToolFiles, leaf_at, outwait, pieces, survey
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     """A checkout as an agent finds it."""
 
     stamps: dict[str, Stamp]
@@ -32,14 +32,13 @@ class Mark:
     index: tuple[int, int] | None = None  # the stamp of its index
 
 
-@dataclass
-class Work:
+class Work(Struct):
     """What an agent did."""
 
-    written: list[str] = field(default_factory=list)  # git reads these from disk, as `git add` would
-    edits: dict[str, Leaf | None] = field(default_factory=dict)
-    modes: dict[str, str] = field(default_factory=dict)  # of written files, where git is not to trust the disk
-    repositories: list[str] = field(default_factory=list)  # left inside the checkout, and out of the entry
+    written: list[str] = []  # git reads these from disk, as `git add` would
+    edits: dict[str, Leaf | None] = {}
+    modes: dict[str, str] = {}  # of written files, where git is not to trust the disk
+    repositories: list[str] = []  # left inside the checkout, and out of the entry
 
 
 class WatchedCheckout:

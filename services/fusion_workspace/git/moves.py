@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec import Struct
 
 from fusion_workspace import diffs
 from fusion_workspace.git.process import Git, clean_environment
@@ -17,8 +18,7 @@ _MOST_BYTES, _MOST_FILES = 64 << 20, 4000
 _DIFF = ("diff", "--no-index", "--text", "--find-renames", "-l1000", "--diff-filter=R", "old", "new")
 
 
-@dataclass(frozen=True)
-class _Side:
+class _Side(Struct, frozen=True):
     """A plain file that is added or deleted whole."""
 
     name: bytes  # as its header has it, with any quotes, and without `a/` or `b/`

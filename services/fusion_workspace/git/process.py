@@ -8,11 +8,13 @@ import shutil
 import subprocess
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.errors import Broken
 from fusion_contracts.text import clip, one_line
@@ -68,8 +70,7 @@ def reason_in(stderr: bytes) -> str:
     return clip(one_line("; ".join(filter(None, said))), 1000)
 
 
-@dataclass(frozen=True)
-class Git:
+class Git(Struct, frozen=True):
     """git, in one folder and with exactly these variables."""
 
     cwd: Path

@@ -3,8 +3,9 @@
 import os
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from fusion_contracts import limits
 from fusion_runtime.system.files import is_folder
@@ -18,8 +19,7 @@ _SHARED_INDEXES = 20
 _REPOSITORY_FILE = b"gitdir:"
 
 
-@dataclass(frozen=True)
-class Index:
+class Index(Struct, frozen=True):
     leaves: dict[str, Leaf]
     sparse: set[str]  # off the disk, and not deleted
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from fusion_runtime.system.files import is_folder, remove_tree
 from fusion_workspace.git.paths import parents
@@ -97,7 +98,7 @@ class Copy:
         _move(workdir, self._tree, paths)
         manifest = _Manifest(bytes(workdir), list(map(os.fsencode, paths)), [], {}, reads=reads)
         if like:
-            manifest = msgspec.structs.replace(like._manifest(), workdir=bytes(workdir))
+            manifest = replace(like._manifest(), workdir=bytes(workdir))
         for path, info in () if like else walk(self._tree):
             if _holds(self._tree / path, info, manifest.workdir):
                 manifest.naming_workdir.append(os.fsencode(path))

@@ -3,8 +3,9 @@
 import posixpath
 import shutil
 import tempfile
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.inquiries import Probe
 from fusion_contracts.settings.gate import Network

@@ -13,10 +13,11 @@ import time
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from fusion_runtime.system import caches
 from fusion_runtime.system.files import digest_of_file, is_real_folder, remove_tree

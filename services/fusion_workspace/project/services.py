@@ -5,9 +5,10 @@ import random
 import socket
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from string import Template
+
+from msgspec.structs import replace
 
 from fusion_contracts.errors import Broken
 from fusion_contracts.settings.gate import Service

@@ -3,8 +3,9 @@
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.trees import Snapshot

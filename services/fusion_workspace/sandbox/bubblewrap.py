@@ -8,10 +8,11 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
+
+from msgspec.structs import replace
 
 from fusion_contracts.errors import Broken
 from fusion_contracts.names import Isolation

@@ -6,9 +6,10 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from fusion_contracts.names import Isolation
 from fusion_runtime.worker.sandbox import Command, Outcome

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from fusion_contracts.limits import MIB
 from fusion_runtime.worker.sandbox import Command, Outcome, Sandbox

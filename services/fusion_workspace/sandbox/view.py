@@ -1,20 +1,20 @@
 """What a command sees of the filesystem: an allow-list in which the most specific rule wins."""
 
 import os
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 Access = Literal["read", "write", "hide"]
 
 _MAX_LINKS = 40
 
 
-@dataclass
-class View:
-    rules: dict[Path, Access] = field(default_factory=dict)  # by real path
-    links: dict[Path, str] = field(default_factory=dict)  # the symlinks that lead to them
+class View(Struct):
+    rules: dict[Path, Access] = {}  # by real path
+    links: dict[Path, str] = {}  # the symlinks that lead to them
 
     def copy(self) -> "View":
         return View(dict(self.rules), dict(self.links))

@@ -8,7 +8,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from fusion_contracts.limits import MIB
 from fusion_contracts.settings.gate import Network
@@ -30,8 +31,7 @@ class Process(subprocess.Popen[bytes]):
     written: Written
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """A process that lives exactly as long as the command or any of its descendants."""
 
     process: Process

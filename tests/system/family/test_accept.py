@@ -2,11 +2,11 @@
 
 import base64
 import json
-from dataclasses import replace
 
 import msgspec
 import pytest
 from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_cli.shipping import summary
 from fusion_contracts.api.views import RunView

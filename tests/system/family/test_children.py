@@ -5,10 +5,10 @@ import copy
 import json
 import shutil
 import subprocess
-from dataclasses import replace
 
 import pytest
 from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.names import digest_of

@@ -3,12 +3,12 @@
 import json
 import threading
 from contextlib import contextmanager
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
 import pytest
 from minio.credentials import AssumeRoleProvider
+from msgspec.structs import replace
 
 from fusion_contracts.errors import Broken, Unavailable
 from fusion_runtime.cluster.endpoints import S3Endpoint

@@ -4,10 +4,10 @@ import asyncio
 import json
 import shutil
 import sys
-from dataclasses import replace
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from fusion_candidate_runner.service import handle
 from fusion_contracts.messages import subjects

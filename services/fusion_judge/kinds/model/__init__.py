@@ -3,10 +3,10 @@
 import asyncio
 import json
 import time
-from dataclasses import replace
 from typing import Any, cast
 
 import httpx2
+from msgspec.structs import replace
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.messages import CachePoint, ModelRequest, ModelResponse, ToolCallPart, UserContent, UserPromptPart

@@ -1,15 +1,15 @@
 """A judge's `base_url`, taken apart. Client libraries append to it, which breaks a query and repeats a version."""
 
 import re
-from dataclasses import dataclass
 from urllib.parse import parse_qs, parse_qsl, quote, urlencode, urlsplit
+
+from msgspec import Struct
 
 _ROUTE = re.compile(r"/(chat/completions|responses|(?<=/v1/)messages)$")  # portals show the address with its route
 _VERSION = re.compile(r"/(v\d+(?:(?:alpha|beta)\d*)?)$")
 
 
-@dataclass(frozen=True)
-class Address:
+class Address(Struct, frozen=True):
     origin: str
     path: str
     query: str

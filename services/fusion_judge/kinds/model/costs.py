@@ -1,8 +1,8 @@
 """What a `model` judge's requests cost. Where a server does not say, the bytes do."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
+from msgspec import Struct
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
 
 from fusion_agents.prices import priced
@@ -11,8 +11,7 @@ from fusion_contracts.usage import Usage
 from fusion_judge.costs import estimate
 
 
-@dataclass
-class Exchange:
+class Exchange(Struct):
     """One request, and as much of its response as came."""
 
     sent: int = 0  # bytes of the prompt and the schema

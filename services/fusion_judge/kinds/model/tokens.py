@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
@@ -16,6 +15,7 @@ from pydantic_ai import exceptions
 from fusion_agents.program.preset import Key, ModelAccess
 from fusion_agents.program.providers import NO_KEY
 from fusion_agents.program.untrusted import json_object, text_at
+from fusion_contracts.confidential import Confidential
 from fusion_contracts.settings.judges import JudgeSettings
 from fusion_workspace.project.secrets import Secrets
 
@@ -24,14 +24,13 @@ _LIFETIME = 3600
 _GOOGLE = "https://oauth2.googleapis.com/token"
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(Confidential, frozen=True):
     """What a request is authorised with."""
 
-    value: str = field(default=NO_KEY, repr=False)  # a key, a bearer token or AWS's secret key
+    value: str = NO_KEY  # a key, a bearer token or AWS's secret key
     entra: bool = False
     aws_key_id: str | None = None
-    aws_session: str | None = field(default=None, repr=False)
+    aws_session: str | None = None
 
 
 class _ServiceAccount(msgspec.Struct):

@@ -1,10 +1,10 @@
 """Freezes a child run, with its parent's export as it then stands."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.api.family import Lineage
 from fusion_contracts.api.requests import FollowUp
@@ -22,8 +22,7 @@ from fusion_lead.rules.state import Entry, Run
 from fusion_lead.storage.archive import Archive
 
 
-@dataclass(frozen=True)
-class Child:
+class Child(Struct, frozen=True):
     parent: Run
     asked: FollowUp
     by: str
@@ -33,8 +32,8 @@ class Child:
     @property
     def digest(self) -> str:
         """What tells a repeated request from a reused idempotency key."""
-        base = self.asked.base and structs.replace(self.asked.base, pack="", earlier=())  # however it was sent
-        return digest_of(msgspec.json.encode([self.parent.spec.run, structs.replace(self.asked, base=base)]))
+        base = self.asked.base and replace(self.asked.base, pack="", earlier=())  # however it was sent
+        return digest_of(msgspec.json.encode([self.parent.spec.run, replace(self.asked, base=base)]))
 
     def spec(self, run: str, config: Config, hosted: bool, export: Mapping[str, bytes], trace: str | None) -> RunSpec:
         parent, asked, store = self.parent, self.asked, self.archive.store
@@ -45,7 +44,7 @@ class Child:
         elif not config.judges:
             config = terms.recorded_config(parent, self.archive)
         seating, waived = freeze.seating(request, config), terms.waivers(earlier, asked, self.by)
-        contract = structs.replace(freeze.contract_of(request, config), waived=waived)
+        contract = replace(freeze.contract_of(request, config), waived=waived)
         spec = freeze.spec_of(run, request, terms.seats(asked.kind, seating), contract, config, store, self.by, trace)
 
         entry, conflicts = inherited.chosen(parent, asked, self.archive), list[str]()
@@ -96,7 +95,7 @@ class Child:
         # With the agents that it does not seat, its own child can do without a config file.
         named = [*seating.candidates, *(seat.agent for seat in seating.integrators)]
         agents = {name: config.agents[name] for name in named if name in config.agents} | spec.agents
-        return structs.replace(
+        return replace(
             spec, agents=agents, request=self.digest, seating=seating, parent=lineage, inheritance=inheritance
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.artifacts.trees import Base, Snapshot
@@ -58,7 +58,7 @@ def of_entry(parent: Run, entry: Entry) -> list[InheritedEntry]:
     round_ = parent.rounds[entry.round]
     made = {round_.seats[seat].author: round_.submissions[seat] for seat in sorted(entry.seats)}
     unpaid = {"entry": "", "usage": FREE, "metered": None, "dispositions": []}
-    return [InheritedEntry(by, structs.replace(one, **unpaid)) for by, one in made.items()]
+    return [InheritedEntry(by, replace(one, **unpaid)) for by, one in made.items()]
 
 
 def recommitted(entries: list[InheritedEntry], child: RunSpec, archive: Archive) -> list[InheritedEntry]:
@@ -71,8 +71,7 @@ def recommitted(entries: list[InheritedEntry], child: RunSpec, archive: Archive)
                 workspace.add(snapshot)
                 made[snapshot] = workspace.commit(snapshot.tree, child.title, child.provenance)
     return [
-        InheritedEntry(one.author, structs.replace(one.submission, snapshot=made[one.submission.snapshot]))
-        for one in entries
+        InheritedEntry(one.author, replace(one.submission, snapshot=made[one.submission.snapshot])) for one in entries
     ]
 
 
@@ -97,9 +96,7 @@ def rebased(
         snapshot = workspace.commit(tree, child.title, child.provenance)
     diff, changed_lines = archive.put_diff(base, snapshot)
     entries = [
-        InheritedEntry(
-            one.author, structs.replace(one.submission, snapshot=snapshot, diff=diff, changed_lines=changed_lines)
-        )
+        InheritedEntry(one.author, replace(one.submission, snapshot=snapshot, diff=diff, changed_lines=changed_lines))
         for one in of_entry(parent, entry)
     ]
     return entries, conflicts

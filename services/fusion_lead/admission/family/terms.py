@@ -1,6 +1,6 @@
 """A child run's task and settings: its parent's, with what the person has changed."""
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts import limits
 from fusion_contracts.api.family import FollowUpKind
@@ -64,7 +64,7 @@ def request_of(parent: Run, contract: Contract, asked: FollowUp) -> RunRequest:
         task=Task(
             contract.title, body, criteria, contract.tier, contract.scope, unlock, contract.must_pass, spec.drafted_by
         ),
-        base=structs.replace(asked.base or spec.base, private=_private(parent, asked, choices.gate)),
+        base=replace(asked.base or spec.base, private=_private(parent, asked, choices.gate)),
         gate=choices.gate,
         tournament=choices.tournament,
         budget=choices.budget,
@@ -72,7 +72,7 @@ def request_of(parent: Run, contract: Contract, asked: FollowUp) -> RunRequest:
         jobs=asked.jobs or spec.jobs,
         project=spec.project,
         backtest=spec.backtest,
-        origin=structs.replace(
+        origin=replace(
             spec.origin, branch=asked.branch or spec.origin.branch, config=asked.config_file or spec.origin.config
         ),
     )
@@ -107,7 +107,7 @@ def seats(kind: FollowUpKind, tournament: Tournament) -> Tournament:
     integrators = tournament.integrators if kind == "retry" else []
     if kind == "rebase" and tournament.integrators:
         integrators = [IntegratorSeat(tournament.integrators[0].agent, "citations")]
-    return structs.replace(tournament, candidates=[], integrators=integrators)
+    return replace(tournament, candidates=[], integrators=integrators)
 
 
 def waivers(contract: Contract, asked: FollowUp, by: str) -> list[Waiver]:

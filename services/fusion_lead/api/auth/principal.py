@@ -1,15 +1,16 @@
 """Who is calling, and what that allows."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fusion_contracts.errors import Forbidden
 from fusion_contracts.names import Via
 from fusion_contracts.settings.server import EVERY_PROJECT, ApiRole
 
 
-@dataclass(frozen=True)
-class Principal:
+class Principal(Struct, frozen=True):
     name: str
     roles: Collection[ApiRole]
     projects: list[str] | None  # None is every project

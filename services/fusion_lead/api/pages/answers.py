@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
-from msgspec import structs
+from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 
 from fusion_contracts.api.http import Problem
@@ -67,7 +67,7 @@ async def answer_stray(request: Request, error: Exception) -> Response:
     if program or _API.match(request.url.path.removeprefix(root_of(request))):
         return await answer_as_json(request, error)
     detail = "There is no page at this address. The list of runs links to each one."
-    response = _error_page(request, structs.replace(problem_of(error), detail=detail))
+    response = _error_page(request, replace(problem_of(error), detail=detail))
     response.headers.update(error.headers or {} if isinstance(error, HTTPException) else {})
     return response
 

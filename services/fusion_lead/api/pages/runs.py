@@ -6,14 +6,13 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import cast
 
 import msgspec
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
-from msgspec import structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.family import FollowUpKind
 from fusion_contracts.api.requests import FollowUp
@@ -54,7 +53,7 @@ class RunPages:
             return Response(status_code=304, headers={"Fusion-Elapsed": wording.duration(elapsed)})
         archive = self._lead.archive
         view = await asyncio.to_thread(view_of, run, archive, stopped=stopped, replaced_by=later)
-        view = structs.replace(view, children=children, elapsed=elapsed)
+        view = replace(view, children=children, elapsed=elapsed)
         reader = replace(reader, barred=await self._lead.bars_approval(run, caller.name))
         return HTMLResponse(await asyncio.to_thread(page.run_page, run, view, archive, reader))
 
@@ -62,7 +61,7 @@ class RunPages:
         caller = await self._sign_in.caller(request, "read")
         run, archive = await self._run(request, caller), self._lead.archive
         view = await asyncio.to_thread(view_of, run, archive)
-        view = structs.replace(view, children=await self._lead.children(view.run))
+        view = replace(view, children=await self._lead.children(view.run))
         entry = wording.entry_of(view, request.path_params["entry"])
         if entry is None:
             raise NotFound(f"Run {view.run} shows no such entry.")

@@ -4,12 +4,12 @@ import asyncio
 import hashlib
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import msgspec
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from msgspec.structs import replace
 
 from fusion_contracts.api.http import Unauthenticated
 from fusion_contracts.errors import NotFound, Unavailable

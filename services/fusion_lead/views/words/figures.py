@@ -1,9 +1,10 @@
 """`stats` in words and tables, which the terminal and the page both show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import count
+
+from msgspec import Struct
 
 from fusion_contracts.api.reports import AgentStats, DayStats, JudgeStats, ProjectStats, Rate, Stats
 from fusion_contracts.text import counted
@@ -12,8 +13,7 @@ from fusion_lead.views.words.wording import dollars, total_cost
 _LEAST_DAYS = 14  # of a chart, where the range has them
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(Struct, frozen=True):
     text: str
     note: str = ""  # such as its sample
     share: float | None = None  # of a rate, from 0 to 1
@@ -22,16 +22,14 @@ class Figure:
         return f"{self.text} ({self.note})" if self.note else self.text
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     title: str
     about: str
     columns: list[str]  # the first is of the names
     rows: dict[str, list[Figure]]  # by name
 
 
-@dataclass(frozen=True)
-class Period:
+class Period(Struct, frozen=True):
     """A day, a week or a month of spending."""
 
     name: str

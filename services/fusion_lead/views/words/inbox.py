@@ -1,15 +1,15 @@
 """A list of runs in words: where each stands, and what it needs of a person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from fusion_contracts.api.views import RunSummary, RunView
 from fusion_contracts.text import clip, one_line
 from fusion_lead.views.words import wording
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     key: str
     heading: str
     advice: str

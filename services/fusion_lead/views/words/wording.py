@@ -1,8 +1,7 @@
 """A run in words. The terminal and the page both use these, so that they tell one story."""
 
-from dataclasses import dataclass, replace
-
-from msgspec import structs
+from msgspec import Struct, structs
+from msgspec.structs import replace
 
 from fusion_contracts.api.views import (
     Advice,
@@ -227,8 +226,7 @@ def ruling(view: RunView, jury: JuryView) -> str:
     return f"{named(view, jury.winner)}{control} won {jury.tally}, {how}"
 
 
-@dataclass(frozen=True)
-class Dissent:
+class Dissent(Struct, frozen=True):
     seat: int
     judge: str
     preferred: str | None  # None while the judge's letters are sealed

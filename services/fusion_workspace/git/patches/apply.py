@@ -3,7 +3,8 @@
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from fusion_contracts import limits
 from fusion_contracts.text import decoded, encoding_of

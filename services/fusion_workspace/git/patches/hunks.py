@@ -1,15 +1,15 @@
 """Reads one hunk. Its line counts are believed only if the lines bear them out."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 COMMIT_START = re.compile(rb"(From|commit) [0-9a-f]{40,64}\b")
 _RANGES = re.compile(rb"@@ -(\d{1,18})(?:,(\d{1,18}))? \+\d+(?:,(\d{1,18}))? @@")
 _OTHER_STARTS = (b"@@", b"diff -", b"Index: ", b"```", b"Only in ", b"Binary files ")
 
 
-@dataclass(frozen=True)
-class PatchHunk:
+class PatchHunk(Struct, frozen=True):
     start: int | None  # how many of the file's lines come before it, if its header says
     lines: list[bytes]  # each with its sign, and its line end unless the file has none there
     miscounted: bool = False

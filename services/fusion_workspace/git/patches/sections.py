@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Container
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from fusion_contracts.text import one_line
 from fusion_workspace.git.errors import BadEntry
@@ -22,15 +23,14 @@ _EPOCH = re.compile(rb"\s(1970-01-01|1969-12-31) \d\d:\d\d:00(\.0+)? [-+]\d{4}$"
 _HEADER_BYTES = 40_000
 
 
-@dataclass
-class Section:
+class Section(Struct):
     old: str | None  # None: the file is new
     new: str | None  # None: the file is deleted
     commit: int  # which of a series it belongs to
     guessed: bool = False  # its names still have whatever prefix the tool gave them
-    fields: dict[str, bytes] = field(default_factory=dict)  # git's extended header
-    hunks: list[PatchHunk] = field(default_factory=list)
-    binary: list[bytes] = field(default_factory=list)
+    fields: dict[str, bytes] = {}  # git's extended header
+    hunks: list[PatchHunk] = []
+    binary: list[bytes] = []
 
     @property
     def path(self) -> str:
