@@ -119,12 +119,12 @@ def _usages(view: RunView, role: Role, name: str) -> Iterator[Usage]:
 
 def _price(settings: AgentSettings | JudgeSettings | None) -> tuple[Price, str]:
     """A seat's price, and where that is from."""
-    from fusion_agents import prices
-
     if settings and settings.price:
         return settings.price, "its `price`"
     if not settings or not settings.model:
         return _UNKNOWN_MODEL, "a guess, since its model is not known"
+    from fusion_agents import prices
+
     if listed := prices.listed_rate(settings.model):
         return listed, f"the list's price of {settings.model}"
     return prices.guess(settings.model), f"a high guess, since the list lacks {settings.model}"

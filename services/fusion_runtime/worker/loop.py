@@ -65,11 +65,11 @@ log = logging.getLogger("fusion.worker")
 class _Running(Struct):
     job: Job
     deliveries: list[Delivery]  # the first, and any that came while it ran
-    stop: threading.Event = field(default_factory=threading.Event)
+    stop: threading.Event = msgspec.field(default_factory=threading.Event)
     scratches: list[Scratch] = []
-    finish: threading.Event = field(default_factory=threading.Event)
+    finish: threading.Event = msgspec.field(default_factory=threading.Event)
     result: Result | None = None
-    meter: Meter = field(default_factory=Meter)
+    meter: Meter = msgspec.field(default_factory=Meter)
 
 
 @dataclass(eq=False, repr=False)
