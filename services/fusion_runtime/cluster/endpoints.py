@@ -13,6 +13,7 @@ from fusion_contracts.confidential import Confidential
 from fusion_contracts.errors import BadInput
 from fusion_runtime.cluster import permissions
 
+_REGION = "us-east-1"
 _AWS = re.compile(r"(?:.+\.)?s3(?:-fips)?(?:\.dualstack)?(?:\.([a-z-]+-\d+))?(?:\.vpce)?\.(amazonaws\.com(?:\.cn)?)")
 
 
@@ -54,7 +55,7 @@ class S3Endpoint(Confidential, frozen=True):
     url: str
     access_key: str
     secret_key: str
-    region: str = "us-east-1"
+    region: str = _REGION
     prefix: str = permissions.BUCKET_PREFIX
     tls: ssl.SSLContext | None = None
     session_token: str | None = None
@@ -67,7 +68,7 @@ class S3Endpoint(Confidential, frozen=True):
         if environ.get("FUSION_S3_CA") and url.startswith("http:"):
             raise BadInput("FUSION_S3_CA is set, but FUSION_S3_URL is not encrypted. Use https://, or unset it.")
         aws = _AWS.fullmatch(urlsplit(url).hostname or "")
-        region = (aws[1] if aws else None) or environ.get("FUSION_S3_REGION") or cls.region
+        region = (aws[1] if aws else None) or environ.get("FUSION_S3_REGION") or _REGION
         tls = _trusting(environ, "FUSION_S3_CA") if url.startswith("https:") else None
         if variable := identity_variable(environ):
             own = f"https://sts.{region}.{aws[2]}" if aws else url  # MinIO and Ceph are their own token service

@@ -124,6 +124,11 @@ def test_the_region_is_the_one_that_an_aws_address_names(host, region):
     assert (endpoint.region, endpoint.identity) == (region, None)
 
 
+def test_the_region_has_a_default():
+    variables = {"FUSION_S3_URL": "http://127.0.0.1:9000", "FUSION_S3_SECRET_KEY": "x"}
+    assert S3Endpoint.read(variables, "gate").region == "us-east-1"
+
+
 @pytest.mark.parametrize("ending", ["<Error><Code>InternalError</Code></Error>", "  "])
 def test_an_upload_whose_parts_were_not_joined_fails_and_is_aborted(ending):
     methods = []
