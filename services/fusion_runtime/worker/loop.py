@@ -164,9 +164,7 @@ class Worker:
         about = {"fusion.role": self.role, "fusion.pool": pool}
         scratches: list[Scratch] = []
         try:
-            job = await self._read(delivery)
-            if job is None:
-                return
+            job = self._read(delivery)
             if running := self._running.get(job.ticket.job):
                 await _join(running, delivery)
                 return
@@ -177,8 +175,9 @@ class Worker:
             await self._process(running, about)
             if isinstance(running.result, Produced) and not self.draining:
                 await until_counted(running.result, released)
-        except Exception:
-            log.exception("a job was left to be delivered again")
+        except Exception as error:
+            log.exception("dropped a message on %s: %s", delivery.subject, explain(error))
+            await self._give_up(delivery, explain(error))
         finally:
             free_slot()
             for scratch in scratches:
@@ -186,17 +185,20 @@ class Worker:
                 self._removing.add(removal)
                 removal.add_done_callback(self._removing.discard)
 
-    async def _read(self, delivery: Delivery) -> Job | None:
+    def _read(self, delivery: Delivery) -> Job:
         try:
             job: Job = msgspec.json.decode(delivery.data, type=Job)
         except _UNREADABLE as error:
             reason = f"the {self.role} cannot read this job ({explain(error)}); is it older than the lead?"
-            log.error("dropped a message of %d bytes on %s: %s", len(delivery.data), delivery.subject, reason)
+            raise Broken(reason) from None
+        return job
+
+    async def _give_up(self, delivery: Delivery, reason: str) -> None:
+        """End a job as `Failed`. Delivered again, it would meet the same fault, perhaps after its work was paid for."""
+        with suppress(Broken):  # the broker refuses even this, so the job comes again
             with suppress(*_UNREADABLE):
                 await self._file(Failed(ticket_in(delivery.data), reason))
             await _tell(delivery.ack())
-            return None
-        return job
 
     async def _process(self, running: _Running, about: Mapping[str, str]) -> None:
         first, ticket, began = running.deliveries[0], running.job.ticket, time.monotonic()

@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import sys
+from importlib import import_module
 
 import msgspec
 import pytest
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from fusion_candidate_runner.service import handle
 from fusion_contracts.messages import subjects
-from fusion_contracts.messages.jobs import Failed, Finish, Result, RunCandidate, Started, Ticket, Withdraw
+from fusion_contracts.messages.jobs import Failed, Finish, Produced, Result, RunCandidate, Started, Ticket, Withdraw
 from fusion_runtime.bus.local import LocalBus
 from fusion_runtime.worker import attempts, budget
 from fusion_runtime.worker.loop import Worker
@@ -134,6 +135,25 @@ def test_a_sandbox_that_does_not_start_loses_the_job_and_blames_no_entry(tmp_pat
     refusing = Bubblewrap(sandbox_for("bubblewrap")._host, str(program))
     monkeypatch.setattr(attempts, "RETRY_PAUSES", (0,))
     play(tmp_path, script, handler=lambda job, bench: handle(job, replace(bench, sandbox=refusing)))
+
+
+@pytest.mark.parametrize(
+    ("handler", "cause"),
+    [
+        (lambda job, context: import_module("fusion_absent"), "ModuleNotFoundError: No module named 'fusion_absent'"),
+        (lambda job, context: Produced(job.ticket, "failed", reason="\udcff"), "UnicodeEncodeError"),
+    ],
+    ids=["in the role's code", "in the loop"],
+)
+def test_a_fault_of_our_own_ends_the_job_at_once_with_its_cause(tmp_path, monkeypatch, handler, cause):
+    async def script(lead):
+        await lead.send("job", FIX)
+        result = await lead.result()
+        assert isinstance(result, Failed)
+        assert cause in result.reason
+
+    monkeypatch.setattr(attempts, "RETRY_PAUSES", ())
+    play(tmp_path, script, handler=handler)
 
 
 def test_with_jobs_1_the_budget_stops_queued_agents_and_judges_still_sit_together(project, switchboard):
