@@ -27,8 +27,8 @@ from benchmarks.corpus import Corpus, print_table
 from fusion_contracts.artifacts.judging import PacketCheck, PacketGate
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_lead.blinding.entries import BlindEntry
-from fusion_lead.blinding.fitting import Fit
-from fusion_lead.jury import packets
+from fusion_lead.fitting.fits import Fit
+from fusion_lead.jury.packing import packets
 from fusion_workspace import diffs
 from support.stripping import blinder
 

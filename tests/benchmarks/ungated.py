@@ -17,7 +17,7 @@ from benchmarks import evidence_judge
 from benchmarks.corpus import Corpus, print_table
 from fusion_contracts.settings.gate import DEFAULT_TESTS
 from fusion_gate.patterns import matcher
-from fusion_lead.jury import same_change
+from fusion_lead.jury.packing import same_change
 from fusion_workspace import diffs
 
 

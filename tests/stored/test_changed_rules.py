@@ -13,7 +13,8 @@ from fusion_contracts.artifacts import verdicts
 from fusion_lead.receipt import signing
 from fusion_lead.receipt.recount import Unproven
 from fusion_lead.receipt.verify import verify
-from fusion_lead.rules import budget, closing, criteria, grafts
+from fusion_lead.rules.counting import closing, criteria, grafts
+from fusion_lead.rules.within import budget
 from support.contest import write_files
 from support.recorded import RECORDINGS, unpack, within
 from support.table import Table, spec_for

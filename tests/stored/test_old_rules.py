@@ -7,8 +7,10 @@ import msgspec
 import pytest
 
 from fusion_contracts.log import events as ev
-from fusion_lead.rules import budget, closing, v1
+from fusion_lead.rules import v1
+from fusion_lead.rules.counting import closing
 from fusion_lead.rules.fold import replay
+from fusion_lead.rules.within import budget
 from support.lottery import Lottery
 from support.recorded import RECORDED, within
 

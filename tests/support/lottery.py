@@ -7,7 +7,7 @@ from fusion_contracts.log import events as ev
 from fusion_contracts.log.ballots import Vote
 from fusion_contracts.settings.config import Budget
 from fusion_contracts.usage import Usage
-from fusion_lead.rules import criteria
+from fusion_lead.rules.counting import criteria
 from support.table import Table, cite, spec_for
 
 

@@ -12,7 +12,8 @@ from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.settings.config import IntegratorSeat, Tournament
 from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.usage import Usage
-from fusion_lead.rules import criteria, tournament
+from fusion_lead.rules import tournament
+from fusion_lead.rules.counting import criteria
 
 DIGEST = "sha256:" + "0" * 64
 

@@ -83,7 +83,7 @@ class Seat(Struct, frozen=True):
 
 
 class Order(Struct, frozen=True):
-    """A job as the log holds it. `fusion_lead.rules.jobs` has what each kind means."""
+    """A job as the log holds it. `fusion_lead.rules.within.jobs` has what each kind means."""
 
     job: str
     kind: Literal["briefs", "produce", "gate", "cross", "packets", "judge", "probe", "answers"]

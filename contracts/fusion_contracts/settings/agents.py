@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from fusion_contracts.names import Count, Seconds, Token, Variable
 from fusion_contracts.settings.gate import HostPattern
@@ -35,3 +35,7 @@ class AgentSettings(Struct, frozen=True):
     price: Price | None = None  # of its model, in place of the price list's
     hosts: list[HostPattern] = []  # that it may reach, besides its model and what `setup` may
     network: Literal["closed", "host", "model"] = "closed"  # `model`: no host but that, and no search through it
+
+    def confined(self) -> "AgentSettings":
+        """The agent as a backtest seats it. A registry or a forge would hold the later release, and so the answer."""
+        return structs.replace(self, network="model", hosts=[])

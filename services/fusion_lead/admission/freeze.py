@@ -23,8 +23,7 @@ from fusion_contracts.settings.config import Budget, Config, Tournament
 from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.settings.server import Ceiling
 from fusion_lead.admission import ceilings
-from fusion_lead.engine.drafts import confined
-from fusion_lead.rules import budget
+from fusion_lead.rules.within import budget
 from fusion_runtime.store import Store
 from fusion_workspace.git.stamps import discarding
 
@@ -77,7 +76,7 @@ def spec_of(
 ) -> RunSpec:
     agents = _chosen("agent", [*tournament.candidates, *(seat.agent for seat in tournament.integrators)], config.agents)
     if request.backtest:
-        agents = {name: confined(agent) for name, agent in agents.items()}
+        agents = {name: agent.confined() for name, agent in agents.items()}
     judges = _chosen("judge", [*tournament.jury, tournament.qa or tournament.jury[0]], config.judges)
     _require_uploads(request, store)
     left = {"gate": request.gate == GateSettings(), "tournament": not (request.tournament or request.candidates)}

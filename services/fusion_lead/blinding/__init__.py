@@ -1,1 +1,1 @@
-"""Taking out of an entry whatever says who made it."""
+"""Taking out of an entry whatever says who made it. Start at `entries`, which applies a `blinder`."""

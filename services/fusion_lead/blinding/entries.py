@@ -11,11 +11,12 @@ from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_contracts.artifacts.judging import PacketCheck, PacketGate
 from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.log.events import Blinding, GateOutcome, HiddenLine
-from fusion_lead.blinding import finder, hunks
+from fusion_lead.blinding import finder
 from fusion_lead.blinding.blinder import Blinder
-from fusion_lead.blinding.fitting import DEEPER_FITS, FITS, Fit
 from fusion_lead.blinding.names import Name
 from fusion_lead.blinding.stripper import NO_CREDIT, Stripper, without_timings
+from fusion_lead.fitting import hunks
+from fusion_lead.fitting.fits import DEEPER_FITS, FITS, Fit
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
 from fusion_workspace import diffs

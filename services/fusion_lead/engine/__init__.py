@@ -1,1 +1,1 @@
-"""The lead's loop: jobs out, results in."""
+"""The lead's loop: jobs out, results in. Start at `loop`, which feeds the `driver`."""

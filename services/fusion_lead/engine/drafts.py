@@ -12,7 +12,6 @@ from fusion_contracts.api.drafts import NO_RUN, DraftRequest, DraftView
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.errors import BadInput, Conflict, NotFound
 from fusion_contracts.messages import jobs, subjects
-from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.settings.config import Config
 from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.usage import FREE
@@ -40,11 +39,6 @@ def drafter(request: DraftRequest, config: Config) -> str:
     if name not in config.agents:
         raise BadInput(f'the agent "{name}" is not defined; the lead has: {", ".join(config.agents) or "none"}')
     return name
-
-
-def confined(agent: AgentSettings) -> AgentSettings:
-    """The agent as a backtest seats it. A registry or a forge would hold the later release, and so the answer."""
-    return replace(agent, network="model", hosts=[])
 
 
 class Drafts:
@@ -124,7 +118,7 @@ class Drafts:
             if (order.job.ticket, order.agent) != (ticket, name):
                 raise Conflict(f"this idempotency key already started draft {draft} with another request")
             return order
-        agent = confined(config.agents[name]) if request.backtest else config.agents[name]
+        agent = config.agents[name].confined() if request.backtest else config.agents[name]
         job = jobs.DraftTask(ticket, request.base, agent, backtest=request.backtest)
         counted = config.server.ceiling(request.project).usd_per_day is not None
         order = _Order(job, name, request.project, by, time.time(), config.server.queue_timeout, counted)

@@ -22,12 +22,12 @@ from fusion_contracts.messages import jobs, subjects
 from fusion_contracts.settings.server import ServerSettings
 from fusion_contracts.text import clip
 from fusion_lead.engine import intake, metrics, spans
-from fusion_lead.engine.allowance import Allowance
-from fusion_lead.engine.dispatch import Dispatcher
 from fusion_lead.engine.drafts import Drafts
+from fusion_lead.engine.sharing.allowance import Allowance
+from fusion_lead.engine.sharing.dispatch import Dispatcher
 from fusion_lead.engine.tasks import Tasks
-from fusion_lead.rules.jobs import job_of, queue
 from fusion_lead.rules.state import Run
+from fusion_lead.rules.within.jobs import job_of, queue
 from fusion_lead.storage import bases
 from fusion_lead.storage.archive import Archive
 from fusion_lead.storage.catalog import Catalog, summary_of

@@ -12,12 +12,12 @@ from fusion_contracts.log.ballots import Vote
 from fusion_contracts.messages import jobs
 from fusion_contracts.text import clip
 from fusion_lead.integration.briefs import write_briefs
-from fusion_lead.jury.answers import next_packet
 from fusion_lead.jury.ballots import vote_of
-from fusion_lead.jury.packets import build_packets
-from fusion_lead.jury.probes import store_probes
-from fusion_lead.rules.jobs import job_of
+from fusion_lead.jury.inquiries.answers import next_packet
+from fusion_lead.jury.inquiries.probes import store_probes
+from fusion_lead.jury.packing.packets import build_packets
 from fusion_lead.rules.state import Round, Run
+from fusion_lead.rules.within.jobs import job_of
 from fusion_lead.storage.archive import Archive, has_markers
 
 

@@ -7,12 +7,12 @@ import time
 from fusion_contracts.errors import AbandonedRun, FusionError, NotFound
 from fusion_contracts.log import events as ev
 from fusion_contracts.names import ROLES
-from fusion_lead.engine.dispatch import Dispatcher
 from fusion_lead.engine.driver import Engine
 from fusion_lead.engine.results import Results
-from fusion_lead.rules.deadlines import busy_pools, long_queued, overdue
-from fusion_lead.rules.jobs import queue
+from fusion_lead.engine.sharing.dispatch import Dispatcher
 from fusion_lead.rules.state import TICK
+from fusion_lead.rules.within.deadlines import busy_pools, long_queued, overdue
+from fusion_lead.rules.within.jobs import queue
 from fusion_lead.storage.catalog import Catalog
 from fusion_lead.storage.journal import Journal
 from fusion_runtime.bus import Bus

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Config
 from fusion_lead.engine import spans
-from fusion_lead.rules import budget
-from fusion_lead.rules.jobs import Pool, queue
 from fusion_lead.rules.state import Run
+from fusion_lead.rules.within import budget
+from fusion_lead.rules.within.jobs import Pool, queue
 from fusion_runtime import telemetry
 from fusion_runtime.worker.outcomes import CAUSES
 

@@ -14,8 +14,8 @@ from fusion_contracts.messages import jobs, subjects
 from fusion_contracts.names import Role
 from fusion_lead.engine import intake
 from fusion_lead.engine.driver import Engine
-from fusion_lead.rules.jobs import queue
 from fusion_lead.rules.state import TICK, Run
+from fusion_lead.rules.within.jobs import queue
 from fusion_runtime import telemetry
 from fusion_runtime.bus import Bus, Delivery
 

@@ -8,14 +8,15 @@ from msgspec.structs import replace
 
 from fusion_contracts.artifacts.briefs import BriefGraft, ContextPayload, EntryRecord, Repair, Row
 from fusion_contracts.settings.agents import View
-from fusion_lead.blinding import shares
 from fusion_lead.blinding.entries import BlindEntry, BlindReader
-from fusion_lead.blinding.fitting import FITS, Fit
+from fusion_lead.fitting import shares
+from fusion_lead.fitting.fits import FITS, Fit
 from fusion_lead.integration import excerpts
 from fusion_lead.integration.findings import Findings
-from fusion_lead.jury import ballots, mentions, packets
-from fusion_lead.jury.probes import ProbeResults
-from fusion_lead.rules import draws, likeness
+from fusion_lead.jury import ballots, mentions
+from fusion_lead.jury.inquiries.probes import ProbeResults
+from fusion_lead.jury.packing import packets
+from fusion_lead.rules.counting import draws, likeness
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
 

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from fusion_contracts.artifacts.judging import PacketGate
 from fusion_contracts.log.ballots import Graft
 from fusion_contracts.text import clip
-from fusion_lead.blinding import hunks
 from fusion_lead.blinding.entries import BlindEntry
+from fusion_lead.fitting import hunks
 from fusion_workspace import diffs
 from fusion_workspace.diffs import FileDiff, Hunk
 

@@ -9,8 +9,9 @@ from fusion_contracts import limits
 from fusion_contracts.artifacts.inquiries import ProbeAnswer
 from fusion_contracts.artifacts.judging import Severity, gravity
 from fusion_contracts.log.ballots import Citation
-from fusion_lead.jury import mentions, probes
-from fusion_lead.rules.likeness import Said
+from fusion_lead.jury import mentions
+from fusion_lead.jury.inquiries import probes
+from fusion_lead.rules.counting.likeness import Said
 
 _FINDING_BYTES = 12_000  # shared by its judges
 _PROBES_BYTES = 40_000

@@ -12,7 +12,7 @@ from fusion_contracts.artifacts.judging import Finding, Packet, Side, Strength, 
 from fusion_contracts.log.ballots import Citation, Vote
 from fusion_contracts.log.events import Blinding
 from fusion_contracts.text import clip, one_line, printable
-from fusion_lead.blinding import hunks
+from fusion_lead.fitting import hunks
 from fusion_lead.jury import mentions
 from fusion_lead.rules.state import Round
 from fusion_workspace import diffs

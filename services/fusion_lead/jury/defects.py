@@ -12,8 +12,9 @@ from fusion_contracts.log.ballots import Citation
 from fusion_contracts.log.events import HiddenLine
 from fusion_contracts.text import clip
 from fusion_lead.jury import mentions
-from fusion_lead.rules import screening, tally
+from fusion_lead.rules.counting import tally
 from fusion_lead.rules.state import Round, Run
+from fusion_lead.rules.within import screening
 
 Replies = Callable[[str], bytes]
 """Reads a judge's reply by its digest, from the store or from an export."""

@@ -17,10 +17,10 @@ from fusion_contracts.settings.config import Config
 from fusion_lead.api.app import create_app
 from fusion_lead.api.auth.authenticator import Authenticator
 from fusion_lead.config import read_config
-from fusion_lead.engine.webhooks import Webhooks
 from fusion_lead.process.retention import with_retention
 from fusion_lead.service import Lead
 from fusion_lead.storage.seal import Keys
+from fusion_lead.webhooks.delivery import Webhooks
 from fusion_runtime.bus.jetstream import JetStreamBus
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint, required, secret
 from fusion_runtime.process.health import listener, reachable, serve_health

@@ -3,8 +3,8 @@
 from fusion_contracts.artifacts.contract import Contract
 from fusion_lead.jury import defects, objections
 from fusion_lead.receipt.recount import require
-from fusion_lead.rules import excuses
 from fusion_lead.rules.state import Run
+from fusion_lead.rules.within import excuses
 from fusion_workspace import diffs
 
 

@@ -15,10 +15,12 @@ from fusion_contracts.log.ballots import Ballot
 from fusion_contracts.messages.subjects import Bucket
 from fusion_lead.receipt.citations import cites_as_filed, probes_as_filed
 from fusion_lead.receipt.statement import path_of
-from fusion_lead.rules import closing, draws, escalation, excuses, grafts, jobs, screening
-from fusion_lead.rules.entrants import contestants
+from fusion_lead.rules.between import escalation
+from fusion_lead.rules.counting import closing, draws, grafts
 from fusion_lead.rules.fold import apply, unopened
 from fusion_lead.rules.state import Round, Run
+from fusion_lead.rules.within import excuses, jobs, screening
+from fusion_lead.rules.within.entrants import contestants
 
 
 class Unproven(FusionError):

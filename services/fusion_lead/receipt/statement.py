@@ -7,8 +7,8 @@ from fusion_contracts.log import receipt
 from fusion_contracts.messages.subjects import Bucket
 from fusion_contracts.names import digest_of
 from fusion_lead.jury import defects
-from fusion_lead.rules import budget
 from fusion_lead.rules.state import Round, Run
+from fusion_lead.rules.within import budget
 from fusion_lead.views.run import integration, isolation
 
 RECEIPT, PUBLIC_KEY, LOG = "receipt.json", "public-key.pem", "log.jsonl"

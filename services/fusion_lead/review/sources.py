@@ -10,7 +10,7 @@ from fusion_contracts.api.views import EntryView, GateView, RunView
 from fusion_contracts.artifacts.evidence import CheckResult, Evidence
 from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.errors import CorruptArtifact, MissingArtifact
-from fusion_lead.blinding import hunks
+from fusion_lead.fitting import hunks
 from fusion_lead.review.listing import AROUND
 from fusion_lead.review.notes import Note
 from fusion_lead.rules.state import Run

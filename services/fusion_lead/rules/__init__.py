@@ -7,10 +7,9 @@ A run is a list of events. A *fact* is something that happened, such as a worker
 A run is a sequence of rounds, and each round is produce, gate, judge. Its *purpose* says who produces: candidates,
 integrators, integrators again to repair, or nobody, at QA.
 
-    bracket     which round comes next, or how the run ends    escalation, obstacles
-    rounds      which jobs a round issues now                  entrants, jobs, deadlines, budget, excuses, inquiries,
-                                                               screening
-    closing     who is left when it closes                     tally, criteria, grafts, causes, draws
+    between/     which round comes next, or how the run ends
+    within/      which jobs a round issues now
+    counting/    who is left when it closes
 
 A job is *issued* into a queue and *started* when a worker takes it. Only a started job can have cost anything.
 

@@ -6,10 +6,11 @@ from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
 from fusion_contracts.log.ballots import Ballot
 from fusion_contracts.usage import FREE, Usage
-from fusion_lead.rules import bracket, budget, deadlines, jobs, rounds
-from fusion_lead.rules.entrants import admitted
+from fusion_lead.rules.between import bracket
 from fusion_lead.rules.fold import apply
 from fusion_lead.rules.state import TICK, Run
+from fusion_lead.rules.within import budget, deadlines, jobs, rounds
+from fusion_lead.rules.within.entrants import admitted
 
 _SHIPPING = 300  # seconds for which a delivery that has begun holds off a rejection
 

@@ -24,8 +24,8 @@ from fusion_contracts.api.views import RunPage, RunSummary
 from fusion_contracts.names import RunState
 from fusion_contracts.text import clip
 from fusion_contracts.usage import total
-from fusion_lead.rules import budget
 from fusion_lead.rules.state import Run
+from fusion_lead.rules.within import budget
 from fusion_runtime.store import Store
 
 _ROOT = "catalog/v1/"

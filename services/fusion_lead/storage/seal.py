@@ -19,7 +19,7 @@ from fusion_contracts.confidential import Confidential
 from fusion_contracts.errors import BadInput, CorruptArtifact, ForeignLog
 from fusion_contracts.log.events import LOG_FORMAT, RULES, LogRecord, RunEnded, RunOpened, Step
 from fusion_contracts.names import digest_of
-from fusion_lead.rules.draws import derive
+from fusion_lead.rules.counting.draws import derive
 
 _NONCE = 12
 

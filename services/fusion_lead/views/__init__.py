@@ -1,1 +1,1 @@
-"""A run as JSON and as text, as far as the seal allows."""
+"""A run as JSON and as text, as far as the seal allows. Start at `run`."""

@@ -6,8 +6,10 @@ from fusion_contracts.api import views
 from fusion_contracts.artifacts.contract import Contract, Criterion
 from fusion_contracts.artifacts.inquiries import Inquiry, ProbeAnswer, probe_id
 from fusion_contracts.log.events import GateOutcome
-from fusion_lead.jury import ballots, mentions, probes
-from fusion_lead.rules import closing, tally, v1
+from fusion_lead.jury import ballots, mentions
+from fusion_lead.jury.inquiries import probes
+from fusion_lead.rules import v1
+from fusion_lead.rules.counting import closing, tally
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views.words.wording import round_name

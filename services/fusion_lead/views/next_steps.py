@@ -10,7 +10,7 @@ from fusion_contracts.api.views import NextStep, RunView
 from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.log.events import GateOutcome
 from fusion_contracts.text import clip, one_line
-from fusion_lead.rules import bracket
+from fusion_lead.rules.between import bracket
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views import standing

@@ -9,8 +9,8 @@ from fusion_contracts.artifacts.trees import NESTED
 from fusion_contracts.names import Isolation
 from fusion_contracts.settings.gate import GateSettings, refusal
 from fusion_contracts.text import counted
-from fusion_lead.rules import budget
 from fusion_lead.rules.state import Run
+from fusion_lead.rules.within import budget
 
 _NAMED = 8
 

@@ -2,7 +2,8 @@
 
 from fusion_contracts.api import views
 from fusion_contracts.log.events import GateOutcome
-from fusion_lead.jury import ballots, probes
+from fusion_lead.jury import ballots
+from fusion_lead.jury.inquiries import probes
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views.jury import gate_view, probes_shown

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from fusion_contracts.api.http import EntryTrees
 from fusion_contracts.errors import BadInput, Conflict, MissingArtifact, NotFound
 from fusion_contracts.text import clip
-from fusion_lead.jury import packets
+from fusion_lead.jury.packing import packets
 from fusion_lead.rules.state import Entry, Round, Run
 from fusion_lead.storage.archive import Archive
 

@@ -11,9 +11,10 @@ from fusion_contracts.log.ballots import Graft
 from fusion_contracts.names import Isolation
 from fusion_contracts.usage import FREE
 from fusion_lead.jury import defects, mentions
-from fusion_lead.rules import budget, jobs, tally
-from fusion_lead.rules.entrants import entrants
+from fusion_lead.rules.counting import tally
 from fusion_lead.rules.state import Entry, Round, Run
+from fusion_lead.rules.within import budget, jobs
+from fusion_lead.rules.within.entrants import entrants
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views import reading, standing
 from fusion_lead.views.jury import gate_view, jury_view, round_view

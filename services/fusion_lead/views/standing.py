@@ -5,7 +5,7 @@ from collections import Counter
 from fusion_contracts.api.views import Advice
 from fusion_contracts.log.events import GateOutcome
 from fusion_lead.jury import mentions
-from fusion_lead.rules import closing, tally
+from fusion_lead.rules.counting import closing, tally
 from fusion_lead.rules.state import Round, Run
 
 

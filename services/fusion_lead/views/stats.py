@@ -12,8 +12,10 @@ from fusion_contracts.log.ballots import Vote
 from fusion_contracts.log.events import Submission
 from fusion_contracts.usage import Usage, total
 from fusion_lead.blinding.names import vendor_of
-from fusion_lead.rules import budget, closing, escalation
+from fusion_lead.rules.between import escalation
+from fusion_lead.rules.counting import closing
 from fusion_lead.rules.state import Round, Run
+from fusion_lead.rules.within import budget
 
 
 class _Counter(Struct):

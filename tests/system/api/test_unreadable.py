@@ -9,7 +9,7 @@ import pytest
 
 from fusion_contracts.errors import AbandonedRun, BadInput, UnreadableRun
 from fusion_contracts.messages import jobs, subjects
-from fusion_lead.rules.jobs import job_of
+from fusion_lead.rules.within.jobs import job_of
 from fusion_lead.service import Lead
 from fusion_lead.storage.seal import Keys
 from support.project import until

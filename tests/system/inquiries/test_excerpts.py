@@ -3,7 +3,7 @@
 import pytest
 
 from fusion_contracts.artifacts.inquiries import MIDDLE_CUT, ProbeAnswer, ProbeOutput
-from fusion_lead.jury.probes import OUTPUT_SIZES, shortened
+from fusion_lead.jury.inquiries.probes import OUTPUT_SIZES, shortened
 
 TABLE = "".join(f"case {number}: fine\n" for number in range(900))
 

@@ -8,8 +8,8 @@ from fusion_contracts.artifacts.briefs import BriefGraft
 from fusion_contracts.artifacts.inquiries import ProbeRun
 from fusion_contracts.log.ballots import Citation, Vote
 from fusion_lead.integration.findings import Findings
-from fusion_lead.jury import questions
-from fusion_lead.rules import grafts, likeness
+from fusion_lead.jury.packing import questions
+from fusion_lead.rules.counting import grafts, likeness
 from support.agent_bench import FIX, AgentBench, brief, shell
 from support.contest import Contest, label_of, numbered, verdict_on
 from support.sandboxes import ISOLATING

@@ -15,8 +15,8 @@ from fusion_contracts.messages import jobs, subjects
 from fusion_contracts.settings.config import Config
 from fusion_contracts.usage import Usage
 from fusion_lead.engine import loop, metrics
-from fusion_lead.engine.dispatch import WINDOW
-from fusion_lead.engine.turns import in_turn
+from fusion_lead.engine.sharing.dispatch import WINDOW
+from fusion_lead.engine.sharing.turns import in_turn
 from fusion_runtime.bus.jetstream import JetStreamBus
 from fusion_runtime.bus.local import LocalBus
 from fusion_runtime.cluster import streams

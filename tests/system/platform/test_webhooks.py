@@ -13,8 +13,8 @@ from fusion_contracts.api.requests import Shipment
 from fusion_contracts.api.views import Approval, RunSummary
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.server import ServerSettings, WebhookSettings
-from fusion_lead.engine import webhooks
 from fusion_lead.storage.catalog import Catalog
+from fusion_lead.webhooks import delivery
 from fusion_runtime.store.folder import FolderStore
 from support.monitoring import SECRET, webhook_receiver
 from support.project import until
@@ -26,13 +26,13 @@ READY = replace(RUNNING, state="ready")
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    monkeypatch.setattr(webhooks, "_LOOK_EVERY", 0.01)
+    monkeypatch.setattr(delivery, "_LOOK_EVERY", 0.01)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     return FolderStore(tmp_path)
 
 
 def sender(store, url, pauses=(0,), projects=("*",)):
-    return webhooks.Webhooks(server(url, "HOOK", list(projects)), {"HOOK": SECRET}, store, pauses)
+    return delivery.Webhooks(server(url, "HOOK", list(projects)), {"HOOK": SECRET}, store, pauses)
 
 
 def server(*settings, **more):
@@ -52,7 +52,7 @@ async def serving(lead):
 
 
 async def test_what_one_lead_could_not_deliver_the_next_does_under_the_same_id(store, monkeypatch):
-    monkeypatch.setattr(webhooks, "_ANSWER", 1.0)
+    monkeypatch.setattr(delivery, "_ANSWER", 1.0)
     with webhook_receiver(503) as hook:
         first = sender(store, hook.url, [0.05] * 10_000)
         first.owe(None, READY)
@@ -96,7 +96,7 @@ async def test_the_end_the_approval_and_the_shipping_are_each_told_once(store):
 async def test_a_chat_message_keeps_a_title_as_text(store):
     title = "` <!channel> @all [a](https://x.invalid) <https://x.invalid|b>\n# c"
     with webhook_receiver(200) as hook:
-        lead = webhooks.Webhooks(server(format="slack", url_env="ADDRESS"), {"ADDRESS": hook.url}, store)
+        lead = delivery.Webhooks(server(format="slack", url_env="ADDRESS"), {"ADDRESS": hook.url}, store)
         lead.owe(RUNNING, replace(READY, title=title))
         async with serving(lead):
             await asyncio.to_thread(until, lambda: not owed(store))
@@ -115,7 +115,7 @@ def test_an_address_hears_only_of_its_projects(store):
 @pytest.mark.parametrize(("value", "said"), [("", "is not set"), ("whsec_YWJj", "24 bytes"), ("pass wörd", "base64")])
 def test_a_missing_or_weak_secret_is_refused_at_the_start(store, value, said):
     with pytest.raises(BadInput, match=f"server.webhooks.chat: the variable HOOK .*{said}"):
-        webhooks.Webhooks(server("http://127.0.0.1/unused", "HOOK"), {"HOOK": value}, store)
+        delivery.Webhooks(server("http://127.0.0.1/unused", "HOOK"), {"HOOK": value}, store)
 
 
 def test_an_address_in_the_clear_is_refused_beyond_loopback():

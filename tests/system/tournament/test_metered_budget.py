@@ -9,7 +9,7 @@ from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Budget
 from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.usage import Metered, Usage
-from fusion_lead.rules import budget
+from fusion_lead.rules.within import budget
 from fusion_lead.views.notices import notices_of
 from fusion_lead.views.run import _charged
 from support.agent_bench import KEY

@@ -9,7 +9,7 @@ import pytest
 from fusion_contracts.log.ballots import Graft, Quote
 from fusion_contracts.settings.gate import Check
 from fusion_gate.cross import details as cross_details
-from fusion_lead.jury.cross_rows import rows
+from fusion_lead.jury.packing.cross_rows import rows
 from support.gating import Gate
 from support.project import FIXED, entry_by, selected_authors, writes
 

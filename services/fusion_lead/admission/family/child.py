@@ -17,8 +17,9 @@ from fusion_lead.admission.family import inherited, terms
 from fusion_lead.blinding.names import authors_of
 from fusion_lead.jury import defects, objections
 from fusion_lead.receipt.statement import RECEIPT
-from fusion_lead.rules import excuses, landing
+from fusion_lead.rules import landing
 from fusion_lead.rules.state import Entry, Run
+from fusion_lead.rules.within import excuses
 from fusion_lead.storage.archive import Archive
 
 

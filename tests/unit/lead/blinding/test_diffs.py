@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from fusion_lead.blinding import hunks
-from fusion_lead.jury import same_change
+from fusion_lead.fitting import hunks
+from fusion_lead.jury.packing import same_change
 from fusion_workspace import diffs
 from support.contest import write_files
 

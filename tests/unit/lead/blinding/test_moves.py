@@ -2,7 +2,7 @@
 
 import subprocess
 
-from fusion_lead.jury import packets
+from fusion_lead.jury.packing import packets
 from fusion_lead.review import sources
 from fusion_workspace import diffs
 from support.contest import Contest, numbered, verdict_on, write_files

@@ -9,7 +9,7 @@ from fusion_contracts.artifacts.judging import PacketCross
 from fusion_contracts.names import digest_of
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_lead.blinding.scan import MASK
-from fusion_lead.jury import packets
+from fusion_lead.jury.packing import packets
 from fusion_workspace import diffs
 from support.contest import Contest, label_of, numbered, verdict_on
 

@@ -6,7 +6,7 @@ import pytest
 from msgspec import structs
 
 from fusion_contracts.artifacts.evidence import CheckResult
-from fusion_lead.jury import packets
+from fusion_lead.jury.packing import packets
 from fusion_workspace import diffs
 from support.contest import Contest, numbered
 

@@ -4,7 +4,7 @@ from fusion_contracts.api.requests import Shipment
 from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Budget
-from fusion_lead.rules import budget
+from fusion_lead.rules.within import budget
 from fusion_lead.views.jury import round_view
 from support.table import Table, spec_for
 

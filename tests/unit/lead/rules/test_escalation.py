@@ -4,8 +4,8 @@ import pytest
 
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Budget
-from fusion_lead.rules import budget
 from fusion_lead.rules.fold import replay
+from fusion_lead.rules.within import budget
 from fusion_lead.views import reading
 from fusion_lead.views.timeline import timeline
 from fusion_lead.views.timing import timing_of

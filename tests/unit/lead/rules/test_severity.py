@@ -6,9 +6,9 @@ import pytest
 
 from fusion_contracts.artifacts.inquiries import ProbeEvidence, ProbeRun
 from fusion_contracts.log import events as ev
-from fusion_lead.rules import screening
-from fusion_lead.rules.causes import causes
+from fusion_lead.rules.counting.causes import causes
 from fusion_lead.rules.fold import replay
+from fusion_lead.rules.within import screening
 from support.table import DIGEST, Probing
 
 

@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from fusion_contracts.log.ballots import Vote
-from fusion_lead.rules import draws, grafts, tally
+from fusion_lead.rules.counting import draws, grafts, tally
 from support.table import Table, cite, spec_for
 
 

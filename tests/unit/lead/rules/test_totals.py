@@ -7,7 +7,7 @@ import pytest
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Budget
 from fusion_contracts.usage import Metered, Usage, total
-from fusion_lead.rules import budget
+from fusion_lead.rules.within import budget
 from support.table import Table, spec_for
 
 

@@ -9,7 +9,7 @@ from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Budget
 from fusion_contracts.settings.judges import JudgeSettings
-from fusion_lead.rules import deadlines, jobs
+from fusion_lead.rules.within import deadlines, jobs
 from support.table import DIGEST, Table, spec_for
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from fusion_contracts.log.ballots import Graft, majority
 from fusion_contracts.log.events import RoundClosed, Submission
-from fusion_lead.rules import draws, tally, v1
+from fusion_lead.rules import v1
+from fusion_lead.rules.counting import draws, tally
 from fusion_lead.rules.state import Round, Run
 
 JURY_NOTES = {**v1.JURY_NOTES}  # reword one here, and not there

@@ -7,10 +7,10 @@ from fusion_contracts import limits
 from fusion_contracts.artifacts.inquiries import Answers, ReadAnswer, SearchAnswer
 from fusion_contracts.artifacts.verdicts import filed_inquiry
 from fusion_lead.blinding.entries import blind_reader
-from fusion_lead.jury import probes
-from fusion_lead.jury.lookups import Lookups
-from fusion_lead.rules.inquiries import rounds_left
+from fusion_lead.jury.inquiries import probes
+from fusion_lead.jury.inquiries.lookups import Lookups
 from fusion_lead.rules.state import Round, Run
+from fusion_lead.rules.within.inquiries import rounds_left
 from fusion_lead.storage.archive import Archive
 
 _LEAST_BYTES = 8_000  # even where the entries fill a judge's packet

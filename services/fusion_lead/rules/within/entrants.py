@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from fusion_contracts.log.events import Order, Submission
-from fusion_lead.rules import draws
+from fusion_lead.rules.counting import draws
 from fusion_lead.rules.state import Round, Run
 
 

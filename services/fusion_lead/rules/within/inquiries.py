@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from fusion_contracts import limits
-from fusion_lead.rules import budget
-from fusion_lead.rules.causes import causes
+from fusion_lead.rules.counting.causes import causes
 from fusion_lead.rules.state import Round, Run
+from fusion_lead.rules.within import budget
 
 
 def rounds_left(run: Run, round_: Round, seat: int) -> int:

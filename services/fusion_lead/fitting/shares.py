@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from fusion_lead.blinding.fitting import DEEPER_FITS, FITS, Fit
+from fusion_lead.fitting.fits import DEEPER_FITS, FITS, Fit
 
 Size = Callable[[str, Fit], int]
 

@@ -7,7 +7,7 @@ from fusion_contracts import limits
 from fusion_contracts.log.ballots import Graft, Quote, Vote
 from fusion_contracts.log.events import GateOutcome, IntegrationDecided
 from fusion_contracts.text import clip, counted
-from fusion_lead.rules.likeness import Said, joined
+from fusion_lead.rules.counting.likeness import Said, joined
 from fusion_lead.rules.state import Run
 
 _GRAFT_CHARS = 24_000  # shared by a graft's judges, so that all the grafts fit in one record of the log

@@ -8,7 +8,7 @@ import msgspec
 from fusion_contracts.artifacts.inquiries import ProbeEvidence, ProbeRun
 from fusion_contracts.log.events import DefectRepeated
 from fusion_contracts.names import digest_of
-from fusion_lead.rules import tally
+from fusion_lead.rules.counting import tally
 from fusion_lead.rules.state import Round, Run
 
 # Logs hold digests of what is left without these, so a change to either pattern needs a new version of the rules.

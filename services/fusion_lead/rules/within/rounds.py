@@ -7,9 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from fusion_contracts.log import events as ev
-from fusion_lead.rules import closing, draws, excuses, inquiries, screening
-from fusion_lead.rules.entrants import contestants, entrants
+from fusion_lead.rules.counting import closing, draws
 from fusion_lead.rules.state import Round, Run, key_of
+from fusion_lead.rules.within import excuses, inquiries, screening
+from fusion_lead.rules.within.entrants import contestants, entrants
 
 _PAIRS = 256  # of a writer and an entry in one job, so that its result fits a message
 

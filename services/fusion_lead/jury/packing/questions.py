@@ -10,8 +10,8 @@ from fusion_contracts.log.ballots import Citation, Graft
 from fusion_contracts.text import one_line
 from fusion_lead.jury import mentions
 from fusion_lead.jury.ballots import quoted
-from fusion_lead.rules import likeness, tally
-from fusion_lead.rules.causes import Cause, causes
+from fusion_lead.rules.counting import likeness, tally
+from fusion_lead.rules.counting.causes import Cause, causes
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
 

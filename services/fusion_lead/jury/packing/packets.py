@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from fusion_contracts.artifacts.judging import Packet, PacketCross, PacketEntry
 from fusion_contracts.log.events import Blinding, SeatPacket
 from fusion_contracts.text import counted
-from fusion_lead.blinding import shares
 from fusion_lead.blinding.entries import BlindEntry, BlindReader, blind_reader
-from fusion_lead.blinding.fitting import FITS, Fit
 from fusion_lead.blinding.scan import MASK, Scan
-from fusion_lead.jury import cross_rows, house_rules, probes, questions, same_change
-from fusion_lead.rules.inquiries import rounds_left
+from fusion_lead.fitting import shares
+from fusion_lead.fitting.fits import FITS, Fit
+from fusion_lead.jury.inquiries import probes
+from fusion_lead.jury.packing import cross_rows, house_rules, questions, same_change
 from fusion_lead.rules.state import Round, Run
+from fusion_lead.rules.within.inquiries import rounds_left
 from fusion_lead.storage.archive import Archive
 from fusion_workspace import diffs
 from fusion_workspace.diffs import FileDiff

@@ -12,7 +12,7 @@ from fusion_contracts.artifacts.inquiries import Inquiry, Probe, ProbeAnswer, Pr
 from fusion_contracts.text import clip
 from fusion_lead.blinding.blinder import Blinder
 from fusion_lead.blinding.entries import blind_reader
-from fusion_lead.jury.excerpts import excerpt
+from fusion_lead.jury.inquiries.excerpts import excerpt
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
 

@@ -18,9 +18,9 @@ from fusion_contracts.names import Role
 from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.text import clip, one_line
 from fusion_contracts.usage import FREE, Usage
-from fusion_lead.rules import budget, excuses, screening
-from fusion_lead.rules.entrants import contestants
 from fusion_lead.rules.state import Round, Run
+from fusion_lead.rules.within import budget, excuses, screening
+from fusion_lead.rules.within.entrants import contestants
 
 Pool = tuple[Role, str]
 

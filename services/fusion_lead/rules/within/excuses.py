@@ -5,7 +5,7 @@ import re
 from fusion_contracts.artifacts.evidence import Evidence
 from fusion_contracts.log.events import FailuresExcused, Inheritance
 from fusion_contracts.text import clip
-from fusion_lead.rules import criteria
+from fusion_lead.rules.counting import criteria
 from fusion_lead.rules.state import Run
 
 

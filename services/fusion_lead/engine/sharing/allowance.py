@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from fusion_contracts.messages.jobs import Job, RunCandidate, RunIntegrator
 from fusion_contracts.settings.server import ServerSettings
-from fusion_lead.rules.budget import known_usd, step
 from fusion_lead.rules.state import Run
+from fusion_lead.rules.within.budget import known_usd, step
 from fusion_lead.storage import ledger
 from fusion_runtime.store import Store
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from fusion_contracts.text import clip, counted
-from fusion_lead.rules.criteria import EXCUSED
+from fusion_lead.rules.counting.criteria import EXCUSED
 from fusion_lead.rules.state import Round, Run
 
 _NAMED = 8  # files in one sentence

@@ -2,7 +2,7 @@
 
 from fusion_contracts.log.events import EscalationDecided
 from fusion_contracts.text import counted
-from fusion_lead.rules import closing
+from fusion_lead.rules.counting import closing
 from fusion_lead.rules.state import Round, Run
 
 

@@ -20,9 +20,9 @@ from fusion_contracts.log import events as ev
 from fusion_contracts.messages import subjects
 from fusion_contracts.messages.jobs import ticket_in
 from fusion_contracts.settings.server import ServerSettings
-from fusion_lead.engine.turns import in_turn
-from fusion_lead.rules.jobs import Pool, queue
+from fusion_lead.engine.sharing.turns import in_turn
 from fusion_lead.rules.state import Run
+from fusion_lead.rules.within.jobs import Pool, queue
 from fusion_runtime.bus import Bus, Delivery, moving
 
 log = logging.getLogger("fusion.lead")

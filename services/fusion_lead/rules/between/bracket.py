@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from fusion_contracts.log import events as ev
 from fusion_contracts.names import Purpose
 from fusion_contracts.text import counted
-from fusion_lead.rules import budget, causes, criteria, escalation, grafts, obstacles
+from fusion_lead.rules.between import escalation, obstacles
+from fusion_lead.rules.counting import causes, criteria, grafts
 from fusion_lead.rules.state import Round, Run
+from fusion_lead.rules.within import budget
 
 
 def opening(spec: ev.RunSpec) -> ev.RoundOpened:

@@ -19,7 +19,7 @@ from standardwebhooks import Webhook
 from fusion_contracts.api.views import RunSummary
 from fusion_contracts.errors import BadInput, FusionError
 from fusion_contracts.settings.server import EVERY_PROJECT, SafeUrl, ServerSettings, WebhookSettings
-from fusion_lead.engine import chat
+from fusion_lead.webhooks import chat
 from fusion_runtime import telemetry
 from fusion_runtime.cluster.endpoints import secret
 from fusion_runtime.store import Store

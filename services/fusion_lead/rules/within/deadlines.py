@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from fusion_contracts.log import events as ev
-from fusion_lead.rules.jobs import Pool, job_of, queue
 from fusion_lead.rules.state import Run
+from fusion_lead.rules.within.jobs import Pool, job_of, queue
 
 
 def busy_pools(runs: Iterable[Run]) -> set[Pool | None]:

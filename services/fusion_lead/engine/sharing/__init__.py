@@ -1,0 +1,1 @@
+"""How projects share a hosted lead: their turns in each queue, and their dollars a day."""

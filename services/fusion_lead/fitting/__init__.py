@@ -1,0 +1,1 @@
+"""Cutting entries to the room in a packet or a brief."""

@@ -1,0 +1,1 @@
+"""What a judge asks before its verdict, and is answered. Start at `answers`."""

@@ -1,0 +1,1 @@
+"""Between rounds: which comes next, or how the run ends. Start at `bracket`."""

@@ -1,0 +1,1 @@
+"""From verdicts to who is left when a round closes. Start at `closing`."""

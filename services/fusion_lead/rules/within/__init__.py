@@ -1,0 +1,1 @@
+"""Within a round: which jobs it issues now. Start at `rounds`."""

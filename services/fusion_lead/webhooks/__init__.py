@@ -1,0 +1,1 @@
+"""Telling other programs that a run has ended, is approved or has shipped."""
