@@ -98,6 +98,7 @@ class FollowUp(Struct, frozen=True):
     private: Private | None = None  # uploaded first. None: those of the parent's that the settings still name
     accept: bool = False  # for `pick`: take the entry with its known defects, and ask no judge
     landing: bool = False  # for `rebase`: the parent's approval may carry over. Over HTTP, the route says it
+    drafted_by: Annotated[str, Meta(max_length=200)] | None = None  # for `revise`: the agent that wrote the words
 
 
 class Shipment(Struct, frozen=True):

@@ -15,6 +15,7 @@ from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.artifacts.evidence import GateStatus
 from fusion_contracts.artifacts.inquiries import ProbeAnswer, Read, Search
 from fusion_contracts.artifacts.judging import Action, Basis, Severity, Side, Verdict
+from fusion_contracts.errors import FailureCause
 from fusion_contracts.names import Isolation, Purpose, RunState, Stage, Via
 from fusion_contracts.settings.agents import View
 from fusion_contracts.settings.config import Budget
@@ -72,6 +73,7 @@ class BallotView(Struct, frozen=True, kw_only=True):
     verdict: Verdict | None  # in the judge's own letters
     translated: Verdict | None = None  # the same with entry ids for letters and real paths, once unsealed
     abstention: str | None = None
+    cause: FailureCause | None = None  # of the abstention, in one word
     packet: str | None = None
     set_aside: list[str] = []
     dissent: bool = False

@@ -198,7 +198,7 @@ def _notes(played: Sequence[Played], strategies: list[Strategy]) -> list[str]:
     if cut := sum(bool(task.view.overrun) for task in played):
         notes.append(f"The budget ran out during {counted(cut, 'run')}, whose agents may have been stopped early.")
     if any(each.of < len(played) for each in strategies):
-        notes.append("A strategy is not counted on a task where an agent could not start or the jury gave no result.")
+        notes.append("A strategy is not counted on a task where its agent or its judges could not work.")
     if any(task.view.isolation == "degraded" for task in played):
         notes.append(f"{DEGRADED} They could have found the real fix.")
     return notes

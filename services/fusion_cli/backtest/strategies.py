@@ -90,10 +90,15 @@ def _cost(view: RunView, rounds: Container[int]) -> Usage:
 
 
 def _is_decided(view: RunView) -> bool:
-    """Whether the judges did their part. A run that lacked an agent counts if it selects, so also if it does not."""
+    """Whether the judges had their turn. A run that lacked an agent counts if it selects, so also if it does not."""
     if view.state == "inconclusive":
-        return view.rounds[0].seconds is not None and all(jury.quorum for jury in view.juries)
+        return view.rounds[0].seconds is not None and all(jury.quorum or _own_fault(jury) for jury in view.juries)
     return view.state != "cancelled"
+
+
+def _own_fault(jury: JuryView) -> bool:
+    """Whether it would have had no quorum even with no outage: entries were too large, or verdicts unreadable."""
+    return 2 * sum(ballot.cause in ("too_large", "bad_verdict") for ballot in jury.ballots) >= len(jury.ballots)
 
 
 def _escalated(view: RunView, jury: JuryView | None, entry: EntryView, alone: Attempt, field: Attempt) -> Attempt:

@@ -25,6 +25,7 @@ from fusion_runtime.system.files import fusion_home
 from fusion_runtime.system.text_files import text_of
 
 _AT_ONCE = 3  # runs, so that an agent in a loop does not spend one budget after another
+_WRITER = "mcp-client"  # the record has to say that a model wrote a criterion
 
 _Run = Annotated[str, Field(description="A run's id, as start_run gave it.")]
 # They go to a command as one argument, which Linux limits to 128 KiB.
@@ -61,7 +62,7 @@ class Tools:
 
         It costs about as much as the first run, and withdraws any approval of that.
         """
-        return await self._start("revise", "--", await self._lead.resolve(run), changes)
+        return await self._start("revise", f"--drafted-by={_WRITER}", "--", await self._lead.resolve(run), changes)
 
     async def estimate_run(self, task: _Task) -> Answer:
         """Say what a run on this task is likely to cost, as `low` and `high` US dollars. It spends nothing."""
@@ -137,8 +138,8 @@ def _filed(task: str) -> Path:
         raise BadInput("`hidden` cannot be set from here. The user can run a task file that has it with `fusion run`.")
     if read.task.title == name.stem:
         raise BadInput("the task has no title, which its commit needs. Start it with a line `# Title`.")
-    if not read.task.drafted_by:  # the record has to say that a model wrote the criteria
-        text = with_setting(text, "drafted_by: mcp-client")
+    if not read.task.drafted_by:
+        text = with_setting(text, f"drafted_by: {_WRITER}")
     path = fusion_home() / "tasks" / f"{digest_of(text.encode()).removeprefix('sha256:')[:12]}.md"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode())

@@ -14,7 +14,7 @@ from fusion_cli.repository import traces
 from fusion_cli.repository.repository import Repository
 from fusion_cli.runs import follow_up
 from fusion_cli.shipping.commit import Authorship, SelectedCommit
-from fusion_cli.shipping.forge import forge_of
+from fusion_cli.shipping.forge import target_of
 from fusion_cli.shipping.merge import check_clear
 from fusion_cli.shipping.ship import ShipOptions, ask, ship, tell_defects
 from fusion_cli.submit.uploads import upload_base
@@ -109,7 +109,7 @@ class Landing:
             raise BadInput(f"run {self.head.run} did not start on a branch. Name one with --target.")
         refs = [f"refs/heads/{branch}"]
         if self._args.to == "pr":
-            remote, _ = forge_of(clone, self._args.remote, self.head.origin.branch)
+            remote = target_of(clone, self._args.remote, self.head.origin.branch).remote
             refs.insert(0, f"refs/remotes/{remote}/{branch}")
         for ref in refs:
             if clone.git.attempt("show-ref", "--verify", "--quiet", ref).returncode == 0:

@@ -2,6 +2,8 @@
 
 import os
 
+from msgspec import Struct
+
 from fusion_cli.forges import host_of
 from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.github import GitHub
@@ -9,14 +11,17 @@ from fusion_cli.shipping.gitlab import GitLab, on_gitlab
 from fusion_cli.shipping.push import remote_of
 from fusion_workspace.git.process import Git
 
-Forge = GitHub | GitLab
+
+class Target(Struct, frozen=True):
+    """Where a request goes."""
+
+    remote: str
+    forge: GitHub | GitLab
+    is_parent: bool = False  # the forge says that the remote which gets the branch is a fork of this one
 
 
-def forge_of(repository: Repository, named: str | None, branch: str | None) -> tuple[str, Forge]:
-    """The remote that a request is for, and its forge.
-
-    A person may have `named` the remote that gets the request's branch. `branch` is the local one to merge into.
-    """
+def target_of(repository: Repository, named: str | None, branch: str | None) -> Target:
+    """A person may have `named` the remote that gets the request's branch. `branch` is the local one to merge into."""
     git, remote = repository.git, remote_of(repository, named)
     address = _address(git, remote)
     kind = GitLab if on_gitlab(address, os.environ) else GitHub
@@ -28,9 +33,10 @@ def forge_of(repository: Repository, named: str | None, branch: str | None) -> t
             continue
         upstream = kind(theirs, os.environ, fork=own.repository)
         # A private copy of a public project may have an `upstream` too, which must hear nothing of its work.
-        if (other == tracked and not named) or own.parent() == upstream.repository.lower():
-            return other, upstream
-    return remote, own
+        is_parent = own.parent() == upstream.repository.lower()
+        if is_parent or (other == tracked and not named):
+            return Target(other, upstream, is_parent)
+    return Target(remote, own)
 
 
 def _address(git: Git, remote: str) -> str:

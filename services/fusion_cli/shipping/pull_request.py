@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from fusion_cli.shipping.destination import Delivery, Shipping
-from fusion_cli.shipping.forge import forge_of
+from fusion_cli.shipping.forge import target_of
 from fusion_cli.shipping.github import Pull
 from fusion_cli.shipping.gitlab import GitLab
 from fusion_cli.shipping.push import Push
@@ -26,8 +26,9 @@ class PullRequest:
     def __init__(self, order: Shipping, relatives: list[RunView]) -> None:
         self._order = order
         self._relatives = relatives  # the other runs of its family, the last to change at the end
-        _, self._forge = forge_of(order.repository, order.remote, order.view.origin.branch)
-        self._push = Push(order)
+        target = target_of(order.repository, order.remote, order.view.origin.branch)
+        self._forge = target.forge
+        self._push = Push(order, target.remote if target.is_parent else None)
 
     def describe(self) -> str:
         if earlier := [each.target for run in self._relatives for each in run.shipments if each.to == "pr"]:

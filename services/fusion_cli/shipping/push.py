@@ -16,8 +16,9 @@ _PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 
 
 class Push:
-    def __init__(self, order: Shipping) -> None:
-        self._order = order
+    def __init__(self, order: Shipping, parent: str | None = None) -> None:
+        """`parent` is the remote that this one is a fork of. The commits that it has count as published."""
+        self._order, self._parent = order, parent
         self._branch = Branch(order)
         self.remote = remote_of(order.repository, order.remote)
         if not any(each.to in ("push", "pr") for each in order.view.shipments):
@@ -72,8 +73,7 @@ class Push:
     def _check_base_is_published(self) -> None:
         """A push takes the commit's whole history along, and only the commit was approved."""
         order, git = self._order, self._order.repository.git
-        # What a fork lacks of its upstream is no work of the person's.
-        tracked = (f"--remotes={self.remote}", "--remotes=upstream")
+        tracked = [f"--remotes={remote}" for remote in (self.remote, self._parent) if remote]
         if not git.line("rev-list", "-1", order.view.base, "--not", *tracked, "--"):
             return
         try:

@@ -5,7 +5,7 @@ from pathlib import Path
 from fusion_cli.client import Client
 from fusion_cli.outcome import tell
 from fusion_cli.repository.repository import Repository
-from fusion_cli.shipping.forge import forge_of
+from fusion_cli.shipping.forge import target_of
 from fusion_cli.shipping.ship import relatives
 from fusion_contracts import limits
 from fusion_contracts.api.requests import FollowUp
@@ -24,7 +24,7 @@ async def from_review(
         raise Conflict(f"run {view.run} has no pull or merge request. Open one with `fusion ship {view.run} --to pr`.")
     reviewed, shipment = max(shipped, key=lambda pair: pair[0].updated)
     repository = Repository.open(repo) if repo else _clone(reviewed)
-    _, forge = forge_of(repository, remote, reviewed.origin.branch)
+    forge = target_of(repository, remote, reviewed.origin.branch).forge
     branches = dict.fromkeys(f"fusion/{run.run}" for run, _ in shipped)
     pull = next((pull for name in branches for pull in forge.pulls(name) if pull.html_url == shipment.target), None)
     if pull is None:

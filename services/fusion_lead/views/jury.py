@@ -97,6 +97,7 @@ def _ballot(run: Run, round_: Round, seat: int, archive: Archive) -> views.Ballo
         verdict=verdict,
         translated=ballots.translate(verdict, labels, round_.blinding) if verdict and run.unsealed else None,
         abstention=ballot.abstention,
+        cause=ballot.cause,
         packet=ballot.packet,
         set_aside=list(map(mentions.render, ballot.vote.set_aside)) if ballot.vote and run.unsealed else [],
         dissent=bool(round_.tally and seat in round_.tally.dissent),

@@ -110,6 +110,21 @@ def test_the_tournament_may_update_an_outdated_test_and_is_not_excused_a_miss_by
         assert f'"unlock": {unlocked}' in (folder / "dod.lock.md").read_text()
 
 
+@pytest.mark.parametrize(
+    ("judge", "counts"), [({"packet_bytes": 100}, True), ({"command": ["true"]}, True), ({"command": ["false"]}, False)]
+)
+def test_a_run_that_cannot_be_judged_is_a_miss_unless_its_judge_broke_down(project, judge, counts):
+    commit(project, {"tests/check.py": ""})
+    fix = commit(project, {"calc.py": FIXED, "tests/adds.py": ADDS})
+    project.config["gate"]["checks"] = {"unit": EACH_FILE}
+    project.agent("able", DRAFTS + writes({"calc.py": FIXED}))
+    project.judge("fair")
+    project.config["judges"]["fair"] |= judge
+    project.tournament(candidates=["able"], jury=["fair"])
+    missed = {"escalate": 0, "jury": 0, "tournament": 0} if counts else {}
+    assert solved(backtest(project, fix)) == {"able": 1, "best": 1} | missed
+
+
 @pytest.mark.parametrize(("days", "retention", "freed"), [(6, None, 0), (8, None, 1), (2, 1, 1)])
 def test_gc_frees_a_ready_runs_losers_once_there_has_been_time_to_score_them(tmp_path, days, retention, freed):
     store = FolderStore(tmp_path)

@@ -82,6 +82,16 @@ def test_a_request_opens_on_upstream_only_if_the_forge_says_that_this_is_its_for
     assert [pull["head"] for pull in server.pulls] == ([f"me:{project.branch}"] if fork_of else [])
 
 
+@pytest.mark.parametrize("to", ["push", "pr"])
+def test_commits_are_not_published_because_a_remote_named_upstream_has_them(project, github, to):
+    server = github(project)
+    project.git("clone", "-q", "--bare", ".", str(private := project.folder / "firm/calc.git"))
+    project.git("remote", "add", "--fetch", "upstream", str(private))
+    project.git("-C", str(server.bare), "update-ref", "-d", "refs/heads/main")
+    done = project.fusion("ship", "last", "--approve", project.commit_id, "--to", to, status=2)
+    assert ("unpushed commit" in done.stderr, project.git("ls-remote", "origin")) == (True, "")
+
+
 def test_landing_from_a_fork_rebases_onto_its_upstream(project, github):
     server = github(project)
     server.fork_of = "team/calc"

@@ -61,6 +61,21 @@ async def test_a_run_outlives_its_editor_and_another_reads_and_revises_it(projec
     assert (project.show(child)["parent"], project.show(child)["criteria"][-1]["text"]) == (run, "--budget=99 is text")
 
 
+@pytest.mark.anyio
+async def test_the_record_tells_an_agents_request_for_changes_from_the_persons(project, command):
+    parent = project.run()
+    server = StdioServerParameters(command=command[0], args=command[1:], env=project.env, cwd=project.repo)
+    async with stdio_client(server) as streams, ClientSession(*streams) as session:
+        await session.initialize()
+        started = await session.call_tool("revise_run", {"run": parent["run"], "changes": "Be brief."})
+        await session.call_tool("follow_run", {"run": started.structured_content["run"], "seconds": 120})
+    child = project.show()
+    assert (parent["drafted_by"], child["drafted_by"], child["submitter"]) == (None, "mcp-client", parent["submitter"])
+    assert child["follow_up"]["by"] == f"mcp-client (an agent of {parent['submitter']})"
+    project.fusion("export", "last", project.folder / "receipt")
+    assert "revise, by mcp-client" in project.fusion("verify", project.folder / "receipt").stdout
+
+
 def _script(call):
     """A model that starts a run, waits for it, and repeats what the diff adds."""
 

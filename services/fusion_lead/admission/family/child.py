@@ -67,10 +67,11 @@ class Child(Struct, frozen=True):
         known = []
         if entry and asked.kind in ("pick", "rebase"):
             known = defects.handed_down(parent, entry.id, self.archive.reply, rebased=asked.kind == "rebase")
+        by = f"{asked.drafted_by} (an agent of {self.by})" if asked.drafted_by else self.by
         lineage = Lineage(
             run=parent.spec.run,
             kind=asked.kind,
-            by=self.by,
+            by=by,
             receipt=files[RECEIPT],
             entry=entry.id if entry else None,
             overruled=asked.kind == "pick" and _overrules(parent, entry, waived != earlier.waived),
@@ -81,7 +82,7 @@ class Child(Struct, frozen=True):
             landing=landing.approvers([parent, *self.ancestors]) if asked.landing else [],
             defects=known,
             defects_by_tree=defects.by_tree(parent, asked.kind, entry.id if entry else None, self.archive.reply),
-            objections=objections.handed_down(parent, asked.kind, entry.id if entry else None, self.by),
+            objections=objections.handed_down(parent, asked.kind, entry.id if entry else None, by),
         )
         before = parent.spec.inheritance
         baseline, required = excuses.standard(parent)

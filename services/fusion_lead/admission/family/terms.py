@@ -18,7 +18,7 @@ from fusion_workspace.git.stamps import discarding
 
 _TAKES: dict[FollowUpKind, set[str]] = {
     "retry": set(),
-    "revise": {"entry", "text", "comments"},
+    "revise": {"entry", "text", "comments", "drafted_by"},
     "pick": {"entry", "waive", "accept"},
     "rebase": {"base", "branch", "landing"},
 }
@@ -60,10 +60,9 @@ def request_of(parent: Run, contract: Contract, asked: FollowUp) -> RunRequest:
         None if "tournament" in spec.left_to_lead else spec.seating or spec.tournament,
         spec.budget,
     )
+    drafter = spec.drafted_by or asked.drafted_by
     return RunRequest(
-        task=Task(
-            contract.title, body, criteria, contract.tier, contract.scope, unlock, contract.must_pass, spec.drafted_by
-        ),
+        task=Task(contract.title, body, criteria, contract.tier, contract.scope, unlock, contract.must_pass, drafter),
         base=replace(asked.base or spec.base, private=_private(parent, asked, choices.gate)),
         gate=choices.gate,
         tournament=choices.tournament,
