@@ -184,8 +184,8 @@ class Queries:
 
         totals = Totals(since, until)
         unreadable: dict[str, str] = {}
-        async for run in self._all(projects, unreadable, began=totals.covers, backtests=False):
-            totals.add(run)
+        async for run, replaced in self._all(projects, unreadable, began=totals.covers, backtests=False):
+            totals.add(run, replaced=replaced)
         return replace(totals.stats(), unreadable=list(unreadable))
 
     async def summary(self, run: str) -> RunSummary | None:
@@ -237,13 +237,13 @@ class Queries:
         state: RunState | None = None,
         began: Callable[[float], bool] = lambda at: True,
         backtests: bool = True,
-    ) -> AsyncIterator[Run]:
-        """The runs that can be read. Any other goes into `unreadable` with its project, unless it is abandoned."""
+    ) -> AsyncIterator[tuple[Run, bool]]:
+        """Each run, and whether it is replaced. One that cannot be read goes into `unreadable`, unless abandoned."""
         page = await self.runs(projects=projects, state=state, limit=sys.maxsize - 1, backtests=backtests)
         for summary in page.runs:
             try:
                 if began(summary.created):
-                    yield await self.load(summary.run)
+                    yield await self.load(summary.run), bool(summary.replaced_by)
             except AbandonedRun:
                 continue
             except UnreadableRun:

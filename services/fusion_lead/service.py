@@ -108,7 +108,7 @@ class Lead(Queries):
         if not parent.unsealed:
             raise Conflict(f"run {run} has not ended. Let it go on with `fusion resume {run}`, or `fusion cancel` it")
         packs = parent.spec.base.artifacts().values()
-        if parent.closed and not all([await self.has_upload("trees", digest) for digest in packs]):
+        if not all([await self.has_upload("trees", digest) for digest in packs]):
             raise Conflict(f"the base of run {run} was freed by `fusion gc`, so it cannot be followed up. Run it anew")
         ancestors = await self._ancestors(parent)
         if request.landing:
@@ -121,11 +121,14 @@ class Lead(Queries):
         spec = await asyncio.to_thread(child.spec, name, config, self._hosted, export, trace)
         view = await self._view(await self._door.open_run(replace(spec, submitter_via=via)))
         if request.kind == "revise":
-            for earlier in [await self.load(run), *ancestors]:
-                # A request that is repeated does not take back an approval that was given since.
-                if earlier.state == "ready" and any(each.at <= view.created for each in earlier.approvals):
-                    await self._act(earlier.spec.run, ev.ApprovalsWithdrawn(by, view.run))
+            await self._withdraw([await self.load(run), *ancestors], ev.ApprovalsWithdrawn(by, view.run), view.created)
         return view
+
+    async def _withdraw(self, runs: list[Run], act: ev.ApprovalsWithdrawn, at: float) -> None:
+        """Take back the runs' approvals. A request that is repeated leaves one alone that was given since."""
+        for run in runs:
+            if any(each.at <= at for each in run.approvals):
+                await self._act(run.spec.run, act)
 
     async def _ancestors(self, run: Run) -> list[Run]:
         """The nearest first, as far as their logs can be read."""
@@ -205,13 +208,13 @@ class Lead(Queries):
     async def shipping(self, run: str, commit: str, *, by: str, begun: bool) -> RunView:
         """Hold off a rejection while the commit is delivered, or say that the delivery failed."""
         if begun:
-            await self._require_current(run)
-            await self._require_standing(await self.load(run))
+            await self._require_shippable(await self.load(run))
         return await self._act(run, ev.ShipAttempted(by, begun, commit))
 
     async def shipped(self, run: str, shipment: Shipment, *, by: str) -> RunView:
-        if by not in (await self.load(run)).shipping:  # a delivery that began in time has happened, and is recorded
-            await self._require_current(run)
+        state = await self.load(run)
+        if by not in state.shipping:  # a delivery that began in time has happened, and is recorded
+            await self._require_shippable(state)
         return await self._act(run, ev.Shipped(shipment, by))
 
     async def _require_current(self, run: str) -> None:
@@ -219,30 +222,36 @@ class Lead(Queries):
         if later := await self.replacement(run):
             raise Conflict(wording.replaced(run, later))
 
-    async def _require_standing(self, run: Run) -> None:
+    async def _require_shippable(self, run: Run) -> None:
+        await self._require_current(run.spec.run)
         carried = run.state == "ready" and any(each.carried_from for each in run.approvals)
         if carried and not landing.standing([run, *await self._ancestors(run)]):
             raise Conflict(
                 f"the approval of run {run.spec.run} was carried over from a run that has since been rejected or "
-                "sent back for changes. To ship it all the same, name its commit with --approve"
+                "had its approval withdrawn. To ship it all the same, name its commit with --approve"
             )
 
     async def reject(self, run: str, reason: str, *, by: str, commit: str | None = None) -> RunView:
         if not reason.strip():
             raise BadInput("a rejection needs a reason")
-        return await self._act(run, ev.Rejected(clip(reason.strip()), by, commit))
+        view = await self._act(run, ev.Rejected(clip(reason.strip()), by, commit))
+        if view.selected and view.follow_up:  # the no is to the change, and not to a rebase that failed
+            child = await self.load(run)
+            sources = landing.sources([child, *await self._ancestors(child)])
+            await self._withdraw(sources, ev.ApprovalsWithdrawn(by, run, rejected=True), view.rejections[-1].at)
+        return view
 
     async def gc(self, *, projects: Sequence[str] | None = None) -> Freed:
         sweep = Sweep(projects, self._config.server.retention_days)
         unreadable: dict[str, str] = {}
-        async for run in self._all(None, unreadable):  # any project's run may need an artifact that another has lost
+        async for run, replaced in self._all(None, unreadable):  # any project may need what another has lost
             advice = standing.recommendation(run) if run.closed else None
-            sweep.add(run, advice.entry if advice else None)
+            sweep.add(run, advice.entry if advice else None, replaced=replaced)
         for name in sweep.expired:
             await asyncio.to_thread(reading.keep_selected_diff, await self.load(name), self.archive)
         for draft in await asyncio.to_thread(list, self.engine.drafts.private_files()):
             sweep.add_draft(*draft)
-        async for run in self._all(None, unreadable, "running"):  # some began meanwhile, so nothing slow comes after
+        async for run, _ in self._all(None, unreadable, "running"):  # some began meanwhile; nothing slow comes after
             sweep.add(run)
         if unreadable:  # nobody can tell which artifacts they share with other runs
             own = [run for run, project in unreadable.items() if projects is None or project in projects]

@@ -281,6 +281,7 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     branch: str | None = None  # the one that it started on
     taken_up_by: str | None = None  # the later run of its family that runs, waits or has shipped in its place
     reason: str = ""  # the start of why it ended as it did
+    landing: bool = False  # it is a rebase for `fusion land`, to which its parent's approval may carry over
 
     @property
     def open(self) -> bool:

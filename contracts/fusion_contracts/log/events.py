@@ -290,10 +290,11 @@ class Approved(Struct, frozen=True, tag="approved"):
 
 
 class ApprovalsWithdrawn(Struct, frozen=True, tag="approvals-withdrawn"):
-    """A person has asked for changes, so the approvals given until then no longer count."""
+    """A person has asked for changes, or rejected a rebase, so the approvals given until then no longer count."""
 
     by: str
-    revision: str  # the run that makes the changes
+    run: str  # the revision, or the rebase
+    rejected: bool = False
 
 
 class ShipAttempted(Struct, frozen=True, tag="ship-attempted"):

@@ -39,16 +39,18 @@ async def line_of(lead: client.Client, name: str) -> list[RunView]:
     line = [view]
     for view in line:
         rebases = [await lead.view(child.run) for child in view.children if child.follow_up == "rebase"]
-        line += [child for child in rebases if _counts(child)][-1:]
+        line += [child for child in rebases if _counts(child, view)][-1:]
     return line
 
 
-def _counts(child: RunView) -> bool:
+def _counts(child: RunView, parent: RunView) -> bool:
     """Whether a rebase is a landing's, and to be gone on from. One that was cut short is made again."""
     if not (child.follow_up and child.follow_up.landing) or child.state == "cancelled":
         return False
     if child.rejections and not child.selected:  # so is one that failed, once a person has closed it
         return False
+    if child.rejections and any(each.at > child.rejections[-1].at for each in parent.approvals):
+        return False  # or one that passed, once a person has approved the change again
     return child.state != "inconclusive" or bool(child.integration and child.integration.ran)
 
 

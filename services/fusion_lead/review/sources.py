@@ -126,7 +126,7 @@ def read_diff(
     try:
         data = archive.get("records", stored) if stored else reading.diff(run, entry, against, archive)
     except MissingArtifact:
-        return _FREED if run.closed else "This diff is missing from the store."
+        return _FREED if run.unsealed and entry != run.selected else "This diff is missing from the store."
     if len(data) > _DIFF_BYTES:
         return f"At {len(data) >> 20} MiB, this diff is too large for a page. Read it with fusion diff."
     files = _parsed(with_moves(data))

@@ -92,7 +92,9 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             others = [each for each in run.approvals if each.by != by]
             run.approvals = [*others, Approval(commit, by, at, via, landing, carried_from)]
         case ev.ApprovalsWithdrawn():
-            run.approvals, run.approval_withdrawn = [], True
+            # What has shipped stays approved, but is not landed again.
+            kept = run.approvals if run.state == "shipped" else []
+            run.approvals, run.approval_withdrawn = [structs.replace(each, landing=False) for each in kept], True
         case ev.ShipAttempted(by, True):
             run.shipping[by] = at
         case ev.ShipAttempted(by):
@@ -101,8 +103,8 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             run.state = "shipped"
             run.shipments.append(shipment)
         case ev.Rejected(reason, by):
-            earlier = "" if run.selected and not run.dismissed else f"{run.reason}; "
-            run.state, run.reason, run.dismissed = "rejected", f"{earlier}rejected by {by}: {reason}", True
+            earlier = "" if run.selected and not run.rejections else f"{run.reason}; "
+            run.state, run.reason = "rejected", f"{earlier}rejected by {by}: {reason}"
             run.rejections.append(Rejection(reason, by, at))
 
 

@@ -136,8 +136,7 @@ class Run(Struct):
     shipping: dict[str, float] = {}  # who is delivering the commit, and since when
     required: list[int] | None = None  # the base's failing cases that are not excused; None until pass 1 is gated
     queued: float = 0.0  # the part of `elapsed` in which every job waited for a worker
-    approval_withdrawn: bool = False  # whether a request for changes has ever taken one back
-    dismissed: bool = False  # whether a person has rejected it
+    approval_withdrawn: bool = False  # whether one was ever taken back
     rejections: list[Rejection] = []
     meters: dict[tuple[str, str], Meter] = {}  # by job and meter
     kept_back: bool = False  # whether `overrun` is only of the agents' part of the budget

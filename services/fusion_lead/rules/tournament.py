@@ -56,6 +56,8 @@ def _is_news(run: Run, fact: ev.Fact, at: float) -> bool:
             if given is None or (fact.landing and not given.landing):
                 return True
             return bool(given.carried_from) and not fact.carried_from
+        case ev.ApprovalsWithdrawn() if run.state == "shipped":
+            return any(each.landing for each in run.approvals)
         case ev.ApprovalsWithdrawn():
             delivering = any(at - since < _SHIPPING for since in run.shipping.values())
             return run.state == "ready" and bool(run.approvals) and not delivering
@@ -64,7 +66,7 @@ def _is_news(run: Run, fact: ev.Fact, at: float) -> bool:
                 _require(run, "be shipped", "ready", "shipped")
                 _require_selected(run, commit)
                 if run.approval_withdrawn and not run.approvals:
-                    raise Conflict(f"a request for changes withdrew the approval of run {run.spec.run}")
+                    raise Conflict(f"a request for changes or a rejection withdrew the approval of run {run.spec.run}")
             return run.state == "ready" and (begun or by in run.shipping)
         case ev.Shipped(shipment):
             _require(run, "be shipped", "ready", "shipped")

@@ -58,6 +58,7 @@ def summary_of(run: Run) -> RunSummary:
         base=spec.base.commit,
         branch=spec.origin.branch,
         reason=clip(run.reason, 300),
+        landing=bool(spec.parent and spec.parent.landing),
     )
 
 

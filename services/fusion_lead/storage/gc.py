@@ -25,12 +25,12 @@ class Sweep:
         self._of_drafts: set[Artifact] = set()
         self._losers: dict[str, tuple[str, set[Artifact]]] = {}
 
-    def add(self, run: Run, recommended: str | None = None) -> None:
+    def add(self, run: Run, recommended: str | None = None, *, replaced: bool = False) -> None:
         base, held = run.spec.base, set(_held(run, list(run.entries)))
         held |= {("trees", given.patch) for given in run.spec.given}
         held |= {("trees", base.private.archive)} if base.private else set()
         ours = self._projects is None or run.spec.project in self._projects
-        expired = ours and run.closed and run.updated < self._before
+        expired = ours and (run.closed or replaced) and run.updated < self._before
         bulk: set[Artifact] = {("trees", digest) for digest in base.artifacts().values()}
         made = [submission for round_ in run.rounds for submission in round_.submissions.values()]
         bulk |= {("transcripts", submission.transcript) for submission in made if submission.transcript}
@@ -42,7 +42,7 @@ class Sweep:
         if run.state == "running":
             # Its workers may have stored the same tree as a closed run's loser, and not told the lead yet.
             self._busy_bases.add(base.commit)
-        settled = run.state == "shipped" or run.dismissed  # until a person decides, any entry may be wanted
+        settled = run.state == "shipped" or replaced or bool(run.rejections)  # until then, any entry may be wanted
         if run.spec.backtest and run.closed and run.updated < time.time() - _SCORING:
             settled = True  # nobody decides on it
         if not (expired or (settled and ours)):

@@ -45,7 +45,7 @@ class _Adviser:
         elif self.run.state == "ready":
             yield from self._ready()
             yield self._step("reject", "turn it down")
-        elif self.run.state == "shipped" or self.run.dismissed:
+        elif self.run.state == "shipped" or self.run.rejections:
             said = [each.reason for each in self.view.rejections if each.reason != NO_REASON]
             if said and self.run.selected:
                 yield self._revise(

@@ -68,7 +68,7 @@ def diff(run: Run, name: str | None, against: str | None, archive: Archive) -> b
         with archive.workspace(run.spec.base) as workspace:
             return workspace.diff(entry.snapshot, old, binary=True)
     except MissingArtifact as error:
-        if run.closed and (old or entry.id != run.selected):
+        if old or entry.id != run.selected:
             raise MissingArtifact(f"the losing trees of run {run.spec.run} were freed by `fusion gc`") from error
         if (kept := archive.store.read_note("records", _kept_diff(run))) is None:
             raise

@@ -55,10 +55,10 @@ class _Spending(Struct):
     known_usd: float = 0.0
     shipped: int = 0
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Run, shipped: bool) -> None:
         self.runs.append(total(budget.by_line(run).values()))
         self.known_usd = round(self.known_usd + budget.known_usd(run), 6)
-        self.shipped += run.state == "shipped"
+        self.shipped += shipped
 
     @property
     def uncosted(self) -> int:
@@ -100,15 +100,16 @@ class Totals:
     def covers(self, began: float) -> bool:
         return (self._since is None or self._since <= began) and (self._until is None or began < self._until)
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Run, *, replaced: bool = False) -> None:
         self._states[run.state] += 1
         if run.spec.parent and run.spec.parent.overruled:
             self._overruled.add(run.spec.parent.run)
         if not run.unsealed:  # a cost that moved as an entry came in would point at its author
             self._running[run.spec.project] += 1
             return
-        self._projects[run.spec.project].add(run)
-        self._days[datetime.fromtimestamp(run.created, UTC).date()].add(run)
+        shipped = run.state == "shipped" and not replaced  # a pull request that was updated is one change
+        self._projects[run.spec.project].add(run, shipped)
+        self._days[datetime.fromtimestamp(run.created, UTC).date()].add(run, shipped)
         if run.escalation:
             self._enough.add(escalation.was_enough(run))
         if any(round_.tally and round_.tally.quorum for round_ in run.rounds if round_.stage != "qa"):

@@ -74,6 +74,8 @@ def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None
             return f"{commit[:12]} is the same change, so the approval by {by} carries over from run {parent}"
         case ev.Approved(commit, by, landing=landing):
             return f"{by} approved {commit[:12]}" + (" for landing" if landing else "")
+        case ev.ApprovalsWithdrawn(by, rebase, rejected=True):
+            return f"{by} rejected its rebase, run {rebase}, which withdraws the approval"
         case ev.ApprovalsWithdrawn(by, revision):
             return f"{by} asked for changes in run {revision}, which withdraws the approval"
         case ev.Shipped(shipment, by):

@@ -20,6 +20,8 @@ def _news(kind: str, run: RunSummary) -> str:
         return f"{by} approved run {run.run}"
     if kind == "shipped":
         return f"Run {run.run} shipped to {_code(run.shipments[-1].target)}"
+    if run.landing and run.state == "ready":
+        return f"Run {run.run} has rebased run {run.parent} for landing, and passed the gate and QA"
     endings = {"ready": "is ready for review", "rejected": "selected nothing", "cancelled": "was cancelled"}
     return f"Run {run.run} {endings.get(run.state, f'is {run.state}')}"
 

@@ -137,7 +137,8 @@ def _news(before: RunSummary | None, run: RunSummary) -> Iterator[tuple[str, str
     if run.state != "running" and (before is None or before.state == "running"):
         yield "ended", run.run
     # An earlier release's summary has no approvals, so a rejection would make an old one look new.
-    if run.approvals and not run.rejections and (before is None or run.approvals[-1] not in before.approvals):
+    told = [each.at for each in before.approvals] if before else []
+    if run.approvals and not run.rejections and run.approvals[-1].at not in told:
         yield "approved", f"{run.run}_approved_{run.approvals[-1].at * 1000:.0f}"
     if len(run.shipments) > (len(before.shipments) if before else 0):
         yield "shipped", f"{run.run}_shipped_{len(run.shipments)}"

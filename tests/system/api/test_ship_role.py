@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from fusion_contracts.errors import Conflict
+from support.project import until
 
 
 def test_the_role_ship_delivers_only_after_a_persons_approval(lead, finish):
@@ -71,3 +72,40 @@ def test_the_role_ship_lands_what_a_person_approved_for_that_under_the_runs_own_
     run = lead.call(lead.desk.load(child.run))
     barred = [bool(lead.call(lead.desk.bars_approval(run, name))) for name in ("payments", "payments-shipper")]
     assert barred == [True, False]
+
+
+@pytest.mark.parametrize("in_a_request", [False, True])
+def test_rejecting_a_rebase_that_passed_withdraws_the_approval_for_landing(lead, finish, monkeypatch, in_a_request):
+    view, project = finish(), lead.project
+    commit = view.selected.commit
+    monkeypatch.setitem(project.env, "FUSION_TOKEN", "payments-shipper")
+
+    def post(token, run, action, **body):
+        return lead.http(token, "POST", f"/v1/runs/{run}/{action}", json=body)
+
+    def rebased():
+        run = post("payments-shipper", view.run, "land", base=msgspec.to_builtins(base)).json()["run"]
+        until(lambda: lead.call(lead.desk.summary(run)).state == "ready")
+        return run
+
+    post("payments-approver", view.run, "approve", commit=commit, landing=True)
+    if in_a_request:
+        post("payments-shipper", view.run, "shipments", to="pr", target="request", commit=commit)
+    project.git("reset", "-q", "--hard", view.base)
+    project.commit({"README": f"Main has moved past {view.run}.\n"})
+    base = lead.remote("payments-shipper", lambda client: lead.prepare().send(client)).base
+    rejected, sibling = rebased(), rebased()
+    assert lead.call(lead.desk.summary(rejected)).landing
+    post("payments-approver", rejected, "reject", reason="Not on this base.")
+
+    again = post("payments-shipper", view.run, "land", base=msgspec.to_builtins(base))
+    assert (again.status_code, post("payments-shipper", sibling, "carry").status_code) == (409, 409)
+    parent = lead.call(lead.desk.view(view.run))
+    assert [each.landing for each in parent.approvals] == ([False] if in_a_request else [])
+    assert f"rejected its rebase, run {rejected}" in parent.timeline[-1].text
+
+    post("payments-approver", sibling, "reject", reason="Nor this.")
+    assert "Nor this" in project.fusion("land", view.run, "--server", lead.url, status=1).stdout
+    post("payments-approver", view.run, "approve", commit=commit, landing=True)
+    post("payments-approver", sibling, "reject", reason="Nor this.")  # a repeat takes nothing back
+    project.fusion("land", view.run, "--server", lead.url)

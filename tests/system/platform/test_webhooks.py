@@ -14,7 +14,7 @@ from fusion_contracts.api.views import Approval, RunSummary
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.server import ServerSettings, WebhookSettings
 from fusion_lead.storage.catalog import Catalog
-from fusion_lead.webhooks import delivery
+from fusion_lead.webhooks import chat, delivery
 from fusion_runtime.store.folder import FolderStore
 from support.monitoring import SECRET, webhook_receiver
 from support.project import until
@@ -103,6 +103,11 @@ async def test_a_chat_message_keeps_a_title_as_text(store):
     [text] = [json.loads(body)["text"] for _, _, body, _ in hook.calls]
     ours = "Run 0123456789ab is ready for review: , submitted by  in \nhttps://fusion.example/runs/0123456789ab"
     assert ("".join(text.split("`")[::2]), "<" in text, "@all" in text) == (ours, False, True)
+
+
+def test_a_landings_rebase_asks_for_no_review():
+    text = chat.message("ended", replace(READY, parent="ba9876543210", landing=True), None)["text"]
+    assert text.startswith("Run 0123456789ab has rebased run ba9876543210 for landing, and passed the gate and QA:")
 
 
 def test_an_address_hears_only_of_its_projects(store):

@@ -207,6 +207,7 @@ def test_a_request_is_opened_with_no_rebase_and_updated_once_the_target_has_move
     [pull], rebased = server.pulls, project.show()
     assert rebased["selected"]["commit"] in project.git("ls-remote", "origin", project.branch)
     assert f"carried over from run {run['run']}" in pull["body"]
+    assert [each["shipped"] for each in json.loads(project.fusion("stats", "--json").stdout)["projects"]] == [1]
 
     project.git("merge", "-q", "--squash", rebased["selected"]["commit"])
     project.git("commit", "-q", "--no-edit")
@@ -238,6 +239,16 @@ def test_every_entry_names_its_own_run_and_its_date_even_an_inherited_one(projec
     assert said == f"Adding works\n\nFusion-Run: {picked['run']}\n"
     assert int(parent["created"]) <= int(date) <= picked["created"]
     exported(project)
+
+
+def test_gc_frees_the_base_of_a_run_that_has_landed_as_a_rebase(project):
+    run = project.show()
+    project.commit({"README": "Main has moved.\n"})
+    project.fusion(*command(run))
+    project.fusion("gc", "--retention-days", "1e-9")
+    shutil.rmtree(project.home / "cache")
+    assert "freed by `fusion gc`" in project.fusion("retry", run["run"], status=2).stderr
+    exported(project, run["run"])
 
 
 def diff(*rows, header="index 1..2 100644"):
