@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from fusion_agents.presets import PRESETS
 from fusion_agents.program import ending
-from fusion_agents.program.credentials import key_variables, not_installed
+from fusion_agents.program.credentials import credential, not_installed
 from fusion_agents.program.ending import Ending
 from fusion_agents.program.preset import ApiError, ModelAccess, Reading
 from fusion_agents.proxy import upstream
@@ -74,7 +74,7 @@ class Harvest:
             log += "\n--- left out of the entry\n" + "".join(f"{shown(path)}\n" for path in theirs)
 
         tree = None
-        refusal = ending.turned_away(error, self._credential())
+        refusal = ending.turned_away(error, credential(self.preset, self.settings, self.access))
         cut = refusal or ending.cut_short(outcome, error)
         end = self._without_entry(cut, filed, "" if refusal else log)  # a server may quote the key that it refuses
         if end is None and self.drafts:
@@ -163,13 +163,6 @@ class Harvest:
 
     def _is_public(self, value: str) -> bool:
         return value in self.contract.body or bool(self.workspace.base_contains([value]))
-
-    def _credential(self) -> str:
-        if self.access.login:
-            return f"the log-in of `{self.preset.program}`"
-        if self.access.key:
-            return self.access.key.variable
-        return f"none was given; set {' or '.join(key_variables(self.preset, self.settings)) or '`key`'}"
 
 
 def _only(path: str) -> str:

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from fusion_agents.program.untrusted import Unreadable, read_file
 from fusion_contracts import limits
 from fusion_contracts.artifacts.briefs import Disposition
 from fusion_contracts.text import clip, counted, one_line, printable
 from fusion_contracts.usage import Usage
+from fusion_runtime.system.files import Unreadable, read_file
 
 REPORT_BYTES = 4 * limits.MIB
 DISPOSITIONS = 2 * limits.GRAFTS
@@ -59,7 +59,7 @@ def read_report(path: Path, last_message: str = "") -> Filed:
         data = read_file(path, REPORT_BYTES)
     except Unreadable as error:
         return Filed(problems=[f"the file {error}"])
-    if data and data.strip():
+    if data.strip():
         return _parse(data.decode("utf-8-sig", errors="replace"))
     tail = last_message[-_MESSAGE_CHARS:]
     for opening in reversed([*_OPENING.finditer(tail)][-_TRIES:]):

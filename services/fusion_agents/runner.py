@@ -92,7 +92,7 @@ class _Attempt:
             given = proxy or self
             session = Session(given.settings, given.access, prompt, self.checkout, self.folder)
             scripts = held.enter_context(ProbeScripts(session, probes, self.workdir)) if probes else None
-            outcome = self.workdir.run(self._command(session, proxy, scripts))
+            outcome = self.workdir.services.run(self._command(session, proxy, scripts))
             unstarted, service_log = outcome.unstarted, ""
             if unstarted:  # the gate says whose fault that is, and mending it may be this agent's work
                 service_log = self.harvest.redact(f"{unstarted}\n{outcome.stdout.decode(errors='replace')}")
@@ -127,7 +127,7 @@ class _Attempt:
         outcome = Reuse(self.workdir, self.job.ticket.run).set_up()
         if outcome is None or outcome.exit_code == 0 or outcome.exceeded == BUDGET:
             return ""
-        how = f"exceeded {outcome.exceeded}" if outcome.exceeded else f"exited with status {outcome.exit_code}"
+        how = outcome.ending.removeprefix("it ")
         log = self.harvest.redact((outcome.stdout + outcome.stderr).decode(errors="replace"))
         if self.job.start is None:
             raise CannotStart(f"`setup` {how}: {' | '.join(error_lines(log))}")

@@ -58,15 +58,6 @@ def text(checkout: Path, path: str, most: int) -> str:
     return file.data.decode(errors="replace") if file and not file.link else ""
 
 
-def fingerprint(checkout: Path, path: str) -> tuple[int, int, int] | None:
-    """A value that differs once a file was written or replaced: no program can set a file's change time."""
-    try:
-        found = os.lstat(f"{checkout}/{path}")
-    except OSError:
-        return None
-    return found.st_ino, found.st_ctime_ns, found.st_size
-
-
 def unpack(archive: bytes) -> dict[str, File]:
     """The hidden tests by path: in memory, so that they are on disk only in their own checkout."""
     overlay: dict[str, File] = {}

@@ -12,7 +12,6 @@ from fusion_contracts.settings.gate import Check
 from fusion_contracts.text import clip, one_line
 from fusion_gate.files import File
 from fusion_gate.running.checkout import Checkout, Checkouts, Obstructed
-from fusion_gate.running.logs import ending
 from fusion_runtime.store import parsed
 from fusion_runtime.worker.context import JobContext
 from fusion_workspace.git.paths import folders_of, is_plain
@@ -57,7 +56,7 @@ class Probing:
             return ProbeRun(ran=False, note=workdir.logs.neutral(outcome.unstarted))
         output = workdir.logs.of(outcome, limits.PROBE_KEPT_CHARS)
         whole = workdir.logs.neutral(outcome.stdout.decode(errors="replace"))
-        note = ending(outcome) if outcome.exceeded else ""
+        note = outcome.ending if outcome.exceeded else ""
         return ProbeRun(True, outcome.exit_code, output, note, digest_of(whole.encode()) if output != whole else None)
 
     def _checkout(self) -> Checkout | None:
@@ -65,7 +64,7 @@ class Probing:
         if not self._unusable and (workdir is None or workdir.spoiled):
             workdir = self._checkouts.fresh(self._job.entry)
             if failure := workdir.set_up():
-                self._unusable = f"`setup` failed: {ending(failure)}"
+                self._unusable = f"`setup` failed: {failure.ending}"
         return None if self._unusable else workdir
 
 

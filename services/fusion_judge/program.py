@@ -7,13 +7,13 @@ from tempfile import mkdtemp
 from msgspec.structs import replace
 
 from fusion_agents.program.credentials import find_program
-from fusion_agents.program.ending import api_cause, crash_cause, is_outage, turned_away
+from fusion_agents.program.ending import api_cause, crash_cause, is_outage, stopped_at, turned_away
 from fusion_agents.program.preset import Reading, Session
 from fusion_contracts import limits
-from fusion_contracts.text import clip, one_line
+from fusion_contracts.text import one_line
 from fusion_contracts.usage import FREE, Usage
 from fusion_judge.prompting.prompt import prompt_for
-from fusion_judge.request import CUT_OFF, Reply, Request, credential, started_as
+from fusion_judge.request import CUT_OFF, Reply, Request, started_as
 from fusion_runtime.worker.sandbox import Command, Outcome
 
 INSTRUCTIONS = "You review code changes. All that you need is in the message."
@@ -55,16 +55,11 @@ class Folders:
 
 def with_crash(answer: Reply, outcome: Outcome, request: Request) -> Reply:
     """The reply as a failure with the program's last words, if the program did not end well."""
-    status = outcome.exit_code
-    if outcome.exceeded:
-        failure = f"it exceeded {outcome.exceeded}"
-    elif status:
-        failure = f"it was ended by signal {-status}" if status < 0 else f"it exited with status {status}"
-        printed = (outcome.stderr or outcome.stdout)[-8000:].decode(errors="replace")
-        if said := one_line(request.secrets.redact(printed))[-400:]:
-            failure += f": {said}"
-    else:
+    if not (outcome.exceeded or outcome.exit_code):
         return answer
+    printed = (outcome.stderr or outcome.stdout)[-8000:].decode(errors="replace")
+    said = one_line(request.secrets.redact(printed))[-400:]
+    failure = f"{outcome.ending}: {said}" if said and outcome.exit_code else outcome.ending
     return replace(answer, failure=failure, cause=crash_cause(outcome), passing=may_pass(outcome))
 
 
@@ -81,7 +76,7 @@ def _cost(request: Request, session: Session, outcome: Outcome, reading: Reading
     ended = not (outcome.exceeded or outcome.exit_code or error)
     if stated.input_tokens and (stated.usd or ended):
         return costs.of_assistant(request.judge, stated)
-    refused = error and turned_away(error, credential(request))
+    refused = error and turned_away(error, request.credential)
     if not stated.tokens and not reading.message and (refused or not may_pass(outcome)):
         return FREE
     return costs.estimate(request.judge, len((INSTRUCTIONS + session.prompt).encode()), len(outcome.stdout), stated)
@@ -111,7 +106,6 @@ def consult(
     stopped_by = replace(reading.error, text=request.secrets.redact(reading.error.text))
     if any(words in stopped_by.text for words in _TOKEN_LIMIT):
         return replace(answer, flaw=CUT_OFF)
-    if refusal := turned_away(stopped_by, credential(request)):
+    if refusal := turned_away(stopped_by, request.credential):
         return replace(answer, failure=refusal.reason, cause=refusal.cause or "other")
-    reason = f"it stopped at an API error: {clip(one_line(stopped_by.text), 500)}"
-    return replace(answer, failure=reason, cause=api_cause(stopped_by), passing=is_outage(stopped_by))
+    return replace(answer, failure=stopped_at(stopped_by), cause=api_cause(stopped_by), passing=is_outage(stopped_by))

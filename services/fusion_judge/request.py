@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from fusion_agents.presets import PRESETS
-from fusion_agents.program.credentials import grant, key_variables
+from fusion_agents.program.credentials import credential, grant, key_variables
 from fusion_agents.program.preset import CannotStart, ModelAccess, NoKey, Preset
 from fusion_contracts.artifacts.judging import Packet
 from fusion_contracts.errors import FailureCause
@@ -40,6 +39,10 @@ class Request(Struct, frozen=True):
     @property
     def judge(self) -> JudgeSettings:
         return self.job.judge
+
+    @property
+    def credential(self) -> str:
+        return credential(*started_as(self.judge), self.access)
 
     @property
     def inquiring(self) -> bool:
@@ -78,13 +81,6 @@ def started_as(settings: AgentSettings | JudgeSettings) -> tuple[Preset, AgentSe
 
 def access_of(judge: JudgeSettings, environ: Mapping[str, str]) -> ModelAccess:
     """The judge's key, headers and `env`. Raises `CannotStart` if one that it needs is not set."""
-    try:
-        address = urlsplit(judge.base_url or "")
-        _ = address.port
-    except ValueError as error:
-        raise CannotStart(f"its `base_url` is no address: {error}") from None
-    if judge.kind == "model" and judge.base_url and not (address.scheme in ("http", "https") and address.hostname):
-        raise CannotStart("its `base_url` is no address: it must start with http:// or https://, and a host")
     sign_in = sign_in_of(judge, environ) if is_cloud(judge) else None
     access = grant(*started_as(judge), environ)
     access = replace(access, secrets={**access.secrets, **named_secrets([("base_url", judge.base_url or "")])})
@@ -100,12 +96,3 @@ def access_of(judge: JudgeSettings, environ: Mapping[str, str]) -> ModelAccess:
 def for_a_judge(message: str) -> str:
     """A message about an agent, reworded for a judge."""
     return message.replace("where the agent runs", "where the judge runs")
-
-
-def credential(request: Request) -> str:
-    """What to look at when a server turns the judge away."""
-    if request.access.key:
-        return request.access.key.variable
-    if request.access.login:
-        return "its log-in"
-    return "none was sent; set " + " or ".join(key_variables(*started_as(request.judge)))

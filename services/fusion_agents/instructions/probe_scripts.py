@@ -89,4 +89,4 @@ class ProbeScripts:
             return outcome.stdout + f"\nThe probe was not run: {outcome.unstarted}\n".encode(), _NOT_RUN
         if outcome.exit_code is None:
             return outcome.stdout + f"\nThe probe exceeded {outcome.exceeded}.\n".encode(), _ENDED
-        return outcome.stdout, outcome.exit_code if outcome.exit_code >= 0 else 128 - outcome.exit_code
+        return outcome.stdout, outcome.exit_code

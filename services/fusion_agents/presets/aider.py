@@ -5,7 +5,8 @@ import re
 
 from fusion_agents.program import providers
 from fusion_agents.program.preset import ApiError, Launch, Preset, Reading, Session
-from fusion_agents.program.untrusted import at, events, read_log, summed
+from fusion_agents.program.untrusted import at, events, summed
+from fusion_runtime.system.files import read_or_empty
 from fusion_runtime.worker.sandbox import Outcome
 
 # Flags outrank the repository's .aider.conf.yml.
@@ -66,13 +67,13 @@ def launch(session: Session) -> Launch:
 
 
 def read(session: Session, outcome: Outcome) -> Reading:
-    log = events(read_log(session.folder / "events.jsonl"))
+    log = events(read_or_empty(session.folder / "events.jsonl"))
     sent = [event.get("properties") for event in log if event.get("event") == "message_send"]
     usage = summed(sent, ["prompt_tokens"], ["completion_tokens"], at(sent[-1], "total_cost") if sent else None)
     # It exits with 0 after an API error. One that it got past is followed by a count of tokens.
     unanswered = outcome.stdout.decode(errors="replace").rpartition("\nTokens: ")[2]
     failure = _API_ERROR.search(unanswered)
-    exchange = read_log(session.folder / "exchange.log").decode(errors="replace")
+    exchange = read_or_empty(session.folder / "exchange.log").decode(errors="replace")
     answers = [part.partition("\nTO LLM ")[0] for part in exchange.split("\nLLM RESPONSE ")[1:]]
     message = "\n".join(line for answer in answers for line in _ANSWER.findall(answer))
     return Reading(message, usage, ApiError(failure[0]) if failure else None)

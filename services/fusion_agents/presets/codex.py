@@ -23,8 +23,9 @@ from fusion_agents.program.preset import (
     Reading,
     Session,
 )
-from fusion_agents.program.untrusted import at, events, json_object, last_event, read_log, summed, text_at
+from fusion_agents.program.untrusted import at, events, json_object, last_event, summed, text_at
 from fusion_contracts.settings.agents import AgentSettings
+from fusion_runtime.system.files import read_or_empty
 from fusion_runtime.worker.sandbox import Outcome
 from fusion_workspace.project.secrets import secrets_of
 
@@ -146,7 +147,7 @@ def _thread_totals(session: Session) -> list[object]:
     """Each thread's usage, from its session file. The output has none for a turn that fails or is cut short."""
     totals: list[object] = []
     for path in session.folder.glob("codex/sessions/*/*/*/*.jsonl"):
-        counts = (at(event, "payload", "info", "total_token_usage") for event in events(read_log(path)))
+        counts = (at(event, "payload", "info", "total_token_usage") for event in events(read_or_empty(path)))
         totals += [*filter(None, counts)][-1:]
     return totals
 

@@ -5,9 +5,10 @@ import re
 
 from fusion_agents.program.preset import ApiError, CannotStart, Launch, Preset, Reading, Session
 from fusion_agents.program.providers import NO_KEY
-from fusion_agents.program.untrusted import at, count, events, last_event, priced, read_log, summed, text_at
+from fusion_agents.program.untrusted import at, count, events, last_event, priced, summed, text_at
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.usage import Usage
+from fusion_runtime.system.files import read_or_empty
 from fusion_runtime.worker.sandbox import Outcome
 
 _STATUS = re.compile(rb"^ *(?:status|code): ([45]\d\d)\b", re.MULTILINE)
@@ -92,7 +93,8 @@ def _stated(stats: object) -> Usage:
 def _recorded(session: Session) -> Usage:
     """The usage in its chat files, for a run that was cut short and so states none."""
     chats = session.folder.glob(".gemini/tmp/*/chats/*.jsonl")
-    replies = {text_at(reply, "id"): reply.get("tokens") for chat in chats for reply in events(read_log(chat))}.values()
+    said = (reply for chat in chats for reply in events(read_or_empty(chat)))
+    replies = {text_at(reply, "id"): reply.get("tokens") for reply in said}.values()
     return summed(replies, ["input"], ["output", "thoughts"])
 
 

@@ -2,7 +2,8 @@
 
 from fusion_agents.program import providers
 from fusion_agents.program.preset import ApiError, Launch, Preset, Reading, Session
-from fusion_agents.program.untrusted import at, json_object, objects_at, read_log, summed, text_at
+from fusion_agents.program.untrusted import at, json_object, objects_at, summed, text_at
+from fusion_runtime.system.files import read_or_empty
 from fusion_runtime.worker.sandbox import Outcome
 
 _COMMAND_SECONDS = 600  # its own 30 are too few for a test suite
@@ -49,7 +50,7 @@ def _client(session: Session, model: str) -> dict[str, object]:
 
 
 def read(session: Session, outcome: Outcome) -> Reading:
-    trajectory = json_object(read_log(session.folder / "trajectory.json"))
+    trajectory = json_object(read_or_empty(session.folder / "trajectory.json"))
     messages = objects_at(trajectory, "messages")
     used = [at(message, "extra", "response", "usage") or at(message, "usage") for message in messages]
     cost = at(trajectory, "info", "model_stats", "instance_cost")

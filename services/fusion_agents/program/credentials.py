@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from fusion_agents.program.preset import CannotStart, Key, ModelAccess, NoKey, Preset
 from fusion_contracts.settings.agents import AgentSettings
@@ -30,6 +31,8 @@ def grant(preset: Preset, settings: AgentSettings, environ: Mapping[str, str], s
         raise CannotStart(
             f'{settings.kind} cannot take `effort = "{settings.effort}"`: use one of {", ".join(preset.efforts)}'
         )
+    if settings.base_url and not _is_address(settings.base_url):
+        raise CannotStart("its `base_url` is no address: it must start with http:// or https://, a host and any port")
     variables = key_variables(preset, settings)
     key = next((Key(name, environ[name].strip()) for name in variables if environ.get(name, "").strip()), None)
     passed = {name: environ[name] for name in settings.env if name in environ}
@@ -50,6 +53,23 @@ def grant(preset: Preset, settings: AgentSettings, environ: Mapping[str, str], s
     if not (access.key or access.login or may_do_without):
         raise NoKey(f"it has no key: set {' or '.join(variables)} where the agent runs")
     return access
+
+
+def credential(preset: Preset, settings: AgentSettings, access: ModelAccess) -> str:
+    """What to look at when a server turns an agent or a judge away."""
+    if access.login:
+        return f"the log-in of `{preset.program}`"
+    if access.key:
+        return access.key.variable
+    return f"none was given; set {' or '.join(key_variables(preset, settings)) or '`key`'}"
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and url.isprintable()
+    except ValueError:
+        return False
 
 
 def named_in(settings: AgentSettings) -> list[str]:

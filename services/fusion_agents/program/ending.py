@@ -60,6 +60,10 @@ def _quoted(error: ApiError) -> str:
     return clip(one_line(error.text), 500)
 
 
+def stopped_at(error: ApiError) -> str:
+    return f"it stopped at an API error: {_quoted(error)}"
+
+
 def is_spent(error: ApiError, *, names_a_wait: bool = False) -> bool:
     """Whether the error is a spent quota, and not a rate limit that passes."""
     if _SPENT.search(error.text) or _status(error) == 402:
@@ -96,13 +100,9 @@ def cut_short(outcome: Outcome, error: ApiError | None) -> Ending | None:
     if outcome.exceeded:
         waiting = f", after an API error: {_quoted(error)}" if error else ""
         status: EntryStatus = "error" if error and is_outage(error) else "failed"
-        return Ending(
-            status, f"it exceeded {outcome.exceeded}{waiting}", cut_off=outcome.timed_out, cause=crash_cause(outcome)
-        )
-    code = outcome.exit_code or 0
-    # A shell or a sandbox reports a signal as 128 more; Gemini CLI exits with an HTTP status, modulo 256.
-    number = -code if code < 0 else code - 128 if not error else 0
-    if 0 < number < 32:
+        return Ending(status, outcome.ending + waiting, cut_off=outcome.timed_out, cause=crash_cause(outcome))
+    number = (outcome.exit_code or 0) - 128
+    if 0 < number < 32 and not error:  # after an error, Gemini CLI exits with its HTTP status, modulo 256
         return Ending("failed", f"it was ended by {signal.Signals(number).name}", cause="crash")
     return None
 
@@ -115,9 +115,9 @@ def entered(end: Ending) -> Ending:
 def completed(outcome: Outcome, error: ApiError | None, *, changed: bool, last_words: str) -> Ending:
     """The ending of an agent that stopped by itself. What it changed is its entry, however it exited."""
     if error:
-        trouble = f"it stopped at an API error: {_quoted(error)}"
+        trouble = stopped_at(error)
     elif outcome.exit_code:
-        trouble = f"it exited with status {outcome.exit_code}"
+        trouble = outcome.ending
     else:
         return Ending("produced")
     if changed:

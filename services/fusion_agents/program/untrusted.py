@@ -1,10 +1,7 @@
 """Reads what an agent wrote, which may be of any size and any shape."""
 
-import os
-import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,33 +9,6 @@ import msgspec
 from fusion_contracts.usage import Usage
 
 Json = dict[str, Any]
-
-
-class Unreadable(Exception):
-    """A file that is refused. The message completes "the file ..."."""
-
-
-def read_file(path: Path, limit: int) -> bytes | None:
-    """A file's bytes, or None if it is absent. Follows no link, waits on no pipe, and reads no more than `limit`."""
-    try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
-            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                raise Unreadable("is not a plain, readable file")
-            data = file.read(limit + 1)
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise Unreadable("is not a plain, readable file") from error
-    if len(data) > limit:
-        raise Unreadable(f"is larger than {limit} bytes")
-    return data
-
-
-def read_log(path: Path) -> bytes:
-    """A tool's own record of its run, or nothing."""
-    with suppress(Unreadable):
-        return read_file(path, 64 << 20) or b""
-    return b""
 
 
 def json_object(data: bytes | str) -> Json:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from fusion_agents import prices
 from fusion_agents.program.credentials import named_in
-from fusion_agents.program.preset import CannotStart, Key, ModelAccess
+from fusion_agents.program.preset import Key, ModelAccess
 from fusion_agents.proxy import upstream
 from fusion_agents.proxy.relay import Relay
 from fusion_agents.proxy.seat import Seat
@@ -112,13 +112,7 @@ class Proxy:
 
 def _trust(address: str, environ: Mapping[str, str]) -> ssl.SSLContext:
     """The system's authorities, and those that the agent's own program would have been given."""
-    try:
-        parts = httpx2.URL(address)
-    except httpx2.InvalidURL:
-        parts = httpx2.URL()
-    if parts.scheme not in ("http", "https") or not parts.host or (parts.port or 0) > 65535:
-        raise CannotStart("its `base_url` is no address: give one such as https://gateway.example/v1")
-    if parts.scheme == "http":
+    if httpx2.URL(address).scheme == "http":
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context = ssl.create_default_context()
     for path in {environ[name] for name in _AUTHORITIES if environ.get(name)}:

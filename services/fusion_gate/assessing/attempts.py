@@ -14,7 +14,7 @@ from fusion_gate.files import File
 from fusion_gate.reports import symptoms
 from fusion_gate.reports.cases import Written, having, pair
 from fusion_gate.running.checkout import Checkout, Checkouts, Obstructed
-from fusion_gate.running.checks import OBSTRUCTED, SETUP, Checks, Observation, Whose, failed_setup
+from fusion_gate.running.checks import OBSTRUCTED, SETUP, Checks, Observation, Whose, observed
 from fusion_runtime import telemetry
 
 
@@ -123,7 +123,7 @@ class Attempts:
                 self.flaky_setup |= attempt > 0
                 break
         if failure:
-            return failed_setup(workdir, layout.tests, failure)
+            return observed(workdir, SETUP, layout.tests, failure)
         try:
             workdir.lay(layout.overlay)  # only now: `setup` has the network
         except Obstructed:

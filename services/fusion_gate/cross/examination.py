@@ -146,21 +146,21 @@ class CrossExamination:
         if own:
             loan.patience[path] = max(_AT_LEAST, _SLOWER * outcome.seconds)
 
-    def _reports(self, workdir: Checkout) -> dict[str, dict[str, object]]:
-        """Where the checks write JUnit reports, and what is there now. `gate.cross` may write one there too."""
+    def _reports(self, workdir: Checkout) -> list[junit.Reports]:
+        """Where the checks write JUnit reports. `gate.cross` may write one there too."""
         patterns = {check.junit for check in self._contract.gate.named_checks().values() if check.junit}
-        placed = sorted(junit.within(workdir.dir, pattern) if workdir.dir else pattern for pattern in patterns)
-        with suppress(PermissionError, RecursionError):
-            return {pattern: junit.clear(workdir.checkout, pattern, lambda _: True) for pattern in placed}
-        return {}
+        places = [junit.Reports(workdir.checkout, pattern, workdir.dir) for pattern in sorted(patterns)]
+        with suppress(PermissionError):
+            for reports in places:
+                reports.clear(spare=lambda _: True)
+            return places
+        return []
 
 
-def _cases(workdir: Checkout, reports: dict[str, dict[str, object]]) -> tuple[Cases, dict[str, str]]:
+def _cases(workdir: Checkout, places: list[junit.Reports]) -> tuple[Cases, dict[str, str]]:
     """The cases in the report that a run wrote, if it did, and the assertions of those that failed."""
-    for pattern, before in reports.items():
-        messages: dict[str, str] = {}
+    for reports in places:
         with suppress(junit.BadReport, PermissionError, RecursionError):
-            written = junit.written(workdir.checkout, pattern, before)
-            cases = junit.read(workdir.checkout, pattern, workdir.logs.neutral, written, messages)
-            return cases, {name: assertion(workdir.logs.neutral(text)) for name, text in messages.items()}
+            cases = reports.read(workdir.logs.neutral)
+            return cases, {name: assertion(workdir.logs.neutral(text)) for name, text in reports.messages.items()}
     return {}, {}

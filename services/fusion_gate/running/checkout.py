@@ -14,7 +14,7 @@ from fusion_gate.base_tests.split import Restoration
 from fusion_gate.files import File
 from fusion_gate.patterns import matcher
 from fusion_gate.running.logs import Logs
-from fusion_runtime.system.files import remove_tree
+from fusion_runtime.system.files import Fingerprint, fingerprint, remove_tree
 from fusion_runtime.system.locks import locked
 from fusion_runtime.worker.context import JobContext
 from fusion_runtime.worker.sandbox import Outcome
@@ -37,7 +37,7 @@ class Checkout:
         self.checkout, self.dir = workdir.checkout, contract.gate.dir
         self.logs = Logs(workdir)
         self._laid: dict[str, File | None] = {}
-        self._pinned: dict[str, object] = {}
+        self._pinned: dict[str, Fingerprint] = {}
         self.is_test_path = matcher(contract.gate.tests)
         self.spoiled = False  # whether a borrowed test has left a lasting mark
         self.crowded = False  # whether another job's command ran beside the last check
@@ -69,7 +69,7 @@ class Checkout:
 
     def mend(self) -> None:
         """Undo what the entry's code did to the tests during `setup` or an earlier check."""
-        moved = [path for path, known in self._pinned.items() if files.fingerprint(self.checkout, path) != known]
+        moved = [path for path, known in self._pinned.items() if fingerprint(f"{self.checkout}/{path}") != known]
         try:
             self._workspace.restore(self.checkout, [path for path in moved if path not in self._laid])
         except (PermissionError, RecursionError, GitFailed) as error:
@@ -102,7 +102,7 @@ class Checkout:
         env = {"CI": "true", **check.vars, **{name: environ[name] for name in check.env if name in environ}}
         command = self.workdir.command(check.run, check.timeout, check.network, env)
         with turn(self._context, exclusive=check.exclusive) as had_company:
-            outcome = self.workdir.run(command)
+            outcome = self.workdir.services.run(command)
             self.crowded = had_company()
         self._require_folder()
         return outcome
@@ -117,11 +117,11 @@ class Checkout:
         for path in paths if probe.stat().st_atime else ():
             if (file := files.get(self.checkout, path, 0)) and not file.link:
                 os.utime(self.checkout / path, (0, (self.checkout / path).stat().st_mtime))
-                watched[path] = files.fingerprint(self.checkout, path)
+                watched[path] = fingerprint(f"{self.checkout}/{path}")
         return lambda: {
             path
             for path, known in watched.items()
-            if files.fingerprint(self.checkout, path) == known and not (self.checkout / path).lstat().st_atime
+            if fingerprint(f"{self.checkout}/{path}") == known and not (self.checkout / path).lstat().st_atime
         }
 
     def _require_folder(self) -> None:
@@ -129,7 +129,7 @@ class Checkout:
             raise Broken("the gate's work folder vanished while a command ran in it")
 
     def _pin(self, paths: Iterable[str]) -> None:
-        self._pinned |= {path: files.fingerprint(self.checkout, path) for path in paths}
+        self._pinned |= {path: fingerprint(f"{self.checkout}/{path}") for path in paths}
 
 
 class Checkouts:

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_contracts.settings.gate import Check
 from fusion_gate.reports import junit, node_failures, symptoms
-from fusion_gate.reports.cases import Cases, having
+from fusion_gate.reports.cases import having
 from fusion_gate.running.checkout import Checkout, Obstructed
-from fusion_gate.running.logs import ending
 from fusion_runtime import telemetry
 from fusion_runtime.worker.sandbox import Outcome
 
@@ -36,55 +35,46 @@ class Checks(Struct, frozen=True):
 
     def observe(self, workdir: Checkout, name: str, tests: Whose, *, alone: bool = False) -> Observation:
         check = self.by_name[name]
-        if check.junit and workdir.dir:
-            check = replace(check, junit=junit.within(workdir.dir, check.junit))
+        reports = junit.Reports(workdir.checkout, check.junit, workdir.dir) if check.junit else None
         try:
             workdir.mend()
-            kept = junit.clear(workdir.checkout, check.junit, workdir.is_test_path) if check.junit else {}
+            if reports:
+                reports.clear(spare=workdir.is_test_path)
         except (Obstructed, PermissionError, RecursionError):
             return Observation(CheckResult(name, tests, False, None, network=check.network, problems=[OBSTRUCTED]))
         with telemetry.span(f"check {name}", attributes={"fusion.check": name, "fusion.tests": tests}):
             line = node_failures.with_tap(check.run, workdir.checkout) if check.junit else check.run
             ran = workdir.run(replace(check, run=line, exclusive=check.exclusive or alone))
-        problems = [] if ran.exit_code == 0 else [ending(ran)]
-        cases: Cases = {}
-        messages: dict[str, str] = {}
-        ended = not (ran.exceeded or ran.unstarted)
-        reports = junit.written(workdir.checkout, check.junit, kept) if check.junit and ended else []
-        if check.junit and ended:
-            try:
-                cases = junit.read(workdir.checkout, check.junit, workdir.logs.neutral, reports, messages)
-            except junit.BadReport as error:
-                problems, reports = [*problems, str(error)], []
-        result = _result(workdir, name, tests, ran, problems)
-        if not check.junit:
-            if problems and ended and name in self.known:
+        result, ended = observed(workdir, name, tests, ran), not (ran.exceeded or ran.unstarted)
+        if not reports:
+            if result.problems and ended and name in self.known:
                 output = workdir.logs.neutral(ran.stdout.decode(errors="replace"))
                 result = replace(result, complaints=symptoms.complaints(output))
             return Observation(result, crowded=workdir.crowded)
+        try:
+            cases = reports.read(workdir.logs.neutral) if ended else {}
+        except junit.BadReport as error:
+            result, cases = with_problems(result, [*result.problems, str(error)]), {}
         failed = having(cases, "failed")
-        how = {case: symptoms.of_failure(workdir.logs.neutral(messages.get(case, ""))) for case in failed}
+        how = {case: symptoms.of_failure(workdir.logs.neutral(reports.messages.get(case, ""))) for case in failed}
         result = replace(result, judged_by="junit", cases=cases, symptoms=how)
-        unreported = node_failures.doubt(workdir.checkout, reports, len(failed))
-        return Observation(result, len(reports), workdir.crowded, unreported)
+        unreported = node_failures.doubt(workdir.checkout, reports.paths, len(failed))
+        return Observation(result, len(reports.paths), workdir.crowded, unreported)
 
 
 def with_problems(result: CheckResult, problems: list[str]) -> CheckResult:
     return replace(result, passed=not problems, problems=problems)
 
 
-def failed_setup(workdir: Checkout, tests: Whose, outcome: Outcome) -> CheckResult:
-    return _result(workdir, SETUP, tests, outcome, [ending(outcome)])
-
-
-def _result(workdir: Checkout, name: str, tests: Whose, ran: Outcome, problems: list[str]) -> CheckResult:
+def observed(workdir: Checkout, name: str, tests: Whose, ran: Outcome) -> CheckResult:
+    """A command's result, by how it ended."""
     return CheckResult(
         name=name,
         tests=tests,
-        passed=not problems,
+        passed=ran.exit_code == 0,
         exit_code=ran.exit_code,
         network=ran.network,
-        problems=problems,
+        problems=[] if ran.exit_code == 0 else [ran.ending],
         log=workdir.logs.of(ran),
         seconds=round(ran.seconds, 3),
     )

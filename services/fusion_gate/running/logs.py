@@ -43,10 +43,3 @@ class Logs:
             return text
         head = chars // 4
         return text[:head] + MIDDLE_CUT + text[head + len(MIDDLE_CUT) - chars :]
-
-
-def ending(outcome: Outcome) -> str:
-    """Why a command did not succeed."""
-    if outcome.unstarted:
-        return outcome.unstarted
-    return f"it exceeded {outcome.exceeded}" if outcome.exceeded else f"it exited with status {outcome.exit_code}"

@@ -1,5 +1,6 @@
 """The cap on a machine's cache. Past it, what was used longest ago goes first."""
 
+import hashlib
 import os
 import secrets
 import threading
@@ -29,6 +30,11 @@ def cap() -> int:
         return msgspec.convert(text, Annotated[int, msgspec.Meta(gt=0)], strict=False) * MIB  # type: ignore[no-any-return]
     except msgspec.ValidationError:
         raise BadInput(f"{VARIABLE} is {text!r}. Give it a whole number of MiB above 0, such as 4096.") from None
+
+
+def name_for(*values: object) -> str:
+    """The name of a cached item that depends on these values."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
 
 
 class Hold:

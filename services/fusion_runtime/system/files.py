@@ -1,14 +1,21 @@
-"""Files and folders: where local state lives, and digesting, replacing and removing them."""
+"""Files and folders: where local state lives, and reading, walking, replacing and removing them."""
 
 import hashlib
 import os
 import secrets
 import shutil
+import stat
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+Fingerprint = tuple[int, int, int] | None
+
+
+class Unreadable(Exception):
+    """A file that is refused. The message completes "the file ..."."""
 
 
 def fusion_home() -> Path:
@@ -26,6 +33,55 @@ def fusion_home() -> Path:
 def digest_of_file(path: Path) -> str:
     with path.open("rb") as file:
         return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_file(path: Path, limit: int) -> bytes:
+    """A file's bytes, or none if it is absent. Follows no link, waits on no pipe, and reads no more than `limit`."""
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
+            info = os.fstat(file.fileno())
+            if not stat.S_ISREG(info.st_mode):
+                raise Unreadable("is not a plain, readable file")
+            if info.st_size > limit:
+                raise Unreadable(f"is larger than {limit} bytes")
+            return file.read(info.st_size)
+    except FileNotFoundError:
+        return b""
+    except OSError as error:
+        raise Unreadable("is not a plain, readable file") from error
+
+
+def read_or_empty(path: Path, limit: int = 64 << 20) -> bytes:
+    """The same, where a file that is refused is as good as none."""
+    with suppress(Unreadable):
+        return read_file(path, limit)
+    return b""
+
+
+def fingerprint(path: Path | str) -> Fingerprint:
+    """A value that differs once a file was written or replaced: no program can set a file's change time."""
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return None
+    return found.st_ino, found.st_ctime_ns, found.st_size
+
+
+def walk(
+    root: Path, into: Callable[[str], bool] = lambda folder: True, *, strict: bool = True
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Every path under a folder. No link is followed. Unless `strict`, a folder that cannot be read is passed over."""
+    folders = [""]
+    while folders:
+        try:
+            with os.scandir(root / (folder := folders.pop())) as listing:
+                children = [(folder + child.name, child) for child in listing]
+        except OSError:
+            if strict:
+                raise
+            continue
+        folders += [f"{path}/" for path, child in children if child.is_dir(follow_symlinks=False) and into(path)]
+        yield from children
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """One job's running count of what its agent asks of a model. The proxy writes it, and the worker reports it."""
 
 import secrets
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -25,8 +24,8 @@ class Meter:
 
     def __init__(self, step: Usage | None = None, report: Callable[[], object] = lambda: None) -> None:
         self._step, self._report = step, report
-        self._name, self._lock = secrets.token_hex(8), threading.Lock()
-        self._exchanges: list[Exchange] = []
+        self._name = secrets.token_hex(8)
+        self._exchanges: list[Exchange] = []  # only appended to and sliced, which takes no lock
         self._active: float | None = None  # None until a proxy opens
         self._counted = FREE
 
@@ -47,8 +46,7 @@ class Meter:
 
     def begin(self) -> Exchange:
         self.touch()
-        with self._lock:
-            self._exchanges.append(exchange := Exchange())
+        self._exchanges.append(exchange := Exchange())
         if self.requests == 1:
             self._report()
         return exchange
@@ -82,8 +80,7 @@ class Meter:
         return bool((step.usd and usd >= step.usd) or (step.tokens and tokens >= step.tokens))
 
     def since(self, requests: int) -> list[Exchange]:
-        with self._lock:
-            return self._exchanges[requests:]
+        return self._exchanges[requests:]
 
     def models(self) -> list[str]:
         """From the one that wrote most."""

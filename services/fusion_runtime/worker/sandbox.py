@@ -75,19 +75,25 @@ class Command(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True):
-    exit_code: int | None  # None if Fusion ended it; 127 if the program was not found
+    exit_code: int | None  # None if Fusion ended it; 127 if the program was not found; 128 + N after signal N
     stdout: bytes
     stderr: bytes
     seconds: float
     network: Network  # what was in force
     exceeded: str | None = None  # the limit that ended it, as a phrase: "the time limit of 600 s"
-    truncated: bool = False
     unstarted: str | None = None  # why a sidecar did not start. The command was then not run, and `stdout` is its log
     sidecars_stopped: int | None = None  # when they were told to, in nanoseconds of the system's clock
 
     @property
     def timed_out(self) -> bool:
         return (self.exceeded or "").startswith("the time limit")
+
+    @property
+    def ending(self) -> str:
+        """Why it did not succeed."""
+        if self.unstarted:
+            return self.unstarted
+        return f"it exceeded {self.exceeded}" if self.exceeded else f"it exited with status {self.exit_code}"
 
 
 class Sandbox(Protocol):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import AnyStr, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -11,6 +11,9 @@ from fusion_contracts.artifacts.judging import Side
 _HUNK = re.compile(r"@@ -(\d{1,18})(?:,(\d{1,18}))? \+(\d{1,18})(?:,(\d{1,18}))? @@ ?(.*)")
 _ESCAPES = {7: "a", 8: "b", 9: "t", 10: "n", 11: "v", 12: "f", 13: "r", 34: '"', 92: "\\"}
 _QUOTING = {code: f"\\{code:03o}" for code in (*range(32), 127)} | {code: "\\" + to for code, to in _ESCAPES.items()}
+_LETTERS = {ord(letter): code for code, letter in _ESCAPES.items()}
+_QUOTED = re.compile(rb'"((?:[^"\\]|\\.)*)"')
+_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 _WIDE = re.compile(rb"(?:[^\0\n]\0){3,}")
 _FILE = b"diff --git "
 _MODES = ("old mode ", "new mode ", "new file mode ", "deleted file mode ")
@@ -110,7 +113,7 @@ def parse(diff: str) -> list[FileDiff]:
         if isinstance(meaning, Line):
             lines.append(meaning)
         elif row.startswith("diff --git "):
-            files.append(FileDiff(_header_path(row.removeprefix("diff --git "))))
+            files.append(FileDiff(unquote(new_name(row)).removeprefix("b/")))
         elif row.startswith("\\") and lines:
             lines[-1] = lines[-1]._replace(no_newline=True)
         elif files and meaning:
@@ -119,6 +122,11 @@ def parse(diff: str) -> list[FileDiff]:
         elif files:
             _read_header(files[-1], row)
     return files
+
+
+def parts_of(diff: bytes) -> list[bytes]:
+    """The diff, divided before each file."""
+    return re.split(rb"(?m)^(?=diff --git )", diff)
 
 
 def shortened(diff: bytes, room: Callable[[FileDiff], int | None]) -> tuple[bytes, int]:
@@ -202,20 +210,27 @@ def _span(start: int, count: int) -> str:
     return str(start) if count == 1 else f"{start - (count == 0)},{count}"
 
 
-def _header_path(both: str) -> str:
-    # Without a rename the two names are equal, so the middle is the one place to split whatever they hold.
-    return unquote(both[len(both) // 2 + 1 :]).removeprefix("b/")
-
-
 def quote(path: str) -> str:
     escaped = path.translate(_QUOTING)
     return path if escaped == path else f'"{escaped}"'
 
 
 def unquote(name: str) -> str:
-    if len(name) < 2 or name[0] != '"' or name[-1] != '"':
-        return name
-    try:
-        return decode(name[1:-1].encode().decode("unicode_escape").encode("latin-1"))
-    except UnicodeError:
-        return name
+    return decode(unquoted(name.encode(errors="backslashreplace")))
+
+
+def unquoted(name: bytes) -> bytes:
+    """A name's own bytes, whether or not git has quoted it."""
+
+    def unescape(match: re.Match[bytes]) -> bytes:
+        return bytes([int(match[1], 8) if len(match[1]) == 3 else _LETTERS.get(match[1][0], match[1][0])])
+
+    inner = _QUOTED.fullmatch(name)
+    return _ESCAPE.sub(unescape, inner[1]) if inner else name
+
+
+def new_name(header: AnyStr) -> AnyStr:
+    """The second name of a `diff --git` line, as it stands there."""
+    # Without a rename the two names are equal, so the middle is the one place to split whatever they hold.
+    both = header[len(_FILE) :]
+    return both[len(both) // 2 + 1 :]

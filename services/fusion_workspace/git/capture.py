@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from fusion_contracts import limits
 from fusion_contracts.artifacts.trees import Clone
-from fusion_runtime.system.files import is_folder
+from fusion_runtime.system.files import Fingerprint, fingerprint, is_folder
 from fusion_workspace.git import bounds, staged
 from fusion_workspace.git.cache import Extras, submodules
 from fusion_workspace.git.errors import BadEntry
@@ -29,7 +29,7 @@ class Mark(Struct, frozen=True):
 
     stamps: dict[str, Stamp]
     from_setup: dict[str, Leaf]  # so that the same bytes stay out when an agent runs `setup` again
-    index: tuple[int, int] | None = None  # the stamp of its index
+    index: Fingerprint = None
 
 
 class Work(Struct):
@@ -60,7 +60,7 @@ class WatchedCheckout:
         small = [path for path in recent if stamps[path].size <= limits.ENTRY_BYTES]
         from_setup = {path: leaf_at(self._dest / path, stamps[path], self._database.algorithm) for path in small}
         outwait(max((stamp.changed for stamp in stamps.values()), default=0), self._database.spare("clock"))
-        return Mark(stamps, from_setup, staged.index_stamp(self._dest))
+        return Mark(stamps, from_setup, fingerprint(self._dest / ".git/index"))
 
     def work_since(self, mark: Mark, discarded: Callable[[str], bool], secrets: "ForbiddenValues") -> Work:
         index = self._index(mark)
@@ -106,6 +106,7 @@ class WatchedCheckout:
             sizes[path] = now[path].size
             if (total := total + sizes[path]) > limits.ENTRY_BYTES:
                 bounds.check_size(sizes)
+            secrets.refuse_names([path])
             for before, piece in pairwise(chain([b""], pieces(self._dest / path, now[path]))):
                 secrets.refuse_content(path, before + piece)  # a secret may lie across two pieces
             work.written.append(path)
@@ -123,7 +124,7 @@ class WatchedCheckout:
 
     def _index(self, mark: Mark) -> staged.Index:
         """The agent's index. One that it did not write, or that git cannot read, says nothing new."""
-        rewritten = staged.index_stamp(self._dest) != mark.index
+        rewritten = fingerprint(self._dest / ".git/index") != mark.index
         return (rewritten and staged.index_of(self._dest, self._database)) or staged.Index(dict(self._tree), set())
 
     def _repositories(self, written: set[str], added: set[str]) -> set[str]:
@@ -181,7 +182,6 @@ class ForbiddenValues:
             raise BadEntry("a file's name holds a secret from the agent's environment, so nothing was kept")
 
     def refuse_content(self, path: str, content: bytes) -> None:
-        self.refuse_names([path])
         if self._found_in(content):
             raise BadEntry(f"{shown(path)} holds a secret from the agent's environment, so nothing was kept")
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from tempfile import TemporaryFile
 
-from fusion_workspace.diffs import is_source
+from fusion_workspace.diffs import is_source, new_name, parts_of, unquoted
 from fusion_workspace.git import large
 from fusion_workspace.git.process import LARGE, Git
 
@@ -17,7 +17,6 @@ BINARY_PROBE = 8000  # as far as git looks for a NUL
 
 _CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32), 127])
 _TEXT_STARTS = (b"#!", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_FILE = re.compile(rb"(?m)^(?=diff --git )")
 _BINARY = re.compile(rb"(?m)^index (\w+)\.\.(\w+).*\n(Binary files (.*) differ\n)")
 _PATHS_A_CALL = 50  # each may be 2,048 bytes long
 
@@ -37,7 +36,7 @@ def diff(git: Git, old: str, new: str, context: int, *, binary: bool) -> bytes:
     first = git.run(*command)
     if b"\nBinary files " not in first:
         return first
-    parts = {_key(part): part for part in _FILE.split(first)}
+    parts = {_key(part): part for part in parts_of(first)}
     unread = {key: found for key, part in parts.items() if (found := _BINARY.search(part))}
     sides = [[blob.decode() for blob in found.group(1, 2) if blob.strip(b"0")] for found in unread.values()]
     starts = (next(pieces, b"") for pieces in git.in_pieces(blobs[-1] for blobs in sides))
@@ -64,7 +63,7 @@ def _redone(
     for at in range(0, len(keys), _PATHS_A_CALL):
         some = keys[at : at + _PATHS_A_CALL]
         output = git.using(GIT_LITERAL_PATHSPECS="1").run(*command, "--", *(_path(header) for header, _ in some))
-        yield from ((_key(part), part) for part in _FILE.split(output) if _key(part) in some)
+        yield from ((_key(part), part) for part in parts_of(output) if _key(part) in some)
 
 
 def _large_hunks(git: Git, blobs: list[str], context: int) -> bytes | None:
@@ -82,6 +81,4 @@ def _key(part: bytes) -> tuple[bytes, bool]:
 
 
 def _path(header: bytes) -> str:
-    both = header.removeprefix(b"diff --git ")
-    name = both[len(both) // 2 + 1 :]
-    return os.fsdecode(name[1:-1].decode("unicode_escape").encode("latin-1") if name[:1] == b'"' else name)[2:]
+    return os.fsdecode(unquoted(new_name(header))).removeprefix("b/")

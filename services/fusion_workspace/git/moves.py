@@ -10,8 +10,7 @@ from msgspec import Struct
 from fusion_workspace import diffs
 from fusion_workspace.git.process import Git, clean_environment
 
-_FILE = re.compile(rb"(?m)^(?=diff --git )")
-_WHOLE = re.compile(rb"diff --git (.*)\n(deleted|new) file mode (100\d+)\nindex (\w+)\.\.(\w+)\n")
+_WHOLE = re.compile(rb"(diff --git .*)\n(deleted|new) file mode (100\d+)\nindex (\w+)\.\.(\w+)\n")
 _MOVED = re.compile(rb"(?m)^rename from old/(\d+)/.*\nrename to new/(\d+)/")
 _LINE = re.compile(rb"(?m)^[+-]")
 _MOST_BYTES, _MOST_FILES = 64 << 20, 4000
@@ -41,7 +40,7 @@ def with_moves(diff: bytes) -> bytes:
     """The same change, in which a file that git takes for moved has a rename's header and only its edits."""
     if len(diff) > _MOST_BYTES or b"\ndeleted file mode 100" not in diff or b"\nnew file mode 100" not in diff:
         return diff
-    parts = _FILE.split(diff)
+    parts = diffs.parts_of(diff)
     sides = {at: side for at, part in enumerate(parts) if (side := _side(part))}
     if len(sides) > _MOST_FILES:
         return diff
@@ -58,8 +57,8 @@ def with_moves(diff: bytes) -> bytes:
 def _side(part: bytes) -> _Side | None:
     if not (header := _WHOLE.match(part)):
         return None
-    both, is_new = header[1], header[2] == b"new"
-    name = re.sub(rb'^("?)b/', rb"\1", both[len(both) // 2 + 1 :])
+    is_new = header[2] == b"new"
+    name = re.sub(rb'^("?)b/', rb"\1", diffs.new_name(header[1]))
     hunk = part.partition(b"\n@@")[2]
     if not hunk and b"\nBinary files " not in part:
         return None  # any two empty files are alike
@@ -77,9 +76,8 @@ def _pairs(sides: dict[int, _Side]) -> list[tuple[int, int, bytes]]:
             (place / hashlib.sha256(side.path.rpartition("/")[2].encode()).hexdigest()).write_bytes(side.content())
         git = Git(Path(scratch), clean_environment()).using(GIT_CEILING_DIRECTORIES=Path(scratch).parent)
         output = git.run(*_DIFF, ok=(0, 1))
-    found = (
-        (_MOVED.search(head), mark + rest) for head, mark, rest in (p.partition(b"\n@@") for p in _FILE.split(output))
-    )
+    divided = (part.partition(b"\n@@") for part in diffs.parts_of(output))
+    found = ((_MOVED.search(head), mark + rest) for head, mark, rest in divided)
     return [(int(names[1]), int(names[2]), hunks) for names, hunks in found if names]
 
 

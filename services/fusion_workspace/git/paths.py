@@ -30,6 +30,11 @@ def is_plain(path: str) -> bool:
     return "\0" not in path and all(part.lower() not in ("", ".", "..", ".git") for part in path.split("/"))
 
 
+def is_projects_own(folder: str) -> bool:
+    """Whether a folder is neither git's nor one of installed packages."""
+    return folder.rpartition("/")[2] not in (".git", ".venv", "node_modules")
+
+
 def reachable(root: Path, path: str) -> bool:
     """Whether only real folders lead to the path. Untrusted code may have put a link on the way."""
     return all(is_folder(root / folder) for folder in parents(path))

@@ -1,17 +1,15 @@
 """What an agent told git in its checkout. Its `.git` is untrusted, so files are copied out and nothing there runs."""
 
 import os
-import stat
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from fusion_contracts import limits
-from fusion_runtime.system.files import is_folder
+from fusion_runtime.system.files import is_folder, read_or_empty
 from fusion_workspace.git.errors import GitFailed
 from fusion_workspace.git.objects import Leaf
-from fusion_workspace.git.paths import split
+from fusion_workspace.git.paths import reachable, split
 from fusion_workspace.git.process import Database
 
 _INDEX_BYTES = 256 * limits.MIB
@@ -22,13 +20,6 @@ _REPOSITORY_FILE = b"gitdir:"
 class Index(Struct, frozen=True):
     leaves: dict[str, Leaf]
     sparse: set[str]  # off the disk, and not deleted
-
-
-def index_stamp(checkout: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        info = (checkout / ".git/index").lstat()
-        return info.st_ctime_ns, info.st_ino
-    return None
 
 
 def index_of(checkout: Path, database: Database) -> Index | None:
@@ -61,13 +52,4 @@ def is_repository(folder: Path) -> bool:
 
 def _read(root: Path, path: str, most: int) -> bytes:
     """A plain file's bytes. A link, a pipe, a device or too large a file reads as empty."""
-    if all(is_folder(root / folder) for folder in Path(path).parents):
-        with suppress(OSError), open(root / path, "rb", opener=_without_waiting) as file:
-            info = os.fstat(file.fileno())
-            if stat.S_ISREG(info.st_mode) and info.st_size <= most:
-                return file.read(info.st_size)
-    return b""
-
-
-def _without_waiting(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    return read_or_empty(root / path, most) if is_folder(root) and reachable(root, path) else b""

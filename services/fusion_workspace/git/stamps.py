@@ -124,18 +124,10 @@ def _make_readable(path: os.PathLike[str], mode: int) -> None:
         Path(path).chmod(stat.S_IMODE(mode) | needed)
 
 
-def read(path: Path, stamp: Stamp) -> bytes:
-    """A file's bytes, or a link's target."""
-    if stat.S_ISLNK(stamp.mode):
-        return os.readlink(os.fsencode(path))  # noqa: PTH115 (a Path would tidy the target)
-    _make_readable(path, stamp.mode)
-    return path.read_bytes()
-
-
 def pieces(path: Path, stamp: Stamp) -> Iterator[bytes]:
-    """What `read` gives, a piece at a time."""
-    if stamp.size <= PIECE:
-        yield read(path, stamp)
+    """A file's bytes, or a link's target, a piece at a time."""
+    if stat.S_ISLNK(stamp.mode):
+        yield os.readlink(os.fsencode(path))  # noqa: PTH115 (a Path would tidy the target)
         return
     _make_readable(path, stamp.mode)
     with path.open("rb") as file:

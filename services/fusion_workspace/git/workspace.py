@@ -8,11 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import msgspec
-
 from fusion_contracts.artifacts.trees import Base, Clone, Snapshot, Tag
 from fusion_contracts.errors import CorruptArtifact
-from fusion_runtime.store import Store
+from fusion_runtime.store import Store, parsed
 from fusion_workspace.git import checkout, diffing, filters, objects, vocabulary
 from fusion_workspace.git.cache import CachedPack, Extras, cached_history, cached_pack
 from fusion_workspace.git.errors import GitFailed
@@ -197,10 +195,7 @@ class Workspace:
     def _clone(self) -> Clone:
         if not self.base.clone:
             return Clone(tags=[Tag(self.base.tag, self.base.commit)] if self.base.tag else [])
-        try:
-            return msgspec.json.decode(self._store.get("trees", self.base.clone), type=Clone)
-        except msgspec.DecodeError as error:
-            raise CorruptArtifact(f"the clone's settings {self.base.clone} cannot be read: {error}") from error
+        return parsed(self._store.get("trees", self.base.clone), Clone, f"the clone's settings {self.base.clone}")
 
     @cached_property
     def _converting(self) -> Git:

@@ -5,14 +5,14 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from fusion_runtime.system.files import is_folder, remove_tree
+from fusion_runtime.system.files import is_folder, remove_tree, walk
 from fusion_workspace.git.paths import parents
 from fusion_workspace.project.reads import Reads, still_hold
 
@@ -22,19 +22,9 @@ _CORES, _MANY_FILES = min(8, os.cpu_count() or 1), 1000
 _SHARES = 16  # for each core, so that one large folder does not leave the others idle
 
 
-def walk(root: Path, into: Callable[[str], bool] | None = None) -> Iterator[tuple[str, os.stat_result]]:
-    """Every path under a folder. No link is followed."""
-    folders = [""]
-    while folders:
-        with os.scandir(root / (current := folders.pop())) as listing:
-            children = [(current + child.name, child.stat(follow_symlinks=False)) for child in listing]
-        folders += [f"{path}/" for path, info in children if stat.S_ISDIR(info.st_mode) and (not into or into(path))]
-        yield from children
-
-
-def stamps(root: Path, into: Callable[[str], bool] | None = None) -> Stamps:
+def stamps(root: Path, into: Callable[[str], bool] = lambda folder: True) -> Stamps:
     """What shows that a path was written: no program can set a file's change time."""
-    return {path: _stamp(info) for path, info in walk(root, into=into)}
+    return {path: _stamp(child.stat(follow_symlinks=False)) for path, child in walk(root, into)}
 
 
 def _stamp(info: os.stat_result) -> tuple[int, ...]:
@@ -99,7 +89,8 @@ class Copy:
         manifest = _Manifest(bytes(workdir), list(map(os.fsencode, paths)), [], {}, reads=reads)
         if like:
             manifest = replace(like._manifest(), workdir=bytes(workdir))
-        for path, info in () if like else walk(self._tree):
+        for path, child in () if like else walk(self._tree):
+            info = child.stat(follow_symlinks=False)
             if _holds(self._tree / path, info, manifest.workdir):
                 manifest.naming_workdir.append(os.fsencode(path))
             if stat.S_ISREG(info.st_mode) and info.st_size:
@@ -149,8 +140,8 @@ class Copy:
 
 def relocate(copy: Path, original: Path) -> None:
     """Make what names a workdir name its copy instead. Their paths are of one length."""
-    for path, info in walk(copy):
-        if _holds(copy / path, info, bytes(original)):
+    for path, child in walk(copy):
+        if _holds(copy / path, child.stat(follow_symlinks=False), bytes(original)):
             _relocate(copy / path, bytes(original), bytes(copy))
 
 

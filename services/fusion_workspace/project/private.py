@@ -11,15 +11,13 @@ import msgspec
 from fusion_contracts.artifacts.trees import Private, PrivateArchive, PrivateFile
 from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.settings.gate import GateSettings
-from fusion_runtime.system.files import is_folder
+from fusion_runtime.system.files import is_folder, read_or_empty, walk
 from fusion_runtime.worker.context import JobContext
-from fusion_workspace.git.paths import is_plain, parents, remove_inside
+from fusion_workspace.git.paths import is_plain, is_projects_own, parents, remove_inside
 from fusion_workspace.git.workspace import Workspace
-from fusion_workspace.project.copies import walk
 from fusion_workspace.project.secrets import Secrets, in_file, in_variable, settings_in
 
 _READ_BYTES = 256_000  # of the smallest text files, every value counts. The rest may be data, so only their settings do
-_NOT_SEARCHED = (".git", ".venv", "node_modules")
 
 
 class PrivateFiles:
@@ -52,11 +50,10 @@ class PrivateFiles:
         """The included files' paths, and every other file that is a secret one byte for byte."""
         contents = {file.data for file in self.included.values() if self._may_be_secret(file.data)}
         sizes, found = set(map(len, contents)), list(self._laid)
-        with suppress(OSError):
-            for path, info in (
-                walk(checkout, lambda path: path.rpartition("/")[2] not in _NOT_SEARCHED) if sizes else ()
-            ):
-                if info.st_size in sizes and _is_file(checkout / path) and (checkout / path).read_bytes() in contents:
+        for path, child in walk(checkout, is_projects_own, strict=False) if sizes else ():
+            with suppress(OSError):
+                alike = child.stat(follow_symlinks=False).st_size in sizes
+                if alike and read_or_empty(checkout / path, max(sizes)) in contents:
                     found.append(path)
         return list(dict.fromkeys(found))
 
@@ -115,7 +112,3 @@ def _lay(root: Path, files: Mapping[str, PrivateFile]) -> list[str]:
 
 def _reachable(root: Path, path: str) -> bool:
     return all(is_folder(root / parent) or not os.path.lexists(root / parent) for parent in parents(path))
-
-
-def _is_file(path: Path) -> bool:
-    return not path.is_symlink() and path.is_file()

@@ -1,10 +1,10 @@
 """The servers that a project's `setup` may reach, and that its agents may."""
 
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from fusion_contracts.artifacts.contract import Contract
+from fusion_runtime.system.caches import name_for
 
 
 class BaseHosts:
@@ -12,8 +12,7 @@ class BaseHosts:
 
     def __init__(self, cache: Path, contract: Contract, credentials: str) -> None:
         gate = contract.gate
-        key = repr((contract.base, gate.setup, gate.env, gate.read, gate.hosts, credentials))
-        self._file = cache / "hosts" / hashlib.sha256(key.encode()).hexdigest()[:32]
+        self._file = cache / "hosts" / name_for(contract.base, gate.setup, gate.env, gate.read, gate.hosts, credentials)
 
     @property
     def known(self) -> bool:

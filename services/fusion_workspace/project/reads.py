@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fusion_runtime.system.files import digest_of_file
+from fusion_runtime.system.files import Fingerprint, digest_of_file, fingerprint
 
 Reads = dict[bytes, str]
-"""A fingerprint for each path of the checkout: of a file's content, a link's target, or the names in a folder."""
+"""A summary for each path of the checkout: of a file's content, a link's target, or the names in a folder."""
 
 
 class Watch:
@@ -23,7 +23,7 @@ class Watch:
         self._checkout = checkout
         self._recorded = _records_reading(checkout.parent)
         self._names: dict[str, list[str]] = defaultdict(list)
-        self._files: dict[str, os.stat_result] = {}
+        self._files: dict[str, Fingerprint] = {}
         self._folders = [""]
         for path in paths:
             self._names[posixpath.dirname(path)].append(posixpath.basename(path))
@@ -31,7 +31,7 @@ class Watch:
                 self._folders.append(path)
             elif not _is_gits(path) or path.startswith(".git/objects/"):
                 _mark_unread(checkout / path)
-                self._files[path] = (checkout / path).lstat()
+                self._files[path] = fingerprint(checkout / path)
 
     def start(self) -> None:
         for folder in self._folders:
@@ -45,7 +45,7 @@ class Watch:
             files, folders = list(self._files), set(self._folders)
         found = {folder: _of_names(self._names[folder]) for folder in folders}
         # A file that it wrote is among its products, which are never laid over an entry's change.
-        found |= {path: _fingerprint(self._checkout / path) for path in files if self._is_intact(path)}
+        found |= {path: _summary(self._checkout / path) for path in files if self._is_intact(path)}
         return {os.fsencode(path): mark for path, mark in found.items() if not _is_gits(path)}
 
     def _was_read(self, path: str) -> bool:
@@ -55,19 +55,15 @@ class Watch:
             return True
 
     def _is_intact(self, path: str) -> bool:
-        file, before = self._checkout / path, self._files[path]
-        if _is_gits(path) or not os.path.lexists(file):
-            return False
-        now = file.lstat()
-        return (now.st_ino, now.st_ctime_ns) == (before.st_ino, before.st_ctime_ns)
+        return not _is_gits(path) and fingerprint(self._checkout / path) == self._files[path]
 
 
 def still_hold(reads: Reads, checkout: Path) -> bool:
     """Whether the command would read the same in this checkout."""
-    return all(_fingerprint(checkout / os.fsdecode(path)) == mark for path, mark in reads.items())
+    return all(_summary(checkout / os.fsdecode(path)) == mark for path, mark in reads.items())
 
 
-def _fingerprint(path: Path) -> str:
+def _summary(path: Path) -> str:
     try:
         if os.path.realpath(path.parent) != str(path.parent):
             return "behind a link"

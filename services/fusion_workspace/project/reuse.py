@@ -4,7 +4,6 @@ Only the base's own code ever runs in a workdir that the whole run copies from. 
 within that one job. A gate's copy that nothing has changed goes on to its next workdir, since moving is quicker.
 """
 
-import hashlib
 import logging
 import os
 import posixpath
@@ -20,7 +19,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from fusion_runtime.system import caches
-from fusion_runtime.system.files import digest_of_file, is_real_folder, remove_tree
+from fusion_runtime.system.files import digest_of_file, is_real_folder, remove_tree, walk
 from fusion_runtime.system.locks import locked
 from fusion_runtime.worker.sandbox import Outcome
 from fusion_workspace.git.paths import parents
@@ -59,7 +58,7 @@ class Reuse:
         self._handing_over = handing_over
         self._held: _Held | None = None
         self._workdir, self._cold, self._gate = workdir, cold, workdir.contract.gate
-        key = _name(
+        key = caches.name_for(
             workdir.contract, workdir.private.archive, workdir.context.sandbox.isolation, len(bytes(workdir.folder))
         )
         self._shared = workdir.context.cache / "setups" / f"{run}-{key}"
@@ -140,7 +139,7 @@ class Reuse:
         held = [
             digest_of_file(workdir.checkout / path) if _is_real_file(workdir.checkout / path) else "" for path in inputs
         ]
-        spare, outcome = Copy(workdir.context.scratch / f"spare-{_name(workdir.snapshot, held)}"), None
+        spare, outcome = Copy(workdir.context.scratch / f"spare-{caches.name_for(workdir.snapshot, held)}"), None
         paths, reads = (spare.paths, spare.reads) if spare.fits(workdir.checkout) else (None, None)
         if paths is None or not self._lay(spare, (), move=True, besides=inputs):
             outcome, paths, reads = _products(workdir)
@@ -222,7 +221,7 @@ def _neighbours(paths: Iterable[str], base: Iterable[str]) -> set[str]:
 
 def _products(workdir: Workdir) -> tuple[Outcome | None, list[str] | None, Reads | None]:
     """Run `setup`. If it succeeds, the outermost paths that it wrote or removed, and what it read."""
-    watch = Watch(workdir.checkout, [path for path, _ in copies.walk(workdir.checkout)])
+    watch = Watch(workdir.checkout, [path for path, _ in walk(workdir.checkout)])
     before = copies.stamps(workdir.folder)
     watch.start()
     outcome = workdir.run_setup()
@@ -252,10 +251,6 @@ def _is_product(path: str) -> bool:
 
 def _is_real_file(path: Path) -> bool:
     return os.path.realpath(path) == str(path) and path.is_file()
-
-
-def _name(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
 
 
 def _lock_of(folder: Path) -> Path:

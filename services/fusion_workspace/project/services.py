@@ -1,6 +1,5 @@
 """The gate's `services` beside a check or an agent: their ports, their turn on a shared loopback, and their files."""
 
-import os
 import random
 import socket
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,15 +11,15 @@ from msgspec.structs import replace
 
 from fusion_contracts.errors import Broken
 from fusion_contracts.settings.gate import Service
+from fusion_runtime.system.files import walk
 from fusion_runtime.system.locks import locked
 from fusion_runtime.worker.context import JobContext
 from fusion_runtime.worker.sandbox import Command, Outcome, Sidecar, not_started
-from fusion_workspace.git.paths import folders_of, parents, remove_inside
+from fusion_workspace.git.paths import folders_of, is_projects_own, parents, remove_inside
 from fusion_workspace.sandbox.temp import shared_folder, short_name
 
 _PORTS = range(21000, 23000)  # below those that the kernel gives to outgoing connections
 _PROBE_SECONDS = 3
-_NOT_SEARCHED = (".git", ".venv", "node_modules")
 _TAKEN = "another program on this machine already answers its `ready`. Stop that, or give the service a `port`"
 
 
@@ -118,13 +117,8 @@ def _in_tmpdir(home: Path) -> set[str]:
 
 def _listing(checkout: Path) -> dict[str, int]:
     """When each file last changed, and 0 for each folder. No link is followed."""
-    found, folders = {}, [""]
-    for folder in folders:
-        with suppress(OSError), os.scandir(checkout / folder) as children:
-            for child in children:
-                with suppress(OSError):
-                    inner = child.is_dir(follow_symlinks=False)
-                    found[folder + child.name] = 0 if inner else child.stat(follow_symlinks=False).st_ctime_ns
-                    if inner and child.name not in _NOT_SEARCHED:
-                        folders.append(f"{folder}{child.name}/")
+    found = {}
+    for path, child in walk(checkout, is_projects_own, strict=False):
+        with suppress(OSError):
+            found[path] = 0 if child.is_dir(follow_symlinks=False) else child.stat(follow_symlinks=False).st_ctime_ns
     return found

@@ -1,7 +1,6 @@
 """What a project's commands run with: their folder, their PATH, and the downloads of an earlier `setup`."""
 
 import contextlib
-import hashlib
 import os
 import re
 import shutil
@@ -81,9 +80,8 @@ class Downloads:
 
     def __init__(self, cache: Path, contract: Contract, credentials: str) -> None:
         gate = contract.gate
-        key = repr((contract.base, gate.setup, gate.env, gate.read, credentials))
         self._folder = cache / "downloads"
-        self._seed = self._folder / f"v1-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
+        self._seed = self._folder / f"v1-{caches.name_for(contract.base, gate.setup, gate.env, gate.read, credentials)}"
 
     def copy_to(self, home: Path) -> None:
         """Give a home the caches. They are copies and not links, so that what an entry does to them stays its own."""

@@ -83,10 +83,6 @@ class Workdir:
     def command(self, line: str, timeout: float, network: Network, env: Mapping[str, str]) -> Command:
         return project_command(self.contract.gate, line, self.checkout, self.home, timeout, network, env)
 
-    def run(self, command: Command) -> Outcome:
-        """Run a check or an agent, beside the gate's services."""
-        return self.services.run(command)
-
 
 def _advice_on_loopback(log: bytes, exits: Exits, listed: Sequence[str]) -> bytes:
     """What to add to a failed `setup`'s log, if that names a server of this machine."""

@@ -72,12 +72,8 @@ class Capture:
         if len(self._kept) > 2 * self._size:
             del self._kept[self._size // 2 : -self._size]
 
-    @property
-    def truncated(self) -> bool:
-        return self.total > self._size
-
     def value(self) -> bytes:
-        if not self.truncated:
+        if self.total <= self._size:
             return bytes(self._kept)
         gap = f"\n[... cut: {self.total} bytes in all ...]\n".encode()
         half = max(0, self._size - len(gap)) // 2
@@ -153,7 +149,6 @@ def watch(launch: Launch, command: Command, stop: threading.Event) -> Outcome:
         seconds=time.monotonic() - started,
         network=launch.network,
         exceeded=exceeded,
-        truncated=pipes.stdout.truncated or pipes.stderr.truncated,
     )
 
 

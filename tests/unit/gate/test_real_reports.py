@@ -45,7 +45,7 @@ SOURCE = "test.todo('todo'); test.fails(\"expected to fail\", () => {}); test('i
 def read(folder, report):
     (folder / "a.test.js").write_text(SOURCE)
     (folder / "unit.xml").write_bytes(report)
-    return junit.read(folder, "unit.xml", str)
+    return junit.Reports(folder, "unit.xml").read(str)
 
 
 def titles(cases, status):

@@ -15,13 +15,15 @@ PLACES = ["unit.xml", "a/unit.xml", "a/b/c/unit.xml", "a/b/other.xml"]
 
 def test_a_control_character_in_a_title_does_not_spoil_the_report(tmp_path):
     (tmp_path / "unit.xml").write_text(REPORT.format("parses \x00 and \x0c"))
-    assert junit.read(tmp_path, "unit.xml", str) == {r"parses \x00 and \x0c": "passed"}
+    assert junit.Reports(tmp_path, "unit.xml").read(str) == {r"parses \x00 and \x0c": "passed"}
 
 
 def test_a_file_that_is_listed_twice_as_not_loaded_is_one_such_case(tmp_path):
     case = '<testcase classname="Test suite failed to run" name="a.test.ts"><failure/></testcase>'
     (tmp_path / "unit.xml").write_text(f"<testsuite>{case * 2}</testsuite>")
-    assert junit.read(tmp_path, "unit.xml", str) == {"Test suite failed to run::a.test.ts (did not load)": "failed"}
+    assert junit.Reports(tmp_path, "unit.xml").read(str) == {
+        "Test suite failed to run::a.test.ts (did not load)": "failed"
+    }
 
 
 @pytest.mark.parametrize(
@@ -43,8 +45,8 @@ def test_report_patterns_follow_gitignore(tmp_path, pattern, found):
         (tmp_path / path).write_text(REPORT.format(path))
     (tmp_path / "a/b/pom.xml").write_text("<project/>")
     (tmp_path / "link").symlink_to("a")
-    assert set(junit.read(tmp_path, pattern, str)) == set(found)
-    junit.clear(tmp_path, pattern)
+    assert set(junit.Reports(tmp_path, pattern).read(str)) == set(found)
+    junit.Reports(tmp_path, pattern).clear(spare=lambda path: False)
     assert {path for path in PLACES if not (tmp_path / path).exists()} == set(found)
     assert (tmp_path / "a/b/pom.xml").exists()
 

@@ -155,7 +155,7 @@ def test_a_workers_memory_caps_a_command_and_when_it_is_full_only_the_greedy_one
 @every
 def test_long_output_keeps_its_start_and_its_end(run):
     outcome = run("seq 200000", output_bytes=1000)
-    assert outcome.truncated
+    assert b"bytes in all" in outcome.stdout
     assert len(outcome.stdout) <= 1000
     assert (outcome.stdout[:4], outcome.stdout[-7:]) == (b"1\n2\n", b"200000\n")
 

@@ -11,7 +11,7 @@ from fusion_agents.program.ending import GATEWAY_TIMEOUTS, api_cause, is_spent, 
 from fusion_agents.program.preset import ApiError
 from fusion_contracts.errors import FailureCause
 from fusion_contracts.text import clip, counted, one_line
-from fusion_judge.request import Request, credential
+from fusion_judge.request import Request
 
 BACKOFF = (1.0, 2.0, 4.0, 8.0, 16.0, 30.0)  # seconds before each retry, at most; the last repeats
 BROKEN_OFF = "the reply's stream ended early; if the server cannot stream, set `stream = false` for this judge"
@@ -38,11 +38,11 @@ def lasting_reason(error: exceptions.ModelAPIError, request: Request) -> tuple[F
     waits = status == 429 and error.retry_after is not None
     whole = ApiError(str(getattr(error, "body", error)), status)
     if isinstance(error, exceptions.ModelQuotaExceededError) or (status < 500 and is_spent(whole, names_a_wait=waits)):
-        return "quota", f"the quota or credit is spent ({credential(request)}): {said}"
+        return "quota", f"the quota or credit is spent ({request.credential}): {said}"
     refused = 401 if isinstance(error, exceptions.ModelAuthenticationError) else 0  # as by a token service
     if status == 429:
         return None
-    if status < 500 and (refusal := turned_away(ApiError(said, status or refused), credential(request))):
+    if status < 500 and (refusal := turned_away(ApiError(said, status or refused), request.credential)):
         return refusal.cause or "other", refusal.reason
     if isinstance(error, _PASSING) or status == 408 or status >= 500:
         return None

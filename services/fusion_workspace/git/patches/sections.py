@@ -7,6 +7,7 @@ from collections.abc import Container
 from msgspec import Struct
 
 from fusion_contracts.text import one_line
+from fusion_workspace import diffs
 from fusion_workspace.git.errors import BadEntry
 from fusion_workspace.git.objects import FILE
 from fusion_workspace.git.patches.hunks import COMMIT_START, PatchHunk, names_files, read_hunk, split_lines
@@ -15,9 +16,6 @@ _FIELD = re.compile(
     rb"((?:old|new|deleted file|new file) mode|(?:rename|copy) (?:from|to)|(?:(?:dis)?similarity )?index) (.*)"
 )
 _BINARY_DATA = re.compile(rb"(literal \d+|delta \d+|[A-Za-z][!-~]{5,}|)\n")
-_QUOTED = re.compile(rb'"((?:[^"\\]|\\.)*)"')
-_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
-_LETTERS = dict(zip(b"abtnvfr", b"\a\b\t\n\v\f\r", strict=True))
 _DATE = re.compile(rb"(\t.*| +\d{4}-\d\d-\d\d \d\d:\d\d.*)$")
 _EPOCH = re.compile(rb"\s(1970-01-01|1969-12-31) \d\d:\d\d:00(\.0+)? [-+]\d{4}$")
 _HEADER_BYTES = 40_000
@@ -153,11 +151,7 @@ def _existing(section: Section, tree: Container[str]) -> tuple[int, str] | None:
 
 
 def unquoted(name: bytes) -> str:
-    def unescape(match: re.Match[bytes]) -> bytes:
-        return bytes([int(match[1], 8) if len(match[1]) == 3 else _LETTERS.get(match[1][0], match[1][0])])
-
-    inner = _QUOTED.fullmatch(name)
-    return os.fsdecode(_ESCAPE.sub(unescape, inner[1]) if inner else name)
+    return os.fsdecode(diffs.unquoted(name))
 
 
 def quoted(path: str) -> str:
