@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
@@ -19,7 +20,8 @@ from fusion_runtime.system.files import remove_tree
 from fusion_runtime.system.locks import claimed, lock, locked
 
 VARIABLE = "FUSION_CACHE_MB"
-_KINDS = ("bases-v1", "packed-v1", "downloads", "setups")
+DRAFT = ".draft-"  # in the name of an item that is being made
+_KINDS = {"bases-v1": sys.maxsize, "packed-v1": sys.maxsize, "downloads": 4, "setups": 16}  # how many may stay
 _LEAVING = "evicted-"
 
 
@@ -67,14 +69,17 @@ def release_under(scratch: Path) -> None:
 
 def trim(cache: Path) -> None:
     """Evict until the cache is under its cap. What is in use stays, and so does the latest of each kind."""
-    kinds = [sorted(_items(cache / kind)) for kind in _KINDS]
-    excess = sum(size for kind in kinds for _, size, _ in kind) - cap()
-    for _, size, folder in sorted(item for kind in kinds for item in kind[:-1]):
-        if excess <= 0:
-            break
-        with suppress(OSError):
-            _evict(folder, cache)
-            excess -= size
+    kinds = {kind: sorted(_items(cache / kind)) for kind in _KINDS}
+    surplus = {folder for kind, items in kinds.items() for _, _, folder in items[: -_KINDS[kind]]}
+    excess = sum(size for items in kinds.values() for _, size, _ in items) - cap()
+    for _, size, folder in sorted(item for items in kinds.values() for item in items[:-1]):
+        if excess > 0 or folder in surplus:
+            with suppress(OSError):
+                evict(folder)
+                excess -= size
+    for draft in cache.glob(f"*/*{DRAFT}*"):  # of a process that was killed, unless it holds the lock
+        with suppress(OSError), locked(lock_of(draft), patience=0):
+            remove_tree(draft)
     for folder in cache.glob(f"{_LEAVING}*"):
         with suppress(OSError):  # another process is at it too
             remove_tree(folder)
@@ -84,7 +89,7 @@ def _items(kind: Path) -> Iterator[tuple[int, int, Path]]:
     """The time of its last use, and its size, for each whole folder."""
     for folder in kind.glob("*"):
         with suppress(OSError):
-            if folder.is_dir() and ".draft-" not in folder.name and folder.name != "partial":
+            if folder.is_dir() and DRAFT not in folder.name:
                 used = folder.stat().st_mtime_ns
                 yield used, _size(folder, used), folder
 
@@ -100,10 +105,13 @@ def _size(folder: Path, used: int) -> int:
     return blocks * 512
 
 
-def _evict(folder: Path, cache: Path) -> None:
-    """Move it out of sight in one step. Raises `BlockingIOError` if it is in use."""
-    own = folder.with_name(f"{folder.name}.lock")
-    guard = folder.with_name("lock") if folder.parent.name == "downloads" else own
-    with locked(guard, patience=0), claimed(folder):
-        folder.rename(cache / f"{_LEAVING}{secrets.token_hex(8)}")
-        own.unlink(missing_ok=True)
+def lock_of(item: Path) -> Path:
+    """The lock under which an item, or a draft of it, is made."""
+    return item.with_name(f"{item.name.partition(DRAFT)[0]}.lock")
+
+
+def evict(folder: Path) -> None:
+    """Move it out of sight in one step, for `trim` to remove. Raises `BlockingIOError` if it is in use."""
+    with locked(lock_of(folder), patience=0), claimed(folder):
+        folder.rename(folder.parent.parent / f"{_LEAVING}{secrets.token_hex(8)}")
+        lock_of(folder).unlink()

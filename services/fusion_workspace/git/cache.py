@@ -17,7 +17,7 @@ from msgspec import Struct
 from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.names import digest_of
 from fusion_runtime.store import Store
-from fusion_runtime.system.caches import Hold, trim
+from fusion_runtime.system.caches import DRAFT, Hold, lock_of, trim
 from fusion_runtime.system.locks import locked
 from fusion_workspace.git.errors import GitFailed
 from fusion_workspace.git.objects import GITLINK, Commit, Leaf, Listing, leading_commit, parse_listing
@@ -107,13 +107,13 @@ def make_once(path: Path, make: Callable[[Path], object]) -> None:
     """Have `make` write a draft and move it to `path`, unless that exists or another thread or process is at it."""
     if path.exists():
         return
-    with locked(path.with_name(path.name + ".lock")):
+    with locked(lock_of(path)):
         if path.exists():
             return
         # The git of a process that was killed may still be writing its draft, so each draft has its own name.
-        for stale in path.parent.glob(path.name + ".draft-*"):
+        for stale in path.parent.glob(f"{path.name}{DRAFT}*"):
             shutil.rmtree(stale, ignore_errors=True)
-        with TemporaryDirectory(prefix=path.name + ".draft-", dir=path.parent) as drafts:
+        with TemporaryDirectory(prefix=path.name + DRAFT, dir=path.parent) as drafts:
             make(Path(drafts, "draft"))
             Path(drafts, "draft").rename(path)
 

@@ -36,7 +36,7 @@ log = logging.getLogger("fusion.worker")
 _DOWNLOADS = "tmp .cache/pip .cache/pypoetry/artifacts .cache/pypoetry/cache .npm/_cacache .local/share/pnpm/store"
 _MAY_CALL_UV = re.compile(r"\b(uvx?|make|just|task|tox|nox|hatch|sh|bash)\b|\./")
 _BUILD_CACHES = (".cache/go-build", "Library/Caches/go-build", ".cache/ccache", ".ccache", ".cache/sccache")
-_KEPT, _IDLE_SECONDS = 16, 6 * 3600
+_IDLE_SECONDS = 6 * 3600
 _SPARES, _SPARE_SECONDS = 3, 600
 _NEIGHBOURS = 5
 
@@ -73,7 +73,7 @@ class Reuse:
         outcome = self._from_a_copy() if copyable else workdir.run_setup()
         built = Copy(self._shared / "built")
         if not self._cold and (outcome is None or outcome.exit_code == 0) and built.exists():
-            with locked(_lock_of(self._shared), shared=True, stop=workdir.context.stop):
+            with locked(caches.lock_of(self._shared), shared=True, stop=workdir.context.stop):
                 if built.exists():  # still
                     self._lay(built, (), move=False)
         return outcome
@@ -85,7 +85,7 @@ class Reuse:
         paths = {f"home/{name}" for name in _BUILD_CACHES}
         paths |= {top for top in tops if (workdir.folder / top / ".rustc_info.json").exists()}
         if paths := {path for path in paths if is_real_folder(workdir.folder / path)}:
-            with suppress(OSError), locked(_lock_of(self._shared), stop=workdir.context.stop):
+            with suppress(OSError), locked(caches.lock_of(self._shared), stop=workdir.context.stop):
                 if not kept.exists():
                     _evict(self._shared.parent)
                     kept.take(workdir.folder, paths)
@@ -129,7 +129,7 @@ class Reuse:
             if (failure := self._set_up_base()) and not workdir.snapshot:
                 return failure
             spare, kept = Copy(workdir.context.scratch / "spare"), Copy(self._shared / "setup")
-            with locked(_lock_of(self._shared), shared=True, stop=workdir.context.stop):
+            with locked(caches.lock_of(self._shared), shared=True, stop=workdir.context.stop):
                 self._claim(spare)
                 source = spare if spare.exists() else kept
                 if kept.fits(workdir.checkout) and self._lay(source, self._originals(), spare.exists()):
@@ -159,7 +159,7 @@ class Reuse:
         workdir, kept = self._workdir, Copy(self._shared / "setup")
         if kept.exists():
             return None
-        with locked(_lock_of(self._shared), stop=workdir.context.stop):
+        with locked(caches.lock_of(self._shared), stop=workdir.context.stop):
             if kept.exists():
                 return None
             _evict(self._shared.parent)
@@ -253,23 +253,16 @@ def _is_real_file(path: Path) -> bool:
     return os.path.realpath(path) == str(path) and path.is_file()
 
 
-def _lock_of(folder: Path) -> Path:
-    return folder.with_name(f"{folder.name}.lock")
-
-
 def _evict(setups: Path) -> None:
     """A service is not told when a run ends, so copies go by their last use."""
     with suppress(OSError):
-        used = sorted(((path.stat().st_mtime, path) for path in setups.iterdir() if path.is_dir()), reverse=True)
-        for place, (when, folder) in enumerate(used):
-            if time.time() - when > _SPARE_SECONDS and (folder / "spares").exists():
-                with suppress(BlockingIOError), locked(_lock_of(folder), patience=0):
-                    remove_tree((folder / "spares").rename(folder / "stale"))
-                    os.utime(folder, (when, when))
-            if place >= _KEPT or time.time() - when > _IDLE_SECONDS:
-                with suppress(BlockingIOError), locked(_lock_of(folder), patience=0):
-                    for manifest in folder.glob("*/manifest"):  # first, so that half a copy is never taken for one
-                        manifest.unlink()
-                    remove_tree(folder)
-                    _lock_of(folder).unlink()
+        for folder in filter(Path.is_dir, list(setups.iterdir())):
+            used = folder.stat().st_mtime
+            with suppress(BlockingIOError):
+                if time.time() - used > _IDLE_SECONDS:
+                    caches.evict(folder)
+                elif time.time() - used > _SPARE_SECONDS and (folder / "spares").exists():
+                    with locked(caches.lock_of(folder), patience=0):
+                        remove_tree((folder / "spares").rename(folder / "stale"))
+                        os.utime(folder, (used, used))
     caches.trim(setups.parent)

@@ -12,8 +12,8 @@ from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.settings.gate import GateSettings, Network
 from fusion_runtime.system import caches
 from fusion_runtime.system.files import is_real_folder, remove_tree
-from fusion_runtime.system.locks import locked
 from fusion_runtime.worker.sandbox import Command
+from fusion_workspace.git.cache import held
 from fusion_workspace.sandbox.host import PROXY_VARIABLES
 
 _SHORTEST_SECRET = 4  # to mask every "1" or "yes" would only garble a log
@@ -25,7 +25,6 @@ _CACHES = """
 _PROGRAMS = (".venv/bin", "node_modules/.bin")
 # Otherwise these name an environment after the checkout's path, and a copy would not find its own.
 _IN_PROJECT = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
-_KEPT = 4  # the most recently used
 
 
 def project_path(checkout: Path, dir: str) -> list[Path]:
@@ -80,28 +79,19 @@ class Downloads:
 
     def __init__(self, cache: Path, contract: Contract, credentials: str) -> None:
         gate = contract.gate
-        self._folder = cache / "downloads"
-        self._seed = self._folder / f"v1-{caches.name_for(contract.base, gate.setup, gate.env, gate.read, credentials)}"
+        name = caches.name_for(contract.base, gate.setup, gate.env, gate.read, credentials)
+        self._seed = cache / "downloads" / f"v1-{name}"
 
     def copy_to(self, home: Path) -> None:
         """Give a home the caches. They are copies and not links, so that what an entry does to them stays its own."""
-        if self._seed.is_dir():
-            with locked(self._folder / "lock", shared=True), contextlib.suppress(OSError):
-                os.utime(self._seed)
-                _copy(self._seed, home)
+        with contextlib.suppress(OSError):
+            _hold = caches.Hold(self._seed)
+            _copy(self._seed, home)
 
     def seed_from(self, home: Path) -> None:
-        if self._seed.exists() or not _caches_in(home):
-            return
-        # Whoever holds the lock is seeding or copying. A cache is not worth waiting for.
-        with contextlib.suppress(OSError), locked(self._folder / "lock", patience=0):
-            partial = self._folder / "partial"
-            remove_tree(partial)
-            _copy(home, partial)
-            partial.rename(self._seed)
-            for old in sorted(self._folder.glob("v*"), key=lambda seed: seed.stat().st_mtime)[:-_KEPT]:
-                remove_tree(old)
-        caches.trim(self._folder.parent)
+        if _caches_in(home):
+            with contextlib.suppress(OSError):
+                held(self._seed, lambda draft: _copy(home, draft))
 
 
 def _caches_in(home: Path) -> list[str]:

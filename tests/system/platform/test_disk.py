@@ -9,6 +9,7 @@ import pytest
 
 from fusion_contracts.errors import BadInput
 from fusion_runtime.system import caches
+from fusion_runtime.system.locks import locked
 from support.hosted import HostedLead
 from support.project import FIXED, until, writes
 
@@ -103,6 +104,16 @@ def test_the_cache_sheds_what_was_used_longest_ago_and_nothing_in_use(tmp_path, 
     monkeypatch.setenv("FUSION_CACHE_MB", "1")
     caches.trim(tmp_path)
     assert not (tmp_path / names[0]).exists()
+
+
+def test_the_cache_keeps_four_sets_of_downloads_and_no_draft_that_a_killed_process_left(tmp_path):
+    names = [f"downloads/v1-{age}" for age in range(6)] + ["bases-v1/busy.draft-a", "bases-v1/killed.draft-b"]
+    for age, name in enumerate(names):
+        (tmp_path / name).mkdir(parents=True)
+        os.utime(tmp_path / name, (age, age))
+    with locked(tmp_path / "bases-v1/busy.lock"):
+        caches.trim(tmp_path)
+    assert [name for name in names if (tmp_path / name).exists()] == names[2:7]
 
 
 @pytest.mark.parametrize("text", ["4G", "0", "-1", "1.5"])

@@ -1,9 +1,13 @@
 """With `setup_inputs`, sites start from a copy of what the base's `setup` made."""
 
+import subprocess
 import sys
 
 import pytest
 
+from fusion_contracts.artifacts.trees import PrivateFile
+from fusion_contracts.messages.jobs import GateEntry
+from fusion_gate.running.checkout import Checkouts
 from support.gating import BUGGY, FIXED, Gate, Link
 from support.project import CHECK, Project, selected_authors, writes
 from support.sandboxes import ISOLATING
@@ -137,6 +141,24 @@ def test_build_caches_are_warm_from_the_bases_checks_alone_and_cold_at_qa(tmp_pa
         for name, stage in [("a", "pass1"), ("b", "pass2"), ("c", "qa")]
     ]
     assert logs == [["base", "a"] * 2, ["base", "b"] * 2, ["c"] * 2]
+
+
+def test_downloads_come_from_the_bases_setup_alone(tmp_path):
+    setup = "mkdir -p ~/.cache/pip; cat who >> ~/.cache/pip/log"
+    gate = Gate(tmp_path, {"who": "base\n"}, setup=setup, checks={"unit": "cat ~/.cache/pip/log"})
+    gate.on_base()
+    logs = [gate.check({"who": f"{name}\n"}).checks[0].log.split() for name in "ab"]
+    assert logs == [["base", "a"], ["base", "b"]]
+
+
+def test_a_folder_that_cannot_be_read_hides_no_copy_of_a_private_file(tmp_path):
+    copies = {f"{name}/inner/copy": b"\0keystore" for name in "abcdefgh"}
+    gate = Gate(tmp_path, copies)
+    checkout = Checkouts(GateEntry(gate.ticket, gate.base, None, "pass1"), gate.bench()).fresh(None)
+    checkout.workdir.private.included["keys"] = PrivateFile(b"\0keystore")
+    for name in "abcdefgh":  # too deep for anybody to read, root included
+        subprocess.run(["mkdir", "-p", "/".join([name, *["x" * 200] * 21])], cwd=checkout.checkout, check=True)
+    assert set(checkout.workdir.private.copies_in(checkout.checkout)) == set(copies)
 
 
 def test_cross_examination_makes_one_checkout_of_each_unless_a_test_spoils_it(tmp_path, switchboard):
