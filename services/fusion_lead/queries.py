@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing, suppress
+from pathlib import Path
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -23,16 +24,19 @@ from fusion_contracts.errors import (
 )
 from fusion_contracts.messages import subjects
 from fusion_contracts.names import RunState
+from fusion_contracts.settings.config import Config
 from fusion_contracts.text import clip
+from fusion_lead.engine import metrics
 from fusion_lead.engine.driver import Engine
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
-from fusion_lead.storage.catalog import Catalog, page_of, sort_key, summary_of
+from fusion_lead.storage.catalog import Catalog, Listener, page_of, sort_key, summary_of
 from fusion_lead.storage.journal import Journal
 from fusion_lead.storage.seal import Keys
 from fusion_lead.views import reading
 from fusion_lead.views.run import view_of
 from fusion_runtime.bus import Bus
+from fusion_runtime.store import Store
 
 _RUN_ID = re.compile(r"[0-9a-f]{1,12}")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
@@ -47,17 +51,23 @@ class Queries:
     def __init__(
         self,
         bus: Bus,
-        engine: Engine,
-        archive: Archive,
-        catalog: Catalog,
+        store: Store,
+        cache: Path,
         keys: Keys,
-        stopped: Callable[[str, float], bool],
+        config: Config,
+        hosted: bool = False,
+        *,
+        stopped: Callable[[str, float], bool] = lambda run, created: False,
+        listener: Listener | None = None,
     ) -> None:
-        self.bus, self.engine, self.archive, self.keys = bus, engine, archive, keys
-        self._catalog = catalog
+        self.bus, self.keys, self._store, self._config, self._hosted = bus, keys, store, config, hosted
+        self.archive, self._catalog = Archive(store, cache), Catalog(store, listener)
+        self.engine = Engine(bus, self.archive, self._catalog, keys, config.server if hosted else None)
         self._earlier: dict[str, RunSummary] = {}
         self._indexing = asyncio.Lock()
         self._stopped = stopped  # whether no process drives an open run
+        if hosted:
+            metrics.start(config)
 
     async def resolve(self, name: str, *, projects: Sequence[str] | None = None) -> str:
         if name == "last":
@@ -217,7 +227,8 @@ class Queries:
         run = journal.copy()
         later = await self.replacement(run.spec.run) if run.unsealed else None
         view = await asyncio.to_thread(view_of, run, self.archive, stopped=self.stopped(run), replaced_by=later)
-        return replace(view, children=await self.children(view.run) if view.unsealed else [])
+        page = self._config.server.page_of(view.run) if self._hosted else None
+        return replace(view, page=page, children=await self.children(view.run) if view.unsealed else [])
 
     async def _marked(self, runs: list[RunSummary]) -> list[RunSummary]:
         """The summaries with what the catalogue does not store."""

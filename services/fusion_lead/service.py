@@ -1,14 +1,13 @@
 """What people ask of the lead. The API and the embedded CLI both come through here."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
-
-from msgspec.structs import replace
 
 from fusion_contracts.api.drafts import DraftRequest, DraftView
+from fusion_contracts.api.http import UploadBucket
 from fusion_contracts.api.reports import Freed
 from fusion_contracts.api.requests import FollowUp, RunRequest, Shipment
 from fusion_contracts.api.views import RunSummary, RunView
@@ -16,72 +15,43 @@ from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.errors import BadInput, Conflict, Forbidden, NotFound, UnreadableRun
 from fusion_contracts.log import events as ev
 from fusion_contracts.names import Via
-from fusion_contracts.settings.config import Config
 from fusion_contracts.text import clip
-from fusion_lead.admission import freeze
+from fusion_lead.admission import ceilings, freeze
 from fusion_lead.admission.door import Door, new_run_id
 from fusion_lead.engine import metrics
-from fusion_lead.engine.driver import Engine
 from fusion_lead.engine.loop import Loop
 from fusion_lead.queries import Queries
 from fusion_lead.rules import landing
 from fusion_lead.rules.state import Run
 from fusion_lead.storage import bases
-from fusion_lead.storage.archive import Archive
-from fusion_lead.storage.catalog import Catalog, Listener
 from fusion_lead.storage.gc import Sweep
-from fusion_lead.storage.journal import Journal
-from fusion_lead.storage.seal import Keys
 from fusion_lead.views import reading, standing
 from fusion_lead.views.words import wording
 from fusion_runtime import telemetry
-from fusion_runtime.bus import Bus
-from fusion_runtime.store import Store
 from fusion_workspace import diffs
 
 
 class Lead(Queries):
     """The lead of many runs. A `hosted` one drives every open run, and holds submitters to the operator's policy."""
 
-    def __init__(
-        self,
-        bus: Bus,
-        store: Store,
-        cache: Path,
-        keys: Keys,
-        config: Config,
-        hosted: bool = False,
-        *,
-        stopped: Callable[[str, float], bool] = lambda run, created: False,
-        listener: Listener | None = None,
-    ) -> None:
-        archive, catalog = Archive(store, cache), Catalog(store, listener)
-        engine = Engine(bus, archive, catalog, keys, config.server if hosted else None)
-        super().__init__(bus, engine, archive, catalog, keys, stopped)
-        self._store, self._config, self._hosted = store, config, hosted
-        self._loop = Loop(engine, bus, catalog, hosted=hosted)
-        self._door = Door(engine, catalog, config, hosted=hosted)
-        if hosted:
-            metrics.start(config)
-
     async def serve(self) -> None:
         """Take results and send jobs, until cancelled."""
-        await self._loop.serve()
+        await Loop(self.engine, self.bus, self._catalog, hosted=self._hosted).serve()
 
     def metrics(self) -> bytes:
         """The answer to `GET /metrics`."""
         return telemetry.scrape(metrics.gauges(self._config, self.engine.runs()))
 
-    async def _view(self, journal: Journal) -> RunView:
-        page = self._config.server.page_of(journal.name) if self._hosted else None
-        return replace(await super()._view(journal), page=page)
+    @cached_property
+    def _door(self) -> Door:
+        return Door(self.engine, self._catalog, self._config, hosted=self._hosted)
 
     # Starting a run.
 
-    async def has_upload(self, bucket: Literal["trees", "hidden"], digest: str) -> bool:
+    async def has_upload(self, bucket: UploadBucket, digest: str) -> bool:
         return await asyncio.to_thread(self._store.has, bucket, digest)
 
-    async def upload(self, bucket: Literal["trees", "hidden"], path: Path) -> str:
+    async def upload(self, bucket: UploadBucket, path: Path) -> str:
         return await asyncio.to_thread(self._store.put_file, bucket, path)
 
     async def stored_bases(self, project: str) -> list[Base]:
@@ -90,11 +60,10 @@ class Lead(Queries):
 
     async def submit(self, request: RunRequest, *, by: str, key: str | None = None, via: Via = "unverified") -> RunView:
         if self._hosted:
-            request = freeze.admit(request, self._config)
-        run = new_run_id(request.project, key)
-        trace, config = telemetry.new_trace(), self._door.config_for(request.project)
-        spec = await asyncio.to_thread(freeze.freeze, run, request, config, self._store, by=by, traceparent=trace)
-        return await self._view(await self._door.open_run(replace(spec, submitter_via=via)))
+            request = ceilings.admit(request, self._config)
+        run, config = new_run_id(request.project, key), self._door.config_for(request.project)
+        spec = await asyncio.to_thread(freeze.freeze, run, request, config, self._store)
+        return await self._view(await self._door.open_run(spec, by, via))
 
     async def follow_up(
         self, run: str, request: FollowUp, *, by: str, key: str | None = None, via: Via = "unverified"
@@ -116,10 +85,9 @@ class Lead(Queries):
             if not landing.approvers([parent, *ancestors]):
                 raise Conflict(f"nobody's approval stands. To give one: `fusion land {run} --approve COMMIT`")
         child, export = Child(parent, request, by, self.archive, ancestors), await self.export(run)
-        name = new_run_id(parent.spec.project, key)
-        trace, config = telemetry.new_trace(), self._door.config_for(parent.spec.project)
-        spec = await asyncio.to_thread(child.spec, name, config, self._hosted, export, trace)
-        view = await self._view(await self._door.open_run(replace(spec, submitter_via=via)))
+        name, config = new_run_id(parent.spec.project, key), self._door.config_for(parent.spec.project)
+        spec = await asyncio.to_thread(child.spec, name, config, self._hosted, export)
+        view = await self._view(await self._door.open_run(spec, by, via))
         if request.kind == "revise":
             await self._withdraw([await self.load(run), *ancestors], ev.ApprovalsWithdrawn(by, view.run), view.created)
         return view

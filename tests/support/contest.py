@@ -85,7 +85,7 @@ class Contest:
         profiles = {name: AgentSettings("command") for name in [*candidates, "merger"]} | (agents or {})
         seats = Tournament(list(candidates), list(judges), [IntegratorSeat("merger", view) for view in views], **more)
         request = RunRequest(Task("Title", task, ["It works."]), self.base, GateSettings(cross=cross), seats)
-        spec = freeze("run", request, Config(profiles, judges), self.store, by="", traceparent=None)
+        spec = freeze("run", request, Config(profiles, judges), self.store)
         self.run, _ = tournament.open_run(spec, b"secret".ljust(32), 0)
 
     def play(self, until=None, round=0):

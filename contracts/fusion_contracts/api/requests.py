@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from fusion_contracts import limits
 from fusion_contracts.api.family import FollowUpKind
+from fusion_contracts.api.http import UploadBucket
 from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.artifacts.trees import Base, Private
 from fusion_contracts.names import Count, Digest, Issue, ObjectId, Token
@@ -99,6 +100,20 @@ class FollowUp(Struct, frozen=True):
     accept: bool = False  # for `pick`: take the entry with its known defects, and ask no judge
     landing: bool = False  # for `rebase`: the parent's approval may carry over. Over HTTP, the route says it
     drafted_by: Annotated[str, Meta(max_length=200)] | None = None  # for `revise`: the agent that wrote the words
+
+
+def uploads_of(request: RunRequest | FollowUp) -> dict[str, tuple[UploadBucket, str]]:
+    """The artifacts that a request names, by field."""
+    trees = {f"base.{field}": digest for field, digest in request.base.artifacts().items()} if request.base else {}
+    if request.base and request.base.private:
+        trees["base.private.archive"] = request.base.private.archive
+    named: dict[str, tuple[UploadBucket, str]] = {}
+    if isinstance(request, RunRequest):
+        trees |= {f"given[{at}].patch": given.patch for at, given in enumerate(request.given)}
+        named = {"hidden": ("hidden", request.hidden)} if request.hidden else {}
+    elif request.private:
+        trees["private.archive"] = request.private.archive
+    return {field: ("trees", digest) for field, digest in trees.items()} | named
 
 
 class Shipment(Struct, frozen=True):

@@ -10,13 +10,15 @@ from msgspec.structs import replace
 from fusion_contracts.api.drafts import DraftRequest, DraftView
 from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
+from fusion_contracts.names import Via
 from fusion_contracts.settings.config import Config
 from fusion_contracts.text import counted
-from fusion_lead.admission import ceilings, freeze
+from fusion_lead.admission import ceilings
 from fusion_lead.engine.drafts import drafter
 from fusion_lead.engine.driver import Engine
 from fusion_lead.storage.catalog import Catalog
 from fusion_lead.storage.journal import Journal
+from fusion_runtime import telemetry
 
 
 def new_run_id(project: str, key: str | None) -> str:
@@ -30,7 +32,8 @@ class Door:
         self._engine, self._catalog, self._config, self._hosted = engine, catalog, config, hosted
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)  # by project: one run is let in at a time
 
-    async def open_run(self, spec: ev.RunSpec) -> Journal:
+    async def open_run(self, spec: ev.RunSpec, by: str, via: Via) -> Journal:
+        spec = replace(spec, submitter=by, submitter_via=via, traceparent=telemetry.new_trace())
         async with self._locks[spec.project]:
             # A submission that is repeated gets its run, whatever that has used up.
             if self._hosted and not await asyncio.to_thread(self._catalog.summary, spec.run):
@@ -44,7 +47,7 @@ class Door:
 
     async def open_draft(self, request: DraftRequest, *, by: str, key: str | None) -> DraftView:
         if self._hosted:
-            request = replace(request, gate=freeze.admit(request.as_run(), self._config).gate)
+            request = replace(request, gate=ceilings.admit(request.as_run(), self._config).gate)
             agent, server = drafter(request, self._config), self._config.server
             ceilings.check_allowed(server, request.project, "agents", [agent])
             ceilings.check_allowed(server, request.project, "pools", [self._config.agents[agent].pool])
@@ -52,27 +55,25 @@ class Door:
         name, config = new_run_id(request.project, key), self.config_for(request.project)
         async with self._locks[request.project]:
             if self._hosted:
-                await self._require_room_for_draft(request.project, name)
+                await self._require_room(request.project, name)
             return await self._engine.drafts.open(name, request, config, by=by)
 
     def config_for(self, project: str) -> Config:
         return ceilings.config_for(project, self._config) if self._hosted else self._config
 
-    async def _require_room(self, project: str) -> None:
+    async def _require_room(self, project: str, draft: str | None = None) -> None:
+        """Runs and drafts are counted apart. A draft that is repeated does not count against itself."""
         most = self._config.server.ceiling(project).runs_at_once
         if not most:
             return
-        running = await asyncio.to_thread(self._catalog.page, [project], "running", "", most, lambda run: True)
-        if len(running.runs) >= most:
-            what = f'the project "{project}" may have {counted(most, "run")} at once, and has'
-            raise ceilings.refusal(self._config.server, project, "runs_at_once", what, "Wait or cancel one")
-
-    async def _require_room_for_draft(self, project: str, draft: str) -> None:
-        if most := self._config.server.ceiling(project).runs_at_once:
-            under_way = await asyncio.to_thread(self._engine.drafts.under_way, project)
-            if len(under_way) >= most and draft not in under_way:
-                what = f'the project "{project}" may have {counted(most, "draft")} at once, and has'
-                raise ceilings.refusal(self._config.server, project, "runs_at_once", what, "Wait")
+        if draft:
+            others = len(set(await asyncio.to_thread(self._engine.drafts.under_way, project)) - {draft})
+        else:
+            others = len(await asyncio.to_thread(list, self._catalog.newest([project], "running")))
+        if others >= most:
+            what = f'the project "{project}" may have {counted(most, "draft" if draft else "run")} at once, and has'
+            fix = "Wait" if draft else "Wait or cancel one"
+            raise ceilings.refusal(self._config.server, project, "runs_at_once", what, fix)
 
     async def _require_funds(self, project: str) -> None:
         if spent := await self._engine.allowance.spent(project):

@@ -1,6 +1,6 @@
 """What a route depends on: the lead, a caller with a role, and a run that the caller may see."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -11,6 +11,7 @@ from pydantic import StringConstraints
 from fusion_contracts.api.views import RunSummary, RunView
 from fusion_contracts.errors import NotFound
 from fusion_contracts.settings.server import ApiRole
+from fusion_contracts.text import clip
 from fusion_lead.api.auth.authenticator import Authenticator
 from fusion_lead.api.auth.principal import Principal
 from fusion_lead.service import Lead
@@ -79,14 +80,21 @@ async def _listed(
     run: Annotated[str, Path(pattern=NAME, description="A run's id, a unique prefix of it, or `last`.")],
 ) -> RunSummary:
     """The named run, without its log. An action answers with the run, so takes `read` too."""
+    return await permitted_run(lead, caller, run, needed, named)
+
+
+async def permitted_run(
+    lead: Lead, caller: Principal, run: str, roles: Sequence[ApiRole], projects: Sequence[str] = ()
+) -> RunSummary:
+    """The run of that name, if the caller has these roles in its project."""
     with suppress(NotFound):
-        summary = await lead.summary(await lead.resolve(run, projects=caller.among(named)))
+        summary = await lead.summary(await lead.resolve(run, projects=caller.among(projects)))
         if summary and caller.sees(summary.project):
-            for role in needed:
+            for role in roles:
                 caller.require(role, summary.project)
             return summary
     # One answer for both, so that nobody learns which runs another project has.
-    raise NotFound(f"There is no run `{run}` in this token's projects. `fusion list` shows those that there are.")
+    raise NotFound(f"There is no run `{clip(run, 80)}` in your projects. `fusion list` shows those that there are.")
 
 
 ListedRun = Annotated[RunSummary, Depends(_listed)]

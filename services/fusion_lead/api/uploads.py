@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from fusion_contracts import limits
 from fusion_contracts.api.http import StoredBases, UploadBucket, Uploaded
-from fusion_contracts.api.requests import FollowUp, RunRequest
+from fusion_contracts.api.requests import FollowUp, RunRequest, uploads_of
 from fusion_contracts.errors import BadInput, Broken, NotFound
 from fusion_lead.api import bodies
 from fusion_lead.api.auth.principal import Principal
@@ -48,18 +48,8 @@ class Uploads(Struct, frozen=True):
         await asyncio.to_thread(self.lead.archive.store.write_note, "records", note, b'{"format":1}')
 
     async def require(self, request: RunRequest | FollowUp) -> None:
-        named: dict[tuple[UploadBucket, str | None], str] = {}
-        if request.base:
-            named |= {("trees", digest): f"base.{field}" for field, digest in request.base.artifacts().items()}
-        if request.base and request.base.private:
-            named["trees", request.base.private.archive] = "base.private.archive"
-        if isinstance(request, FollowUp) and request.private:
-            named["trees", request.private.archive] = "private.archive"
-        if isinstance(request, RunRequest):
-            named["hidden", request.hidden] = "hidden"
-            named |= {("trees", given.patch): f"given[{at}].patch" for at, given in enumerate(request.given)}
-        for (bucket, digest), field in named.items():
-            if digest and not await self.has(bucket, digest):
+        for field, (bucket, digest) in uploads_of(request).items():
+            if not await self.has(bucket, digest):
                 raise BadInput(f"{field} has not been uploaded. First PUT it to /v1/uploads/{bucket}/{digest}.")
 
 

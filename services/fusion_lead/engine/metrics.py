@@ -104,7 +104,6 @@ def _ended(run: Run) -> None:
         telemetry.measure("fusion.tokens", usage.output_tokens, {**role, "gen_ai.token.type": "output"})
         if usage.usd is not None:
             telemetry.measure("fusion.cost", usage.usd, role)
-    opened = [(at, event.stage) for at, event in run.history if isinstance(event, ev.RoundOpened)]
-    closed = [at for at, event in run.history if isinstance(event, ev.RoundClosed)]
-    for (start, stage), end in zip(opened, closed, strict=False):
-        telemetry.measure("fusion.stage.duration", end - start, {**project, "fusion.stage": stage})
+    for round_ in run.rounds:
+        if round_.seconds is not None:
+            telemetry.measure("fusion.stage.duration", round_.seconds, {**project, "fusion.stage": round_.stage})

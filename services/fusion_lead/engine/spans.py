@@ -17,14 +17,13 @@ def send_ended(run: Run, step: ev.Step) -> None:
     if not (root := run.spec.traceparent) or not (closed or ended):
         return
     about = {"fusion.run": run.spec.run, "fusion.project": run.spec.project}
-    opened = [at for at, event in run.history if isinstance(event, ev.RoundOpened)]
     over = [round_ for round_ in run.rounds if round_.closed]
     for round_ in over[len(over) - closed :] + [round_ for round_ in run.rounds if ended and not round_.closed]:
         telemetry.finished(
             f"stage {round_.stage}",
             of_round(run, round_.number) or root,
             parent=root,
-            began=opened[round_.number],
+            began=round_.opened,
             attributes={**about, "fusion.stage": round_.stage, "fusion.purpose": round_.purpose},
             error="no_quorum" if round_.tally and not round_.tally.quorum else None,
         )

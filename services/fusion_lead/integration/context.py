@@ -144,8 +144,8 @@ class BriefContext:
             "gate": msgspec.to_builtins(gate),
             "unmet_criteria": _bounded(
                 {"criterion": criterion, "reason": words(reason)}
-                for about, criterion, satisfied, reason in self._marks(round_)
-                if about == entry and not satisfied
+                for about, criterion, reason in self._misses(round_)
+                if about == entry
             ),
             **self._findings(round_, self._said(round_), {entry: called}, words, prefix),
         }
@@ -196,9 +196,8 @@ class BriefContext:
     def _unmet(self, words: _Namer) -> Iterator[Row]:
         """Each criterion that an entry missed. Of a losing entry one reason is enough: its findings say more."""
         reasons: dict[tuple[str, str], list[str]] = {}
-        for entry, criterion, satisfied, reason in self._marks(self._first):
-            if not satisfied:
-                reasons.setdefault((entry, criterion), []).append(reason)
+        for entry, criterion, reason in self._misses(self._first):
+            reasons.setdefault((entry, criterion), []).append(reason)
         for entry, label in self._letter.items():
             for criterion, said in ((name, said) for (about, name), said in reasons.items() if about == entry):
                 for reason in said if entry == self._foundation else said[:1]:
@@ -240,13 +239,12 @@ class BriefContext:
         room = max(self._run.spec.judges[judge].packet_bytes for judge in self._first.judges)
         return self._reader.blind_entries({entry: self._first.gates[entry] for entry in self._letter}, room)
 
-    def _marks(self, round_: Round) -> Iterator[tuple[str, str, bool, str]]:
-        """Entry, criterion, whether it is satisfied, and why. Only the filed verdicts hold the reasons."""
-        for seat in sorted(round_.votes):
-            labels, ballot = round_.labels[seat], round_.ballots[seat]
-            for assessment in self._archive.verdict(ballot.replies[-1]).assessments:
-                for mark in assessment.criteria:
-                    yield labels[assessment.label], mark.id, mark.satisfied, ballots.quoted(mark.reason, labels)
+    def _misses(self, round_: Round) -> Iterator[tuple[str, str, str]]:
+        """Each entry and criterion that a judge found unmet, and why."""
+        for seat in round_.votes:
+            labels, verdict = round_.labels[seat], self._archive.verdict(round_.ballots[seat].replies[-1])
+            for (entry, criterion), reason in ballots.misses(verdict, labels).items():
+                yield entry, criterion, ballots.quoted(reason, labels)
 
     def _words(self, view: View) -> _Namer:
         if view == "citations":

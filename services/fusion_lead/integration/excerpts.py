@@ -2,15 +2,15 @@
 
 from msgspec.structs import replace
 
-from fusion_contracts.artifacts.judging import PacketGate
 from fusion_contracts.log.ballots import Graft
 from fusion_contracts.text import clip
 from fusion_lead.blinding.entries import BlindEntry
 from fusion_lead.fitting import hunks
+from fusion_lead.fitting.fits import Fit
 from fusion_workspace import diffs
 from fusion_workspace.diffs import FileDiff, Hunk
 
-_OWN_LOG_CHARS, _OTHER_LOG_CHARS = 8_000, 500  # from the end of a failed check's log
+_OWN_LOGS, _OTHER_LOGS = (Fit(passed_log=0, failed_log=chars - len("…")) for chars in (8_000, 500))
 _CONTEXT = 10
 _BEFORE, _AFTER = 20, 60  # lines of a long hunk, around the one that a graft cites
 _SOURCE_CHARS = 4_000
@@ -20,7 +20,7 @@ _WIDTH = 300
 def abridged(exhibit: BlindEntry, *, own: bool) -> BlindEntry:
     """Every changed line with plain context, and only the logs of checks that failed."""
     files = [hunks.narrowed(file, hunks.PLAIN) for file in exhibit.files]
-    return replace(exhibit, files=files, gate=_failures(exhibit.gate, _OWN_LOG_CHARS if own else _OTHER_LOG_CHARS))
+    return replace(exhibit, files=files, gate=(_OWN_LOGS if own else _OTHER_LOGS).gate(exhibit.gate))
 
 
 def source_of(graft: Graft, files: list[FileDiff]) -> str:
@@ -52,11 +52,3 @@ def _around(hunk: Hunk, at: int) -> Hunk:
         hunk.heading,
         [line._replace(text=clip(line.text, _WIDTH)) for line in hunk.lines[start:end]],
     )
-
-
-def _failures(gate: PacketGate, chars: int) -> PacketGate:
-    def tail(log: str) -> str:
-        return log if len(log) <= chars else "…" + log[1 - chars :]
-
-    checks = [replace(check, log=tail(check.log) if check.status == "failed" else "") for check in gate.checks]
-    return replace(gate, checks=checks)

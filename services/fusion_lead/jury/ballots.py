@@ -61,6 +61,12 @@ def with_bases(verdict: Verdict, probes: Sequence[ProbeAnswer]) -> Verdict:
     return replace(verdict, assessments=assessments)
 
 
+def misses(verdict: Verdict, labels: Mapping[str, str]) -> dict[tuple[str, str], str]:
+    """By entry and criterion, why the judge found it unmet, as filed. A vote does not keep the reasons."""
+    marks = ((labels[one.label], mark) for one in verdict.assessments for mark in one.criteria)
+    return {(entry, mark.id): mark.reason for entry, mark in marks if not mark.satisfied}
+
+
 def quoted(text: str, labels: Mapping[str, str], size: int = limits.QUOTE_CHARS) -> str:
     """A judge's words, with mentions for letters, in at most `size` bytes."""
     return mentions.clip(mentions.to_mentions(printable(text[: size + 100]), labels), size)

@@ -12,6 +12,7 @@ from fusion_contracts.log.ballots import Citation
 from fusion_contracts.log.events import HiddenLine
 from fusion_contracts.text import clip
 from fusion_lead.jury import mentions
+from fusion_lead.jury.ballots import misses
 from fusion_lead.rules.counting import tally
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.rules.within import screening
@@ -45,10 +46,10 @@ def of_entry(run: Run, entry: str, replies: Replies) -> list[Defect]:
     return sorted(_joined(verdicts), key=_weight)[:_MOST]
 
 
-def handed_down(parent: Run, entry: str, replies: Replies, *, rebased: bool) -> list[Defect]:
+def handed_down(parent: Run, kind: FollowUpKind, entry: str | None, replies: Replies) -> list[Defect]:
     """The defects that go with an entry into a pick or a rebase. On a new base its lines have other numbers."""
-    defects = of_entry(parent, entry, replies)
-    if not rebased:
+    defects = of_entry(parent, entry, replies) if entry and kind in ("pick", "rebase") else []
+    if kind != "rebase":
         return defects
     # The child's own blinding finds the hidden lines again.
     return [replace(defect, line=None) for defect in defects if defect.judges]
@@ -104,13 +105,10 @@ def _named(run: Run, round_: Round, seat: int, entry: str, replies: Replies) -> 
         return
     labels = round_.labels[seat]
     verdict = filed_verdict(replies(round_.ballots[seat].replies[-1]))
-    marks = [mark for one in verdict.assessments if labels[one.label] == entry for mark in one.criteria]
-    for mark in marks:
-        if mark.id in unmet and not mark.satisfied:
-            text = _words(mentions.to_mentions(mark.reason, labels))
-            yield Defect(
-                text=text, criterion=mark.id, run=run.spec.run, stage=round_.stage, judges=[round_.judges[seat]]
-            )
+    for (about, criterion), reason in misses(verdict, labels).items():
+        if about == entry and criterion in unmet:
+            text, judges = _words(mentions.to_mentions(reason, labels)), [round_.judges[seat]]
+            yield Defect(text=text, criterion=criterion, run=run.spec.run, stage=round_.stage, judges=judges)
 
 
 def _repeated(run: Run, earlier: Round, probe: str) -> Iterator[Defect]:

@@ -7,7 +7,7 @@ import msgspec
 from fusion_contracts.names import digest_of
 from fusion_lead.receipt import signing
 from fusion_lead.receipt.statement import LOG, PARENT, PUBLIC_KEY, RECEIPT, SELECTED_DIFF, artifacts, statement
-from fusion_lead.review.page import standalone
+from fusion_lead.review.page import run_page
 from fusion_lead.rules.fold import replay
 from fusion_lead.storage import seal
 from fusion_lead.storage.archive import Archive
@@ -23,7 +23,7 @@ def export(name: str, records: Sequence[bytes], archive: Archive, keys: seal.Key
     files[LOG] = b"".join(record + b"\n" for record in records)
     files["run.json"] = msgspec.json.format(msgspec.json.encode(view)) + b"\n"
     files["verdict.log"] = verdict_log(view).encode()
-    files["review.html"] = standalone(run, archive).encode()
+    files["review.html"] = run_page(run, view, archive, None).encode()
     if run.selected:
         files[SELECTED_DIFF] = reading.diff(run, None, None, archive)
     if run.spec.inheritance:

@@ -54,9 +54,7 @@ def check_defects(child: Run, parent: Run, replies: defects.Replies) -> None:
         require(child.policy.records_defects, "it accepted an entry under rules that record no defects")
         judged = lineage.kind == "pick" and parent.has_verdict(lineage.entry or "")
         require(judged, "it accepted an entry on which its parent had no verdict")
-    known = []
-    if lineage.entry and lineage.kind in ("pick", "rebase") and child.policy.records_defects:
-        known = defects.handed_down(parent, lineage.entry, replies, rebased=lineage.kind == "rebase")
+    known = defects.handed_down(parent, lineage.kind, lineage.entry, replies) if child.policy.records_defects else []
     require(lineage.defects == known, "its known defects are not those that its parent's judges named")
     if child.policy.records_defects:
         by_tree = defects.by_tree(parent, lineage.kind, lineage.entry, replies)

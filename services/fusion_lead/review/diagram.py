@@ -107,7 +107,7 @@ def _qa(view: RunView, first: int) -> Column | None:
         if jury.stage == "qa":
             word = wording.qa_word(jury)
             tone: Tone = "won" if word == "passed" else "bad" if word == "failed" else "idle"
-            nodes.append(Node(wording.entry_of(view, wording.under_qa(jury)), tone, word.capitalize()))
+            nodes.append(Node(wording.entry_of(view, jury.entries[0]), tone, word.capitalize()))
     if view.state == "running":
         started = view.progress is not None and view.progress.stage == "qa"
         nodes.append(Node(None, "idle", "Checking" if started else "To come"))

@@ -14,7 +14,6 @@ from fusion_lead.review.notes import Note, anchor, grid
 from fusion_lead.review.sources import GateRun
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
-from fusion_lead.views.run import view_of
 from fusion_lead.views.words import wording
 
 _VERSUS = "versus"  # the key of a diff between two entries; every other is keyed by its entry
@@ -67,12 +66,8 @@ class Links(Struct, frozen=True):
         return page and f"{page}#{note.anchor}"
 
 
-def standalone(run: Run, archive: Archive) -> str:
-    """The run's page as one file that loads nothing."""
-    return run_page(run, view_of(run, archive), archive, None)
-
-
 def run_page(run: Run, view: RunView, archive: Archive, reader: Reader | None) -> str:
+    """With no reader, it is one file that loads nothing."""
     room, cited, featured = _SERVED if reader else _FILE, notes.notes_by_entry(view), sources.featured(view)
     selected, comparison = run.selected or "", sources.comparison(view)
 

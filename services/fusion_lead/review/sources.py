@@ -95,11 +95,10 @@ def comparison(view: RunView) -> tuple[str, str] | None:
 
 def gate_runs(view: RunView, archive: Archive, entries: list[EntryView], *, base: bool) -> list[GateRun]:
     """Each time that the gate ran on these entries, the latest first."""
-    runs = [GateRun("base", "Base", None, view.base_gate, None)] if view.base_gate and base else []
+    on_base = view.base_gate if base else None
+    runs = [GateRun("base", "Base", None, on_base, _evidence(view, on_base, archive))] if on_base else []
     for number, name, entry, gate in sorted(_gates(view, entries), key=lambda found: found[0]):
-        runs.append(GateRun(f"{number}-{entry.id}", name, entry, gate, None))
-    if view.unsealed:
-        runs = [replace(run, evidence=_evidence(run.gate, archive)) for run in runs]
+        runs.append(GateRun(f"{number}-{entry.id}", name, entry, gate, _evidence(view, gate, archive)))
     return runs[::-1]
 
 
@@ -112,9 +111,9 @@ def _gates(view: RunView, entries: list[EntryView]) -> Iterator[tuple[int, str, 
                 yield jury.round, jury.name, entry, jury.gates[entry.id]
 
 
-def _evidence(gate: GateView, archive: Archive) -> Evidence | None:
+def _evidence(view: RunView, gate: GateView, archive: Archive) -> Evidence | None:
     with suppress(MissingArtifact, CorruptArtifact):
-        return archive.evidence(gate.evidence) if gate.evidence else None
+        return archive.evidence(gate.evidence) if gate.evidence and view.unsealed else None
     return None
 
 

@@ -39,7 +39,7 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
     run.history.append((at, event))
     match event:
         case ev.RoundOpened():
-            _open(run, event)
+            _open(run, event, at)
         case ev.JobIssued(issued):
             run.issued.add(key_of(issued))
             run.pending[issued.job] = Pending(issued, run.elapsed)
@@ -79,6 +79,7 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
         case ev.RoundClosed(tally, refuted, barred):
             round_ = run.rounds[-1]
             round_.closed, round_.tally, round_.refuted, round_.notes = True, tally, refuted, event.notes
+            round_.seconds = round(run.elapsed - round_.since, 3)
             run.barred |= {run.entries[entry].snapshot.tree: why for entry, why in barred.items()}
         case ev.EscalationDecided():
             run.escalation = event
@@ -108,11 +109,11 @@ def apply(run: Run, event: ev.Event, at: float) -> None:
             run.rejections.append(Rejection(reason, by, at))
 
 
-def _open(run: Run, event: ev.RoundOpened) -> None:
+def _open(run: Run, event: ev.RoundOpened, at: float) -> None:
     if event.purpose is None:
         grafts, stages = [graft.id for graft in run.grafts], [round_.stage for round_ in run.rounds]
         event = v1.round_opened(event, run.spec, grafts, stages)
-    run.rounds.append(Round(len(run.rounds), **structs.asdict(event)))
+    run.rounds.append(Round(len(run.rounds), opened=at, since=run.elapsed, **structs.asdict(event)))
     if event.purpose == "candidates" and run.escalation:
         _join_field(run, run.rounds[0], run.rounds[-1])
 
@@ -121,8 +122,8 @@ def _join_field(run: Run, opening: Round, field: Round) -> None:
     """The first seat's work moves to pass 1, as if it had been made there. Its evidence stays behind."""
     run.required = None  # what is excused is decided again, from all the entries
     run.issued.add(key_of(ev.Order("", "produce", field.number)))
-    field.skipped, field.submissions = set(opening.skipped), opening.submissions
-    opening.submissions = {}
+    field.skipped, field.seat_seconds = set(opening.skipped), opening.seat_seconds
+    field.submissions, opening.submissions = opening.submissions, {}
     for submission in field.submissions.values():
         run.entries[submission.entry].round = field.number
 
@@ -138,13 +139,14 @@ def _beyond(metered: Usage, stated: Usage) -> Usage:
 
 
 def _finish(run: Run, event: ev.JobEvent) -> None:
-    order = run.pending.pop(event.job).order
-    round_ = run.rounds[order.round]
+    pending = run.pending.pop(event.job)
+    order, round_ = pending.order, run.rounds[pending.order.round]
     match event:
         case ev.BriefsWritten(_, briefs):
             round_.briefs = briefs
         case ev.EntrySubmitted(_, submission):
             round_.submissions[order.seat] = submission
+            round_.seat_seconds[order.seat] = round(run.elapsed - pending.since, 3)
             entry = run.entries.setdefault(submission.entry, Entry(submission.entry, order.round, submission))
             entry.seats.append(order.seat)
             if last := submission.metered:

@@ -38,6 +38,10 @@ class Round(Struct):
     seats: list[ev.Seat]
     judges: list[str]
     carried: str | None
+    opened: float = 0.0  # in seconds since 1970
+    since: float = 0.0  # the run's elapsed time then
+    seconds: float | None = None  # once it is closed
+    seat_seconds: dict[int, float] = {}  # from when a worker took the seat's job
     briefs: list[str] | None = None
     submissions: dict[int, ev.Submission] = {}
     skipped: set[int] = set()

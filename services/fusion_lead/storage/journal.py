@@ -37,17 +37,12 @@ class Journal:
     def copy(self) -> Run:
         return replay(self._secret, self.steps)
 
-    async def open(self, spec: RunSpec) -> Step | None:
-        """The first step, or None if the run exists already."""
+    async def open(self, spec: RunSpec) -> None:
+        """Log the first step, or read the run if it exists already."""
         async with self._lock:
-            if self.steps:
-                return None
             self._secret = os.urandom(32)
-            run, step = tournament.open_run(spec, self._secret, time.time())
-            if await self._append(run, step):
-                return step
-            await self._catch_up()
-            return None
+            if not await self._append(*tournament.open_run(spec, self._secret, time.time())):
+                await self._catch_up()
 
     async def refresh(self) -> None:
         async with self._lock:

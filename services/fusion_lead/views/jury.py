@@ -12,7 +12,6 @@ from fusion_lead.rules import v1
 from fusion_lead.rules.counting import closing, tally
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
-from fusion_lead.views.words.wording import round_name
 
 
 def gate_view(run: Run, outcome: GateOutcome) -> views.GateView:
@@ -31,7 +30,7 @@ def jury_view(run: Run, round_: Round, contract: Contract, archive: Archive) -> 
         winner=round_.tally.winner,
         agreement=round_.tally.agreement,
         tally=round_.tally.count,
-        ballots=[_ballot(run, round_, seat, archive) for seat in sorted(round_.ballots)],
+        ballots=[ballot_view(run, round_, seat, archive) for seat in sorted(round_.ballots)],
         round=round_.number,
         quorum=round_.tally.quorum,
         criteria=_criteria(round_, contract, archive),
@@ -43,18 +42,12 @@ def jury_view(run: Run, round_: Round, contract: Contract, archive: Archive) -> 
         votes={entry: {name: tally.support(votes, entry, name) for name in asked} for entry in round_.seated},
         gates={entry: gate_view(run, outcome) for entry, outcome in sorted(round_.gates.items())},
         notes=notes if run.unsealed else [],
-        name=round_view(run, round_).name,
+        name=round_name(run, round_),
         deciding=round_.deciding,
         unmet={entry: tally.unmet(votes, entry, asked) for entry in round_.seated},
         probes=_run_again(round_, archive) if run.unsealed else [],
         shown_high=[entry for entry in round_.seated if closing.has_shown_high(run, round_, entry)],
     )
-
-
-def probes_shown(round_: Round, seat: int, archive: Archive) -> list[ProbeAnswer]:
-    """The probes in a seat's last packet, in its letters."""
-    packet = (round_.packets or [])[seat].packet
-    return archive.probes_in(packet) if packet and round_.probes_of(seat) else []
 
 
 def _run_again(round_: Round, archive: Archive) -> list[ProbeAnswer]:
@@ -66,14 +59,13 @@ def _run_again(round_: Round, archive: Archive) -> list[ProbeAnswer]:
     return []
 
 
-def round_view(run: Run, round_: Round) -> views.RoundView:
-    attempt = sum(each.number <= round_.number for each in run.finals)
-    name = round_name(round_.stage, attempt)
-    if run.is_opening(round_) and round_.stage == "pass1":
-        name = "First agent"
-    elif round_.number < run.first_jury.number:  # it stands before pass 1, where a reader expects no QA
-        name = "First QA"
-    return views.RoundView(round_.number, round_.stage, round_.purpose, name)
+def round_name(run: Run, round_: Round) -> str:
+    if round_.stage == "pass1":
+        return "First agent" if run.is_opening(round_) else "Pass 1"
+    if round_.stage == "qa":  # before pass 1, a reader expects none
+        return "First QA" if round_.number < run.first_jury.number else "QA"
+    repairs = sum(each.number < round_.number for each in run.finals)
+    return f"Repair {repairs}" if repairs else "Pass 2"
 
 
 def _criteria(round_: Round, contract: Contract, archive: Archive) -> list[Criterion]:
@@ -85,10 +77,11 @@ def _criteria(round_: Round, contract: Contract, archive: Archive) -> list[Crite
     return [Criterion(each.id, texts.get(each.id, each.text)) for each in round_.criteria]
 
 
-def _ballot(run: Run, round_: Round, seat: int, archive: Archive) -> views.BallotView:
+def ballot_view(run: Run, round_: Round, seat: int, archive: Archive) -> views.BallotView:
     ballot, labels = round_.ballots[seat], round_.labels[seat]
     verdict = archive.verdict(ballot.replies[-1]) if ballot.vote else None
-    shown = probes_shown(round_, seat, archive)
+    last = (round_.packets or [])[seat].packet
+    shown = archive.probes_in(last) if last and round_.probes_of(seat) else []
     verdict = verdict and ballots.with_bases(verdict, shown)
     asked = archive.lookups_in(ballot.packet) if ballot.packet and round_.inquiries.get(seat) else Inquiry()
     return views.BallotView(

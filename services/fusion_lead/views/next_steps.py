@@ -62,7 +62,7 @@ class _Adviser:
         selected = self.run.selected
         assert selected
         yield self._step("diff", "read the change")
-        yield self._step("ship", "ship it" if wording.approved(self.view) else "approve and ship it")
+        yield self._step("ship", "ship it" if self.view.approvals else "approve and ship it")
         if defects := self.view.known_defects:
             yield self._revise(selected, "have its known defects mended first", _mended(defects))
         ranked = (entry for jury in reversed(self.view.juries) for entry in jury.eligible)

@@ -1,12 +1,13 @@
 """Each try at QA. It quotes logs and real paths, so it waits until the run is unsealed."""
 
+from msgspec import structs
+
 from fusion_contracts.api import views
 from fusion_contracts.log.events import GateOutcome
-from fusion_lead.jury import ballots
 from fusion_lead.jury.inquiries import probes
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.storage.archive import Archive
-from fusion_lead.views.jury import gate_view, probes_shown
+from fusion_lead.views.jury import ballot_view, gate_view
 
 _LOG_CHARS = 4000
 
@@ -19,12 +20,10 @@ def qa_views(run: Run, archive: Archive) -> list[views.QaView]:
 
 def _try(run: Run, round_: Round, archive: Archive) -> views.QaView:
     assert round_.carried
-    gate, ballot, assessments = round_.gates[round_.carried], round_.ballots.get(0), []
-    shown = probes_shown(round_, 0, archive) if ballot else []
-    by_id = {probe.id: probes.relabelled(probe, round_.labels[0]) for probe in shown}
-    if ballot and ballot.vote:
-        filed = ballots.with_bases(archive.verdict(ballot.replies[-1]), shown)
-        assessments = ballots.translate(filed, round_.labels[0], round_.blinding).assessments
+    gate = round_.gates[round_.carried]
+    ballot = ballot_view(run, round_, 0, archive) if round_.ballots else None
+    assessments = ballot.translated.assessments if ballot and ballot.translated else []
+    by_id = {probe.id: probes.relabelled(probe, round_.labels[0]) for probe in (ballot.probes if ballot else ())}
     failed = round_.votes or round_.repeats or gate.status in ("failed", "tampered")
     return views.QaView(
         round=round_.number,
@@ -35,15 +34,7 @@ def _try(run: Run, round_: Round, archive: Archive) -> views.QaView:
         judge=round_.judges[0] if ballot else None,
         unmet={mark.id: mark.reason for one in assessments for mark in one.criteria if not mark.satisfied},
         findings=[
-            views.QaFinding(
-                path=finding.path,
-                line=finding.line,
-                side=finding.side,
-                text=finding.text,
-                severity=finding.severity,
-                basis=finding.basis,
-                probe=by_id.get(finding.probe or ""),
-            )
+            structs.replace(views.QaFinding(**structs.asdict(finding)), probe=by_id.get(finding.probe or ""))
             for one in assessments
             for finding in one.findings
         ],

@@ -17,12 +17,11 @@ from fusion_lead.rules.within import budget, jobs
 from fusion_lead.rules.within.entrants import entrants
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views import reading, standing
-from fusion_lead.views.jury import gate_view, jury_view, round_view
+from fusion_lead.views.jury import gate_view, jury_view, round_name
 from fusion_lead.views.next_steps import next_steps
 from fusion_lead.views.notices import notices_of, refused_hosts
 from fusion_lead.views.qa import qa_views
 from fusion_lead.views.timeline import timeline
-from fusion_lead.views.timing import Timing, timing_of
 
 _WEAKEST_FIRST: tuple[Isolation, ...] = ("degraded", "landlock", "bubblewrap")
 
@@ -33,7 +32,6 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         usage[withheld] = replace(usage[withheld], usd=None)
     notices = notices_of(_charged(run), contract.gate, isolation(run))
     judged = [round_ for round_ in run.rounds if round_.tally and reading.is_public(run, round_)]
-    timing = timing_of(run) if run.unsealed else Timing()
     view = views.RunView(
         run=spec.run,
         state=run.state,
@@ -47,7 +45,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         unsealed=run.unsealed,
         selected=views.Selected(run.selected, run.entries[run.selected].snapshot.commit) if run.selected else None,
         criteria=contract.criteria,
-        entries=[_entry(run, entry, timing) for entry in reading.visible(run)],
+        entries=[_entry(run, entry) for entry in reading.visible(run)],
         juries=[jury_view(run, round_, contract, archive) for round_ in judged],
         grafts=[_graft(run, graft) for graft in run.grafts],
         cost=views.Cost(*(usage.get(line, FREE).usd for line in views.Cost.__struct_fields__)),
@@ -71,7 +69,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         trace_id=spec.traceparent.split("-")[1] if spec.traceparent else None,
         rules=spec.rules,
         drafted_by=spec.drafted_by,
-        rounds=[replace(round_view(run, it), seconds=timing.rounds.get(it.number)) for it in run.rounds],
+        rounds=[_round(run, it) for it in run.rounds],
         foundation=run.foundation,
         notices=notices,
         parent=spec.parent.run if spec.parent else None,
@@ -87,6 +85,11 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         known_defects=defects.of_selected(run, archive.reply),
     )
     return replace(view, next=next_steps(run, view, archive))
+
+
+def _round(run: Run, round_: Round) -> views.RoundView:
+    seconds = round_.seconds if run.unsealed else None
+    return views.RoundView(round_.number, round_.stage, round_.purpose, round_name(run, round_), seconds)
 
 
 def _advice(run: Run, archive: Archive) -> views.Advice | None:
@@ -130,7 +133,7 @@ def integration(run: Run) -> views.Integration | None:
     return views.Integration(made.runs, made.reason, made.notes or []) if (made := run.integration) else None
 
 
-def _entry(run: Run, entry: Entry, timing: Timing) -> views.EntryView:
+def _entry(run: Run, entry: Entry) -> views.EntryView:
     round_, snapshot = run.rounds[entry.round], entry.first.snapshot
     seats = sorted(entry.seats, key=lambda seat: (seat in round_.refuted, seat))
     sealed = views.EntryView(
@@ -148,7 +151,7 @@ def _entry(run: Run, entry: Entry, timing: Timing) -> views.EntryView:
     )
     if not run.unsealed:
         return sealed  # an agent's own words, and a tool's errors, would name it
-    submissions = {seat: _submission(round_, seat, timing) for seat in sorted(seats)}
+    submissions = {seat: _submission(round_, seat) for seat in sorted(seats)}
     return replace(
         sealed,
         authors=run.authors(entry.id),
@@ -161,11 +164,11 @@ def _entry(run: Run, entry: Entry, timing: Timing) -> views.EntryView:
     )
 
 
-def _submission(round_: Round, seat: int, timing: Timing) -> views.SubmissionView:
+def _submission(round_: Round, seat: int) -> views.SubmissionView:
     sat = {"author": round_.seats[seat].author, "view": round_.seats[seat].view, "seat": seat}
-    timed = {"seconds": timing.seats.get((round_.number, seat))}
+    fared = {"seconds": round_.seat_seconds[seat], "refuted": round_.refuted.get(seat)}
     handed_in = msgspec.to_builtins(round_.submissions[seat])
-    return msgspec.convert(handed_in | sat | timed | {"refuted": round_.refuted.get(seat)}, views.SubmissionView)
+    return msgspec.convert(handed_in | sat | fared, views.SubmissionView)
 
 
 def _graft(run: Run, graft: Graft) -> views.GraftView:
@@ -198,7 +201,7 @@ def _progress(run: Run, round_: Round) -> views.Progress:
         judges=len(round_.judges),
         ballots=len(round_.ballots),
         waiting=dict(Counter("/".join(queue) for queue in queues if queue)),
-        name=round_view(run, round_).name,
+        name=round_name(run, round_),
         requests=sum(meter.requests for meter in run.meters.values() if meter.order.round == round_.number),
         quiet=round(min(quiet), 1) if (quiet := run.quiet()) else None,
         silent=run.silent(),

@@ -8,8 +8,7 @@ from fusion_contracts.errors import Forbidden
 from fusion_contracts.settings.config import Budget, Config
 from fusion_contracts.settings.gate import Check, GateSettings, Service
 from fusion_contracts.settings.server import Ceiling, ServerSettings
-from fusion_lead.admission.ceilings import config_for
-from fusion_lead.admission.freeze import admit
+from fusion_lead.admission.ceilings import admit, config_for
 from fusion_runtime.cluster.permissions import SERVICES
 
 OPERATOR = Config(

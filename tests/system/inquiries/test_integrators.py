@@ -112,7 +112,7 @@ def test_the_second_jury_is_asked_about_it_once_and_not_in_the_words_that_call_i
     def asked():
         contract = contest.archive.contract(contest.run.spec.contract)
         turn = contest.run.rounds[1]
-        worded = questions.worded(contest.run, turn.criteria, contract, str, turn)
+        worded = questions.worded(contest.run, turn, contract, str, contest.archive)
         return next(one.text for one in worded if one.id == "findings")
 
     assert asked().splitlines()[1:] == [f"- pay.py: {ROUNDING[1]}", "- pay.py: A poor name."]

@@ -12,7 +12,7 @@ from fusion_contracts.log.events import Inheritance, RunSpec
 from fusion_contracts.names import digest_of
 from fusion_contracts.settings.config import Config
 from fusion_contracts.text import counted
-from fusion_lead.admission import freeze
+from fusion_lead.admission import ceilings, freeze
 from fusion_lead.admission.family import inherited, terms
 from fusion_lead.blinding.names import authors_of
 from fusion_lead.jury import defects, objections
@@ -36,17 +36,17 @@ class Child(Struct, frozen=True):
         base = self.asked.base and replace(self.asked.base, pack="", earlier=())  # however it was sent
         return digest_of(msgspec.json.encode([self.parent.spec.run, replace(self.asked, base=base)]))
 
-    def spec(self, run: str, config: Config, hosted: bool, export: Mapping[str, bytes], trace: str | None) -> RunSpec:
+    def spec(self, run: str, config: Config, hosted: bool, export: Mapping[str, bytes]) -> RunSpec:
         parent, asked, store = self.parent, self.asked, self.archive.store
         earlier = self.archive.contract(parent.spec.contract)
         request = terms.request_of(parent, earlier, asked)
         if hosted:
-            request = freeze.admit(request, config)
+            request = ceilings.admit(request, config)
         elif not config.judges:
             config = terms.recorded_config(parent, self.archive)
         seating, waived = freeze.seating(request, config), terms.waivers(earlier, asked, self.by)
         contract = replace(freeze.contract_of(request, config), waived=waived)
-        spec = freeze.spec_of(run, request, terms.seats(asked.kind, seating), contract, config, store, self.by, trace)
+        spec = freeze.spec_of(run, request, terms.seats(asked.kind, seating), contract, config, store)
 
         entry, conflicts = inherited.chosen(parent, asked, self.archive), list[str]()
         notes = []
@@ -64,25 +64,23 @@ class Child(Struct, frozen=True):
         if not asked.base:
             entries = inherited.recommitted(entries, spec, self.archive)
         files = {path: store.put("records", data) for path, data in sorted(export.items())}
-        known = []
-        if entry and asked.kind in ("pick", "rebase"):
-            known = defects.handed_down(parent, entry.id, self.archive.reply, rebased=asked.kind == "rebase")
+        taken = entry.id if entry else None
         by = f"{asked.drafted_by} (an agent of {self.by})" if asked.drafted_by else self.by
         lineage = Lineage(
             run=parent.spec.run,
             kind=asked.kind,
             by=by,
             receipt=files[RECEIPT],
-            entry=entry.id if entry else None,
+            entry=taken,
             overruled=asked.kind == "pick" and _overrules(parent, entry, waived != earlier.waived),
             waived=waived,
             conflicts=conflicts,
             notes=notes,
             accepted=asked.accept,
             landing=landing.approvers([parent, *self.ancestors]) if asked.landing else [],
-            defects=known,
-            defects_by_tree=defects.by_tree(parent, asked.kind, entry.id if entry else None, self.archive.reply),
-            objections=objections.handed_down(parent, asked.kind, entry.id if entry else None, by),
+            defects=defects.handed_down(parent, asked.kind, taken, self.archive.reply),
+            defects_by_tree=defects.by_tree(parent, asked.kind, taken, self.archive.reply),
+            objections=objections.handed_down(parent, asked.kind, taken, by),
         )
         before = parent.spec.inheritance
         baseline, required = excuses.standard(parent)

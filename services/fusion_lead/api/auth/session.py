@@ -4,12 +4,13 @@ import hashlib
 import hmac
 from base64 import urlsafe_b64encode
 from collections.abc import Sequence
+from typing import Literal
 from urllib.parse import parse_qsl, urlsplit
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from fastapi import Request, Response
 
-from fusion_contracts.api.http import TooLarge, Unauthenticated
+from fusion_contracts.api.http import TooLarge
 from fusion_contracts.errors import Forbidden
 
 SESSION_SECONDS = 12 * 3600
@@ -17,28 +18,36 @@ _LOGIN_SECONDS = 600
 _FORM_BYTES = 512 * 1024  # the longest request for changes, at nine bytes a character
 
 
-class Sessions:
-    """Cookies that hold a session's ticket, encrypted. A browser sends them to every port, and the API takes none."""
+class Cookie:
+    """A cookie that holds a text, encrypted. A browser sends it to every port, and the API takes none."""
 
-    def __init__(self, secret: bytes, *earlier: bytes) -> None:
-        secrets = secret, *earlier
-        self._fernet, self._attempts = _fernet(secrets, b"review cookie"), _fernet(secrets, b"login cookie")
-        self._form_keys = [hmac.digest(each, b"review form", "sha256") for each in secrets]
+    def __init__(self, secrets: Sequence[bytes], suffix: str, seconds: int, samesite: Literal["strict", "lax"]) -> None:
+        keys = (hmac.digest(secret, f"review cookie{suffix}".encode(), "sha256") for secret in secrets)
+        self._fernet = MultiFernet([Fernet(urlsafe_b64encode(key)) for key in keys])
+        self._suffix, self._seconds, self._samesite = suffix, seconds, samesite
 
-    def start(self, request: Request, response: Response, ticket: str, *, secure: bool = False) -> None:
-        value = self._fernet.encrypt(ticket.encode()).decode().rstrip("=")
+    def write(self, request: Request, response: Response, text: str, *, secure: bool = False) -> None:
+        name, value = _name(request) + self._suffix, self._fernet.encrypt(text.encode()).decode().rstrip("=")
         secure |= request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
-        response.set_cookie(_name(request), value, SESSION_SECONDS, httponly=True, samesite="strict", secure=secure)
+        response.set_cookie(name, value, self._seconds, httponly=True, samesite=self._samesite, secure=secure)
 
-    def end(self, request: Request, response: Response) -> None:
-        response.delete_cookie(_name(request), httponly=True, samesite="strict")
-
-    def token(self, request: Request) -> str:
-        value = request.cookies.get(_name(request), "")
+    def read(self, request: Request) -> str:
+        """Its text, or nothing if it is absent, has expired or is not ours."""
+        value = request.cookies.get(_name(request) + self._suffix, "")
         try:
-            return self._fernet.decrypt(value + "=" * (-len(value) % 4), ttl=SESSION_SECONDS).decode()
+            return self._fernet.decrypt(value + "=" * (-len(value) % 4), ttl=self._seconds).decode()
         except (InvalidToken, ValueError):
-            raise Unauthenticated("You are signed out.") from None
+            return ""
+
+    def drop(self, request: Request, response: Response) -> None:
+        response.delete_cookie(_name(request) + self._suffix, httponly=True, samesite=self._samesite)
+
+
+class Sessions:
+    def __init__(self, *secrets: bytes) -> None:
+        self.ticket = Cookie(secrets, "", SESSION_SECONDS, "strict")
+        self.login = Cookie(secrets, "-login", _LOGIN_SECONDS, "lax")  # the browser comes back from the issuer's site
+        self._form_keys = [hmac.digest(each, b"review form", "sha256") for each in secrets]
 
     def proof(self, request: Request) -> str:
         """What our forms carry. Only a page served to this session can know it."""
@@ -48,26 +57,6 @@ class Sessions:
         sent = form.get("proof", "").encode()
         if not any(hmac.compare_digest(sent, _proof(key, request).encode()) for key in self._form_keys):
             raise Forbidden("This form is not from your session, so nothing was done. Reload the page and try again.")
-
-    def carry(self, request: Request, response: Response, attempt: str, *, secure: bool) -> None:
-        """Have the browser keep a login. It is `lax`, since the browser comes back from the issuer's site."""
-        value = self._attempts.encrypt(attempt.encode()).decode().rstrip("=")
-        name = f"{_name(request)}-login"
-        response.set_cookie(name, value, _LOGIN_SECONDS, httponly=True, samesite="lax", secure=secure)
-
-    def carried(self, request: Request) -> str:
-        value = request.cookies.get(f"{_name(request)}-login", "")
-        try:
-            return self._attempts.decrypt(value + "=" * (-len(value) % 4), ttl=_LOGIN_SECONDS).decode()
-        except (InvalidToken, ValueError):
-            return ""
-
-    def drop_carried(self, request: Request, response: Response) -> None:
-        response.delete_cookie(f"{_name(request)}-login", httponly=True)
-
-
-def _fernet(secrets: Sequence[bytes], purpose: bytes) -> MultiFernet:
-    return MultiFernet([Fernet(urlsafe_b64encode(hmac.digest(secret, purpose, "sha256"))) for secret in secrets])
 
 
 def _proof(key: bytes, request: Request) -> str:

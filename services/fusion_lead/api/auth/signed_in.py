@@ -50,7 +50,8 @@ class SignedIn:
         try:
             return msgspec.json.decode(_fernet(ticket).decrypt(note or b""), type=Credential)
         except InvalidToken:
-            raise Unauthenticated("You are signed out." if key >= _now() else "Your session has expired.") from None
+            expired = ticket and key < _now()
+            raise Unauthenticated("Your session has expired." if expired else "You are signed out.") from None
 
     def remove(self, ticket: str) -> None:
         """End a session. If the store is away, it ends on this replica at once, and on the others when that is back."""

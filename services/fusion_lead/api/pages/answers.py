@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Awaitable, Callable
-from functools import wraps
 from urllib.parse import quote
 
 from fastapi import Request, Response
@@ -22,8 +21,8 @@ log = logging.getLogger(__name__)
 
 Handler = Callable[[Request], Awaitable[Response]]
 
-NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}"
-_OUR_PAGE = re.compile(rf"/(stats|runs/{NAME}(/entries/{NAME})?)?(\?[A-Za-z0-9%&=+*._~-]{{1,500}})?")
+_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}"
+_OUR_PAGE = re.compile(rf"/(stats|runs/{_NAME}(/entries/{_NAME})?)?(\?[A-Za-z0-9%&=+*._~-]{{1,500}})?")
 # By the last part of a form's address.
 _ACTS = {
     "approve": "approval",
@@ -44,7 +43,6 @@ _HEADERS = bodies.HEADERS | {
 def guarded(handler: Handler) -> Handler:
     """The handler, with the policy added and errors as pages."""
 
-    @wraps(handler)
     async def answer(request: Request) -> Response:
         try:
             response = await handler(request)

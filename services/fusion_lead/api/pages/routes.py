@@ -1,13 +1,15 @@
 """The review page's routes."""
 
+from functools import partial
+
 from fastapi import APIRouter
 
 from fusion_lead.api.auth.authenticator import Authenticator
 from fusion_lead.api.pages.answers import guarded
-from fusion_lead.api.pages.inbox import InboxPage
+from fusion_lead.api.pages.inbox import inbox_page
 from fusion_lead.api.pages.runs import RunPages, Starter
 from fusion_lead.api.pages.sign_in import SignIn
-from fusion_lead.api.pages.stats import StatsPage
+from fusion_lead.api.pages.stats import stats_page
 from fusion_lead.review import markup
 from fusion_lead.service import Lead
 
@@ -24,8 +26,8 @@ def router(
     pages = RunPages(lead, sign_in, start)
     routes = APIRouter(include_in_schema=False)
     for method, path, handler in (
-        ("GET", "/", InboxPage(lead, sign_in).runs),
-        ("GET", "/stats", StatsPage(lead, sign_in).stats),
+        ("GET", "/", partial(inbox_page, sign_in)),
+        ("GET", "/stats", partial(stats_page, sign_in)),
         ("GET", "/sign-in", sign_in.sign_in_page),
         ("POST", "/sign-in", sign_in.sign_in),
         ("GET", "/sign-in/oidc", sign_in.begin_login),

@@ -5,7 +5,6 @@ import hashlib
 import re
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import cast
 
@@ -22,7 +21,8 @@ from fusion_contracts.settings.server import ApiRole
 from fusion_lead.api import forms
 from fusion_lead.api.auth.principal import Principal
 from fusion_lead.api.auth.session import read_form
-from fusion_lead.api.pages.answers import NAME, root_of, unchanged
+from fusion_lead.api.callers import permitted_run
+from fusion_lead.api.pages.answers import root_of, unchanged
 from fusion_lead.api.pages.sign_in import SignIn
 from fusion_lead.review import page
 from fusion_lead.review.page import Reader
@@ -40,14 +40,13 @@ class RunPages:
         self._lead, self._sign_in, self._start = lead, sign_in, start
 
     async def run(self, request: Request) -> Response:
-        caller = await self._sign_in.caller(request, "read")
-        run = await self._run(request, caller)
+        caller, run = await self._open(request)
         if run.spec.run != request.path_params["run"]:  # `last` must not turn into another run under the reader's eyes
             return RedirectResponse(f"{root_of(request)}/runs/{run.spec.run}", 303)
         children = await self._lead.children(run.spec.run) if run.unsealed else []
         stopped = self._lead.stopped(run)
         later = await self._lead.replacement(run.spec.run) if children else None
-        reader = self._reader(request, caller, len(run.history), children, stopped, later)
+        reader = self._reader(request, caller, run, len(run.history), children, stopped, later)
         elapsed = run.elapsed if stopped else run.elapsed_at(time.time())
         if unchanged(request, reader.version):
             return Response(status_code=304, headers={"Fusion-Elapsed": wording.duration(elapsed)})
@@ -58,8 +57,8 @@ class RunPages:
         return HTMLResponse(await asyncio.to_thread(page.run_page, run, view, archive, reader))
 
     async def entry(self, request: Request) -> Response:
-        caller = await self._sign_in.caller(request, "read")
-        run, archive = await self._run(request, caller), self._lead.archive
+        caller, run = await self._open(request)
+        archive = self._lead.archive
         view = await asyncio.to_thread(view_of, run, archive)
         view = replace(view, children=await self._lead.children(view.run))
         entry = wording.entry_of(view, request.path_params["entry"])
@@ -68,12 +67,12 @@ class RunPages:
         against, start = request.query_params.get("against") or None, request.query_params.get("start", "0")
         if not re.fullmatch(r"[0-9]{1,12}", start):
             raise BadInput("`start` is a position in the diff: a whole number, from 0.")
-        reader = self._reader(request, caller)
+        reader = self._reader(request, caller, run)
         draw = partial(page.entry_page, run, view, archive, reader, entry, against=against, start=int(start))
         return HTMLResponse(await asyncio.to_thread(draw))
 
     async def plain_diff(self, request: Request) -> Response:
-        run = await self._run(request, await self._sign_in.caller(request, "read"))
+        _, run = await self._open(request)
         entry, against = request.path_params["entry"], request.query_params.get("against") or None
         try:
             return Response(await self._lead.diff(run.spec.run, entry, against=against), media_type="text/plain")
@@ -91,16 +90,15 @@ class RunPages:
         return RedirectResponse(f"{root_of(request)}/runs/{run}", 303)
 
     async def cancel(self, request: Request) -> Response:
-        caller, _ = await self._act(request, "submit")
-        run = (await self._run(request, caller)).spec.run
-        await self._lead.cancel(run, by=caller.name)
-        return RedirectResponse(f"{root_of(request)}/runs/{run}", 303)
+        caller, run, _ = await self._act(request, "submit")
+        await self._lead.cancel(run.spec.run, by=caller.name)
+        return RedirectResponse(f"{root_of(request)}/runs/{run.spec.run}", 303)
 
     async def follow_up(self, request: Request) -> Response:
         kind = cast(FollowUpKind, request.url.path.rpartition("/")[2])
         roles: list[ApiRole] = ["submit", "approve"] if kind == "pick" else ["submit"]
-        caller, form = await self._act(request, *roles)
-        run, asked = (await self._run(request, caller)).spec.run, forms.follow_up(kind, form)
+        caller, parent, form = await self._act(request, *roles)
+        run, asked = parent.spec.run, forms.follow_up(kind, form)
         if self._start is None:
             raise NotFound(f"This page starts no runs. Use `fusion {kind} {run}`.")
         # A form that is sent twice has one key. Once the page shows that child, the same words start another.
@@ -108,33 +106,24 @@ class RunPages:
         child = await self._start(run, asked, caller, key)
         return RedirectResponse(f"{root_of(request)}/runs/{child.run}", 303)
 
-    async def _act(self, request: Request, *roles: ApiRole) -> tuple[Principal, dict[str, str]]:
+    async def _open(self, request: Request, *roles: ApiRole) -> tuple[Principal, Run]:
+        caller = await self._sign_in.caller(request, *roles)
+        listed = await permitted_run(self._lead, caller, request.path_params["run"], roles)
+        return caller, await self._lead.load(listed.run)
+
+    async def _act(self, request: Request, *roles: ApiRole) -> tuple[Principal, Run, dict[str, str]]:
         form = await read_form(request)
         request.state.typed = forms.typed(form)
-        caller = await self._sign_in.caller(request, "read", *roles)
+        caller, run = await self._open(request, *roles)
         self._sign_in.sessions.check_proof(request, form)
-        return caller, form
+        return caller, run, form
 
     async def _decision(self, request: Request) -> tuple[Principal, str, dict[str, str]]:
-        caller, form = await self._act(request, "approve")
-        run = await self._run(request, caller)
+        caller, run, form = await self._act(request, "approve")
         if run.selected and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", form.get("commit", "")):
             raise BadInput("The form does not name the commit that you reviewed. Reload the page and try again.")
         return caller, run.spec.run, form
 
-    async def _run(self, request: Request, caller: Principal) -> Run:
-        name = request.path_params["run"]
-        with suppress(NotFound):
-            if re.fullmatch(NAME, name):
-                run = await self._lead.load(await self._lead.resolve(name, projects=caller.projects))
-                if caller.sees(run.spec.project):
-                    for role in request.state.roles:
-                        caller.require(role, run.spec.project)
-                    request.state.project = run.spec.project
-                    return run
-        # One answer for both, so that nobody learns which runs another project has.
-        raise NotFound("There is no such run in your projects.")
-
-    def _reader(self, request: Request, caller: Principal, *shown: object) -> Reader:
-        reader = self._sign_in.reader(request, caller, *shown)
+    def _reader(self, request: Request, caller: Principal, run: Run, *shown: object) -> Reader:
+        reader = self._sign_in.reader(request, caller, *shown, project=run.spec.project)
         return reader if self._start else replace(reader, may_submit=False)

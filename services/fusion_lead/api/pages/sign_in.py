@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import time
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
 
 class SignIn:
     def __init__(self, lead: Lead, authenticator: Authenticator, local_user: str | None) -> None:
-        self._authenticator, self.local_user = authenticator, local_user
+        self.lead, self._authenticator, self.local_user = lead, authenticator, local_user
         self.sessions = Sessions(*lead.keys.seals)
         self._signed_in = SignedIn(lead.archive.store)
 
@@ -51,14 +50,14 @@ class SignIn:
         except Unavailable as error:
             return self._sign_in_form(request, destination, problem_of(error).detail, 503)
         response = RedirectResponse(address, 303)
-        self.sessions.carry(request, response, attempt, secure=login.url.startswith("https:"))
+        self.sessions.login.write(request, response, attempt, secure=login.url.startswith("https:"))
         return response
 
     async def finish_login(self, request: Request) -> Response:
         login = self._login()
         destination = our_page(login.destination(request.query_params))
         try:
-            claims = await login.finish(self.sessions.carried(request), request.query_params)
+            claims = await login.finish(self.sessions.login.read(request), request.query_params)
         except Unauthenticated as refusal:
             return self._sign_in_form(request, destination, str(refusal))
         except Unavailable as error:
@@ -68,36 +67,35 @@ class SignIn:
         response = HTMLResponse(markup.render("signed_in.html", address=address), headers={"Refresh": f"0;{address}"})
         await self._end_session(request)
         ticket = await asyncio.to_thread(self._signed_in.add, Credential(claims=claims), login.settings.hours * 3600)
-        self.sessions.start(request, response, ticket, secure=login.url.startswith("https:"))
-        self.sessions.drop_carried(request, response)
+        self.sessions.ticket.write(request, response, ticket, secure=login.url.startswith("https:"))
+        self.sessions.login.drop(request, response)
         return response
 
     async def sign_out(self, request: Request) -> Response:
         await read_form(request)
         await self._end_session(request)
         response = RedirectResponse(f"{root_of(request)}/sign-in", 303)
-        self.sessions.end(request, response)
+        self.sessions.ticket.drop(request, response)
         return response
 
     async def caller(self, request: Request, *roles: ApiRole) -> Principal:
-        credential = await asyncio.to_thread(self._signed_in.find, self.sessions.token(request))
+        """Who is signed in, if they may read, and have these roles somewhere."""
+        credential = await asyncio.to_thread(self._signed_in.find, self.sessions.ticket.read(request))
         request.state.signed_in = True  # so an error's page can offer to sign out
         if credential.claims and self._authenticator.login:
             caller = replace(self._authenticator.login.principal(credential.claims), via="login")
         else:
             caller = await self._holder(credential.token)
+        caller = caller.holding("read")
         for role in roles:
             caller.require(role)
-        request.state.roles = roles  # they are asked for again, in the run's project
-        caller = caller.holding("read")
         return replace(caller, name=self.local_user, via="unverified") if self.local_user else caller
 
-    def reader(self, request: Request, caller: Principal, *shown: object) -> Reader:
+    def reader(self, request: Request, caller: Principal, *shown: object, project: str | None = None) -> Reader:
         """The page's reader. With `shown` it is live, and its version moves each minute, as ages do."""
         proof = self.sessions.proof(request)
         version = hashlib.sha256(msgspec.json.encode([shown, proof, time.time() // 60])).hexdigest()[:20]
         hosted = self.local_user is None
-        project = getattr(request.state, "project", None)
         may_decide, may_submit = caller.may("approve", project), caller.may("submit", project)
         return Reader(caller.name, may_decide, proof, root_of(request), hosted, version if shown else "", may_submit)
 
@@ -120,12 +118,12 @@ class SignIn:
         response = RedirectResponse(root_of(request) + our_page(destination), 303)
         await self._end_session(request)
         ticket = await asyncio.to_thread(self._signed_in.add, Credential(token), SESSION_SECONDS)
-        self.sessions.start(request, response, ticket)
+        self.sessions.ticket.write(request, response, ticket)
         return response
 
     async def _end_session(self, request: Request) -> None:
-        with suppress(Unauthenticated):
-            await asyncio.to_thread(self._signed_in.remove, self.sessions.token(request))
+        if ticket := self.sessions.ticket.read(request):
+            await asyncio.to_thread(self._signed_in.remove, ticket)
 
     def _login(self) -> "Login":
         if self._authenticator.login is None:

@@ -116,7 +116,7 @@ class _RoundPackets:
         self._reader, self._room = reader, room
         # Later, a count would set the control apart.
         self._seats = {entry: len(run.entries[entry].seats) for entry in self._blinded if round_.stage == "pass1"}
-        self._criteria = questions.worded(run, round_.criteria, reader.contract, reader.blinder.words, round_, archive)
+        self._criteria = questions.worded(run, round_, reader.contract, reader.blinder.words, archive)
         if (base := run.base_gate) and base.evidence:
             self._blinded[_BASE] = BlindEntry([], reader.gate(base, reader.blinder.stripper(), {}), {})
         self._fitted = cache(lambda entry, fit: fitted(self._blinded[entry], fit, self._scan))

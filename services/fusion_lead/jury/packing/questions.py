@@ -9,7 +9,7 @@ from fusion_contracts.artifacts.judging import PacketCriterion
 from fusion_contracts.log.ballots import Citation, Graft
 from fusion_contracts.text import one_line
 from fusion_lead.jury import mentions
-from fusion_lead.jury.ballots import quoted
+from fusion_lead.jury.ballots import misses, quoted
 from fusion_lead.rules.counting import likeness, tally
 from fusion_lead.rules.counting.causes import Cause, causes
 from fusion_lead.rules.state import Round, Run
@@ -20,25 +20,17 @@ _GRAFT_BYTES = 4_000
 
 
 def worded(
-    run: Run,
-    recorded: list[PacketCriterion],
-    contract: Contract,
-    blind: Callable[[str], str],
-    round_: Round,
-    archive: Archive | None = None,
+    run: Run, round_: Round, contract: Contract, blind: Callable[[str], str], archive: Archive
 ) -> list[PacketCriterion]:
-    """The criteria of a round, with the texts that come from the contract and earlier verdicts.
-
-    Only the `archive` has the reasons for which criteria were failed.
-    """
+    """The criteria of a round, with the texts that come from the contract and earlier verdicts."""
     texts = {criterion.id: criterion.text for criterion in contract.criteria}
-    if any(not each.text and each.id not in texts for each in recorded):
+    if any(not each.text and each.id not in texts for each in round_.criteria):
         texts["findings"] = _findings(run, round_, blind, archive)
         texts |= {graft.id: _graft(graft, blind) for graft in run.grafts}
-    return [replace(each, text=each.text or texts[each.id]) for each in recorded]
+    return [replace(each, text=each.text or texts[each.id]) for each in round_.criteria]
 
 
-def _findings(run: Run, round_: Round, blind: Callable[[str], str], archive: Archive | None) -> str:
+def _findings(run: Run, round_: Round, blind: Callable[[str], str], archive: Archive) -> str:
     """What caused this round, the latest first. Line numbers are left out: they count in other trees."""
     rows: list[str] = []
     told: list[Citation] = []
@@ -48,7 +40,7 @@ def _findings(run: Run, round_: Round, blind: Callable[[str], str], archive: Arc
             if not all(_shown_before(finding, told) for _, finding in open_ones):
                 rows.append(_finding(open_ones, blind))
         told += cause.findings
-        if archive and round_.purpose == "repair":
+        if round_.purpose == "repair":
             rows += [f"- {name} was not met: {_unlettered(why, blind)}" for name, why in _reasons(cause, archive)]
     if not rows:
         return "An earlier review found no defect that is still to be resolved, so every entry satisfies this."
@@ -67,8 +59,7 @@ def _reasons(cause: Cause, archive: Archive) -> Iterator[tuple[str, str]]:
     for name in tally.unmet(round_.votes.values(), cause.entry, round_.deciding):
         for seat in (seat for seat, vote in round_.votes.items() if name not in vote.met[cause.entry]):
             labels, verdict = round_.labels[seat], archive.verdict(round_.ballots[seat].replies[-1])
-            marks = next(one.criteria for one in verdict.assessments if labels[one.label] == cause.entry)
-            text = quoted(next(mark.reason for mark in marks if mark.id == name), labels)
+            text = quoted(misses(verdict, labels)[cause.entry, name], labels)
             reason = Citation(entry=cause.entry, path="", shown="", line=None, text=text)
             if not any(_alike(reason, other) for other in told):
                 told.append(reason)

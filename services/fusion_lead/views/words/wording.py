@@ -85,13 +85,6 @@ def age(seconds: float) -> str:
     return "just now"
 
 
-def round_name(stage: str, number: int) -> str:
-    """A round's name. `number` counts the rounds of finals up to this one."""
-    if stage == "pass2":
-        return "Pass 2" if number <= 1 else f"Repair {number - 1}"
-    return "QA" if stage == "qa" else "Pass 1"
-
-
 def name_of(view: RunView, number: int) -> str:
     return view.rounds[number].name
 
@@ -167,15 +160,8 @@ def ranked(entries: list[EntryView], jury: JuryView | None) -> list[EntryView]:
     return sorted(entries, key=rank)
 
 
-def under_qa(jury: JuryView) -> str | None:
-    return next(iter([*jury.entries, *jury.gates]), None)
-
-
 def qa_word(jury: JuryView) -> str:
-    if jury.winner:
-        return "passed"
-    failed_gate = any(gate.status in ("failed", "tampered") for gate in jury.gates.values())
-    return "failed" if failed_gate or valid_ballots(jury) else "got no verdict"
+    return "passed" if jury.winner else "failed" if valid_ballots(jury) else "got no verdict"
 
 
 def unmet(jury: JuryView, entry_id: str) -> list[str]:
@@ -215,7 +201,7 @@ def honours(view: RunView, entry: EntryView) -> list[str]:
 def ruling(view: RunView, jury: JuryView) -> str:
     """What one jury found, in a line."""
     if jury.stage == "qa":
-        return f"{named(view, under_qa(jury) or 'the entry')} {qa_word(jury)}"
+        return f"{named(view, jury.entries[0])} {qa_word(jury)}"
     if not jury.quorum:
         return f"no quorum: {valid_ballots(jury)} of {counted(len(jury.ballots), 'judge')} gave a valid verdict"
     if jury.winner is None:
@@ -288,10 +274,6 @@ def person(name: str, via: Via | None) -> str:
     return name + {"token": " (by token)", "login": " (by log-in)"}.get(via or "", "")
 
 
-def approved(view: RunView) -> bool:
-    return view.selected is not None and any(each.commit == view.selected.commit for each in view.approvals)
-
-
 def approver(approval: Approval) -> str:
     return person(approval.by, approval.via) + approval_terms(approval)
 
@@ -326,7 +308,7 @@ def headline(view: RunView) -> str:
     if view.state == "ready" and view.backtest:
         return "Part of a backtest, which cannot ship"
     if view.state == "ready":
-        return "Approved, and ready to ship" if approved(view) else "Ready for your decision"
+        return "Approved, and ready to ship" if view.approvals else "Ready for your decision"
     if view.state == "rejected":
         if not any(entry.status == "produced" for entry in view.entries):
             return "No candidate made a change"

@@ -5,7 +5,7 @@ from fusion_contracts.errors import Conflict
 from fusion_contracts.log import events as ev
 from fusion_contracts.settings.config import Budget
 from fusion_lead.rules.within import budget
-from fusion_lead.views.jury import round_view
+from fusion_lead.views.jury import round_name
 from support.table import Table, spec_for
 
 
@@ -179,7 +179,7 @@ def test_rounds_are_named_by_purpose_however_many_came_before():
     table.unmet, table.trees = {(tree, "qa"): ["C1"] for tree in "xab"}, {("x", 5): "x2"}
     run = table.play()
     assert [turn.purpose for turn in run.rounds] == ["candidates", "integration", "qa", "qa", "qa", "repair", "qa"]
-    assert [round_view(run, turn).name for turn in run.finals] == ["Pass 2", "Repair 1"]
+    assert [round_name(run, turn) for turn in run.finals] == ["Pass 2", "Repair 1"]
 
 
 def test_an_unknown_cost_is_not_zero():

@@ -8,7 +8,6 @@ from fusion_lead.rules.fold import replay
 from fusion_lead.rules.within import budget
 from fusion_lead.views import reading
 from fusion_lead.views.timeline import timeline
-from fusion_lead.views.timing import timing_of
 from support.lottery import Lottery
 from support.table import Probing, Table, spec_for
 
@@ -92,7 +91,7 @@ def test_trouble_in_the_field_leaves_the_first_entry_that_passed_qa(trouble):
     table.gates = dict.fromkeys("abc", "error") if trouble == "broken gate" else {}
     table.unmet = {("c", "qa"): ["C1"]}
     assert (table.play().state, table.selected) == ("ready", "a")
-    assert (table.run.first_jury.number, 0) in timing_of(table.run).seats
+    assert 0 in table.run.first_jury.seat_seconds
 
 
 @pytest.mark.parametrize("against", ["gate", "jury", "probe"])
