@@ -3,20 +3,19 @@
 import hmac
 import logging
 import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
-from urllib.parse import quote_plus
 
 import httpx2
 import msgspec
-from oauthlib.oauth2 import OAuth2Error, WebApplicationClient
+from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
 
 from fusion_contracts.api.http import Unauthenticated
 from fusion_contracts.errors import BadInput, Unavailable
 from fusion_contracts.settings.server import LoginSettings, SafeUrl
 from fusion_contracts.text import clip, one_line
-from fusion_lead.api.auth.oidc import Issuer
+from fusion_lead.api.auth.oidc import Discovery, Issuer
 from fusion_lead.api.auth.principal import Principal
 
 log = logging.getLogger(__name__)
@@ -30,18 +29,12 @@ class Attempt(msgspec.Struct, frozen=True):
     verifier: str
 
 
-class _Tokens(msgspec.Struct):
-    id_token: str = ""
-    error: str = "no ID token"
-
-
 class Login:
     """The lead as the issuer's client."""
 
     def __init__(self, issuer: Issuer, address: str, settings: LoginSettings, environ: Mapping[str, str]) -> None:
         self._issuer, self._address, self.settings = issuer, address, settings
         self.url = settings.url.rstrip("/")
-        self._callback = self.url + "/sign-in/callback"
         variable = settings.client_secret_env
         self._secret = environ.get(variable or "", "").strip()
         if variable and not self._secret:
@@ -49,22 +42,12 @@ class Login:
 
     async def begin(self, destination: str) -> tuple[str, str]:
         """Where to send the browser, and the attempt that it must bring back."""
-        client = WebApplicationClient(self.settings.client_id)
-        state, nonce = f"{secrets.token_urlsafe()}.{destination.encode().hex()}", secrets.token_urlsafe()
-        attempt = Attempt(state, nonce, client.create_code_verifier(64))
-        with self._reaching():
-            async with httpx2.AsyncClient(timeout=5) as http:
-                endpoint = msgspec.convert((await self._issuer.discover(http)).authorization_endpoint, SafeUrl)
-            query = client.prepare_request_uri(
-                "https://issuer/",  # only the query is used: oauthlib refuses plain HTTP, even on loopback
-                self._callback,
-                list(dict.fromkeys(["openid", *self.settings.scopes])),
-                state,
-                client.create_code_challenge(attempt.verifier, "S256"),
-                "S256",
-                nonce=nonce,
-            ).partition("?")[2]
-        return f"{endpoint}{'&' if '?' in endpoint else '?'}{query}", msgspec.json.encode(attempt).decode()
+        state = f"{secrets.token_urlsafe()}.{destination.encode().hex()}"
+        attempt = Attempt(state, secrets.token_urlsafe(), secrets.token_urlsafe(48))
+        async with self._client() as (client, found):
+            endpoint = msgspec.convert(found.authorization_endpoint, SafeUrl)
+            address, _ = client.create_authorization_url(endpoint, state, attempt.verifier, nonce=attempt.nonce)
+        return address, msgspec.json.encode(attempt).decode()
 
     async def finish(self, carried: str, answer: Mapping[str, str]) -> dict[str, Any]:
         """The person's claims, from the attempt and the issuer's answer to it."""
@@ -103,36 +86,34 @@ class Login:
         return self._issuer.principal(claims)
 
     async def _redeem(self, code: str, verifier: str) -> str:
-        client = self.settings.client_id
-        with self._reaching():
-            async with httpx2.AsyncClient(timeout=10) as http:
-                found = await self._issuer.discover(http)
-                methods = found.token_endpoint_auth_methods_supported or ["client_secret_basic"]
-                basic = bool(self._secret) and "client_secret_basic" in methods
-                body = WebApplicationClient(client).prepare_request_body(
-                    code,
-                    self._callback,
-                    include_client_id=not basic,
-                    code_verifier=verifier,
-                    client_secret=None if basic else self._secret or None,
-                )
-                answer = await http.post(
-                    msgspec.convert(found.token_endpoint, SafeUrl),
-                    content=body,
-                    headers={"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"},
-                    auth=(quote_plus(client), quote_plus(self._secret)) if basic else httpx2.USE_CLIENT_DEFAULT,
-                )
-            tokens = msgspec.json.decode(answer.content, type=_Tokens)
-        if not answer.is_success or not tokens.id_token:
-            cause = clip(one_line(tokens.error), 80)
-            log.warning("%s refused a login: %s", self._address, cause)
-            raise Unauthenticated(f"The issuer refused the login: {cause}. Try again, or tell the operator.")
-        return tokens.id_token
+        async with self._client() as (client, found):
+            endpoint = msgspec.convert(found.token_endpoint, SafeUrl)
+            tokens = await client.fetch_token(endpoint, code=code, code_verifier=verifier)
+            if not tokens.get("id_token"):
+                raise OAuthError("no ID token")
+            return msgspec.convert(tokens["id_token"], str)
 
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def _client(self) -> AsyncIterator[tuple[AsyncOAuth2Client, Discovery]]:
+        """A client, and what the issuer says of itself. Their errors become ours."""
         try:
-            yield
-        except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, OAuth2Error, ValueError) as error:
+            found = await self._issuer.discover()
+            basic = "client_secret_basic" in (found.token_endpoint_auth_methods_supported or ["client_secret_basic"])
+            method = "client_secret_basic" if basic else "client_secret_post"
+            async with AsyncOAuth2Client(
+                self.settings.client_id,
+                self._secret or None,
+                token_endpoint_auth_method=method if self._secret else "none",
+                scope=list(dict.fromkeys(["openid", *self.settings.scopes])),
+                redirect_uri=self.url + "/sign-in/callback",
+                code_challenge_method="S256",
+                timeout=10,
+            ) as client:
+                yield client, found
+        except OAuthError as error:
+            cause = clip(one_line(str(error.error)), 80)
+            log.warning("%s refused a login: %s", self._address, cause)
+            raise Unauthenticated(f"The issuer refused the login: {cause}. Try again, or tell the operator.") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, ValueError) as error:
             log.warning("cannot log in at %s: %r", self._address, error)
             raise Unavailable("The issuer cannot be used to log in now. The lead's log says why.") from error

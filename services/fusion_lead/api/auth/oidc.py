@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx2
 import jwt
@@ -28,6 +28,7 @@ PAUSE_SECONDS = 10  # between fetches, so that made-up key ids cannot flood the 
 SKEW_SECONDS = 30
 
 Key = dict[str, Any]
+_T = TypeVar("_T")
 
 
 class Discovery(msgspec.Struct):
@@ -85,10 +86,9 @@ class Issuer:
         pointed = isinstance(elsewhere, dict) and self._settings.groups_claim in elsewhere
         return (pointed or bool(claims.get("hasgroups"))) and not _claim(claims, self._settings.groups_claim)
 
-    async def discover(self, http: httpx2.AsyncClient) -> Discovery:
+    async def discover(self) -> Discovery:
         issuer = self._settings.issuer
-        answer = await http.get(issuer.rstrip("/") + "/.well-known/openid-configuration")
-        discovery = msgspec.json.decode(answer.raise_for_status().content, type=Discovery)
+        discovery = await _get(issuer.rstrip("/") + "/.well-known/openid-configuration", Discovery)
         if discovery.issuer != issuer:
             raise ValueError(f"it calls itself {discovery.issuer}; server.oidc.issuer must say the same")
         return discovery
@@ -130,16 +130,18 @@ class Issuer:
             if self._clock() - self._tried < PAUSE_SECONDS:
                 return
             try:
-                self._keys = await self._fetch()
+                address = self._settings.jwks_url or (await self.discover()).jwks_uri
+                self._keys = (await _get(address, _KeySet)).keys
                 self._fetched = self._clock()
             except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, ValueError) as error:
                 log.warning("cannot fetch the signing keys of %s: %r", self._settings.issuer, error)
             self._tried = self._clock()
 
-    async def _fetch(self) -> list[Key]:
-        async with httpx2.AsyncClient(timeout=5) as http:
-            answer = await http.get(self._settings.jwks_url or (await self.discover(http)).jwks_uri)
-        return msgspec.json.decode(answer.raise_for_status().content, type=_KeySet).keys
+
+async def _get(address: str, shape: type[_T]) -> _T:
+    async with httpx2.AsyncClient(timeout=5) as http:
+        answer = await http.get(address)
+    return msgspec.json.decode(answer.raise_for_status().content, type=shape)
 
 
 def _claim(claims: dict[str, Any], name: str) -> object:
