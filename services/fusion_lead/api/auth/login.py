@@ -114,6 +114,6 @@ class Login:
             cause = clip(one_line(str(error.error)), 80)
             log.warning("%s refused a login: %s", self._address, cause)
             raise Unauthenticated(f"The issuer refused the login: {cause}. Try again, or tell the operator.") from None
-        except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, ValueError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, TypeError, ValueError) as error:
             log.warning("cannot log in at %s: %r", self._address, error)
             raise Unavailable("The issuer cannot be used to log in now. The lead's log says why.") from error
