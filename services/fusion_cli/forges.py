@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 import msgspec
+from msgspec.structs import replace
 
 from fusion_contracts.confidential import Confidential
 from fusion_contracts.errors import BadInput, Unavailable
@@ -34,33 +35,40 @@ class Api(Confidential, frozen=True):
     named: bool  # whether it did
     token: str  # empty without one
     headers: Mapping[str, str] = {}
+    home: str = ""
+    about: str = ""
+    fixes: Mapping[int, str] = {}
 
-    def call(self, method: str, path: str, shape: type[T], *, about: str, fixes: Mapping[int, str], **sent: Any) -> T:
-        """The answer, as `shape`. An error names `about`, and the fix for its status."""
+    def under(self, home: str, about: str, fixes: Mapping[int, str]) -> "Api":
+        """The API for the paths under `home`. An error names `about`, and the fix for its status."""
+        return replace(self, home=home, about=about, fixes=fixes)
+
+    def call(self, method: str, path: str, shape: type[T], **sent: Any) -> T:
         # Not GitLab's PRIVATE-TOKEN: on a redirect, httpx2 keeps only this header from another host.
         token = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         headers = {"User-Agent": "fusion-tournament", **self.headers, **token}
+        url = self.url + self.home + path
         try:
-            answer = httpx2.request(method, self.url + path, headers=headers, timeout=30, follow_redirects=True, **sent)
+            answer = httpx2.request(method, url, headers=headers, timeout=30, follow_redirects=True, **sent)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise BadInput(f"{self.url} cannot be reached: {error}. Check the network and {self.setting}.") from error
         if answer.is_error:
-            said = f"{self.name} answered {answer.status_code} for {about}: {self._complaint(answer)}."
+            said = f"{self.name} answered {answer.status_code} for {self.about}: {self._complaint(answer)}."
             if answer.is_server_error:
                 raise Unavailable(f"{said} Try again in a while.")
-            raise BadInput(f"{said} {fixes.get(answer.status_code, '')}".rstrip())
+            raise BadInput(f"{said} {self.fixes.get(answer.status_code, '')}".rstrip())
         try:
             return msgspec.json.decode(answer.content, type=shape)
         except msgspec.DecodeError as error:
             problem = f"{self.url} does not answer as {self.name} does ({error}). Check {self.setting}."
             raise BadInput(problem) from error
 
-    def listed(self, path: str, shape: type[T], *, about: str) -> list[T]:
+    def listed(self, path: str, shape: type[T]) -> list[T]:
         """Every item of a list that comes in pages."""
         items: list[T] = []
         pages: Any = GenericAlias(list, shape)
         for page in count(1):
-            more = self.call("GET", path, pages, about=about, fixes={}, params={"per_page": _PAGE, "page": page})
+            more = self.call("GET", path, pages, params={"per_page": _PAGE, "page": page})
             items += more
             if len(more) < _PAGE:
                 break

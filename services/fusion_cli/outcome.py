@@ -1,6 +1,7 @@
 """How a command ends on a run: the result on stdout, and the exit status."""
 
 import argparse
+import re
 import sys
 
 import msgspec
@@ -9,6 +10,9 @@ from fusion_contracts.api.views import RunView
 from fusion_contracts.names import RunState
 from fusion_contracts.settings.config import Amount
 from fusion_contracts.text import one_line, printable
+from fusion_runtime.process import flags
+
+positive = flags.whole(1, 1_000_000)
 
 EXIT_STATUS: dict[RunState, int] = {
     "running": 0,
@@ -24,10 +28,10 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def positive(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 2**31:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
+def commit(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", text):
+        raise argparse.ArgumentTypeError("give the commit that `fusion show` has as selected, or its first 7 digits")
+    return text.lower()
 
 
 def amount(text: str) -> float:

@@ -1,12 +1,14 @@
 """Path patterns, read as .gitignore reads them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 
 from pathspec import GitIgnoreSpec
 
+from fusion_contracts.settings.gate import EXPECTED_OUTPUTS
 from fusion_contracts.text import printable
+from fusion_workspace.diffs import is_source
 from fusion_workspace.git.paths import shown
 
 _LISTED = 5
@@ -36,6 +38,12 @@ def _needed_text(pattern: str) -> str:
     if "[" in pattern or "\\" in pattern:
         return ""
     return max(re.split(r"[*?/!\s]", pattern), key=len)
+
+
+def tests_matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """A matcher for `gate.tests`, in which the patterns for expected outputs take no source file."""
+    anything, code = matcher(patterns), matcher(pattern for pattern in patterns if pattern not in EXPECTED_OUTPUTS)
+    return lambda path: code(path) if is_source(path) else anything(path)
 
 
 def some(names: Iterable[str]) -> str:

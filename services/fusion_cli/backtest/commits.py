@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 
 from fusion_contracts.errors import BadInput
-from fusion_contracts.settings.gate import EXPECTED_OUTPUTS, GateSettings
+from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.text import clip, one_line
-from fusion_gate.patterns import matcher
+from fusion_gate.patterns import tests_matcher
 from fusion_workspace import diffs
 from fusion_workspace.git import objects
 from fusion_workspace.git.objects import Edits
@@ -36,9 +36,7 @@ class Commits:
 
     def __init__(self, git: Git, gate: GateSettings) -> None:
         self.git = git
-        tests = gate.with_defaults().tests
-        self._is_listed = matcher(tests)
-        self._is_listed_code = matcher(pattern for pattern in tests if pattern not in EXPECTED_OUTPUTS)
+        self.is_test = tests_matcher(gate.with_defaults().tests)
 
     def latest(self, count: int) -> list[Commit]:
         return self._listed("HEAD", count)
@@ -63,9 +61,6 @@ class Commits:
         """Its message and, for a merge, those of the commits that it brought in."""
         said = self.git.run(*_LOG, f"--max-count={_MERGED}", "--format=%B", f"{commit.parent}..{commit.id}", "--")
         return said.decode(errors="replace").replace("\0", "\n").strip()
-
-    def is_test(self, path: str) -> bool:
-        return self._is_listed_code(path) if diffs.is_source(path) else self._is_listed(path)
 
     def edits(self, old: str, new: str) -> Edits:
         raw = self.git.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)

@@ -7,12 +7,13 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct, field
 
+from fusion_cli.runs.shares import spent_by
 from fusion_contracts.api.views import RunView
 from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.errors import BadInput
 from fusion_contracts.names import digest_of
 from fusion_contracts.settings.config import Budget
-from fusion_contracts.usage import Usage, total
+from fusion_contracts.usage import Usage
 from fusion_runtime.system.files import replacing
 
 T = TypeVar("T")
@@ -42,12 +43,7 @@ class Playing(Struct):
     lost: list[Usage] = []  # by earlier runs, in which no agent got to work
 
     def usages(self) -> list[Usage]:
-        if self.view is None:
-            return self.lost
-        whole = total(self.view.usage.values())
-        if whole.usd is None:  # the part that is known still counts
-            return [*self.lost, Usage(usd=self.view.known_usd), whole]
-        return [*self.lost, whole]
+        return self.lost + spent_by(self.view) if self.view else self.lost
 
 
 class Records(Struct, frozen=True):

@@ -18,19 +18,16 @@ from fusion_cli.backtest.records import Drafting, Playing, Records, name_of
 from fusion_cli.backtest.strategies import Played, attempts_of
 from fusion_cli.backtest.testing import Tester
 from fusion_cli.drafting import drafter
-from fusion_cli.local import embedded
+from fusion_cli.runs.following import to_its_end
 from fusion_cli.runs.shares import Shares
 from fusion_cli.runs.workplace import UNDRAFTED, Workplace
 from fusion_cli.submit.request import Prepared
-from fusion_cli.terminal.live import watch
-from fusion_contracts.api.drafts import DraftRequest
 from fusion_contracts.api.views import RunView
 from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.errors import BadInput, FusionError
 from fusion_contracts.settings.config import Budget
 from fusion_contracts.text import one_line
 from fusion_contracts.usage import Usage
-from fusion_lead.service import Lead
 from fusion_lead.views.words import wording
 from fusion_runtime.system.files import fusion_home
 from fusion_runtime.worker.sandbox import Sandbox
@@ -65,16 +62,13 @@ class Found(Struct):
 
 
 class Replay:
-    def __init__(
-        self, place: Workplace, commits: Commits, sandbox: Sandbox, scratch: Path, server: str | None, project: str
-    ) -> None:
+    def __init__(self, place: Workplace, commits: Commits, sandbox: Sandbox, scratch: Path) -> None:
         self._place, self._commits, self._sandbox = place, commits, sandbox
-        self._server, self._project = server, project
         config, home = place.config, fusion_home() / "backtests"
         self._tester = Tester(place.repository, commits, config.gate, sandbox, scratch)
         self._findings, self._drafts = Records(home / "findings" / name_of(config.gate)), Records(home / "drafts")
         seats = config.agents, config.judges, config.tournament, config.prompts
-        self.runs = Records(home / "runs" / name_of(config.gate, seats, server, project))
+        self.runs = Records(home / "runs" / name_of(config.gate, seats, place.server, place.project))
         self._began = time.monotonic()  # of the budget's minutes
         self.found: list[Found] = []
         self.skipped: dict[Commit, str] = {}
@@ -146,8 +140,7 @@ class Replay:
         """What is left of the budget. What these tasks cost before an interruption counts too."""
         shares = Shares(self._place.config.budget, self._began)
         for found in self.found:
-            for usage in found.usages():
-                shares.charge(usage)
+            shares.charge(*found.usages())
         if (left := shares.take(among=1)) is None:
             raise Skipped("the budget was spent")
         return left
@@ -156,10 +149,9 @@ class Replay:
     def prepared(self, commit: Commit, task: Task) -> Iterator[Prepared]:
         """The request for a run from the commit's parent."""
         assert commit.parent
-        place = replace(self._place, repository=replace(self._place.repository.at(commit.parent), holds=[]))
+        place = replace(self._place, repository=self._place.repository.at(commit.parent))
         with TemporaryDirectory(prefix="fusion-request-") as scratch:
-            prepared = place.prepare(task, None, Path(scratch), project=self._project)
-            yield replace(prepared, request=replace(prepared.request, backtest=True))
+            yield place.prepare(task, None, Path(scratch), backtest=True)
 
     def _draft(self, found: Found) -> Task:
         commit, drafting, config = found.commit, found.drafting, self._place.config
@@ -170,13 +162,12 @@ class Replay:
             self._drafts.write(commit.id, drafting)
             text = tasks.request_text(message, change, "".join(drafting.refusals[-1:]))
             with self.prepared(commit, UNDRAFTED) as prepared:
-                asked = DraftRequest(text, prepared.request.base, config.gate, agent, self._project, backtest=True)
                 key = f"{drafting.key}-{name_of(len(drafting.usages), agent, config.gate)}"
-                asking = drafter.ask(asked, prepared, config, self._server, key=key, sandbox=self._sandbox)
+                asking = drafter.ask(text, prepared, config, self._place.server, key=key, sandbox=self._sandbox)
                 try:
                     draft = asyncio.run(asking)
                 except KeyboardInterrupt:
-                    if not self._server:  # where it goes on. Here it is lost, at a cost that is not known
+                    if not self._place.server:  # where it goes on. Here it is lost, at a cost that is not known
                         drafting.usages.append(Usage())
                         self._drafts.write(commit.id, drafting)
                     raise
@@ -195,19 +186,14 @@ class Replay:
 
     async def _run(self, found: Found, prepared: Prepared) -> RunView:
         playing = found.playing
-        async with client.connect(self._server, self._place.config) as lead:
+        async with client.connect(self._place.server, self._place.config) as lead:
             resuming = playing.run is not None
             if playing.run is None:
-                request = replace(await prepared.send(lead), budget=playing.budget)
-                by = client.local_user(request.origin.path)
-                playing.run = (await lead.submit(request, by=by, key=playing.key)).run
+                prepared.amend(budget=playing.budget)
+                playing.run = (await prepared.submit(lead, playing.key)).run
                 self.runs.write(found.commit.id, playing)
             outcome.tell(f"run {playing.run}")
-            if (view := await lead.view(playing.run)).state != "running":
-                return view
-            if isinstance(lead, Lead):
-                return await embedded.drive(lead, playing.run, self._sandbox, resume=resuming)
-            return await watch(lead.follow(playing.run))
+            return await to_its_end(lead, await lead.view(playing.run), resume=resuming, sandbox=self._sandbox)
 
     def _scored(self, found: Found) -> Played:
         """Only now that the run has ended do its entries meet the commit's tests."""
@@ -229,7 +215,7 @@ class Replay:
         return played
 
     async def _pack(self, run: str, entry: str) -> bytes:
-        async with client.connect(self._server) as lead:
+        async with client.connect(self._place.server) as lead:
             return await lead.pack(run, (await lead.trees(run, entry)).snapshot.pack)
 
 

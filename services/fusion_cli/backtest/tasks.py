@@ -17,6 +17,7 @@ from fusion_contracts.errors import BadInput
 from fusion_contracts.text import clip, one_line, printable
 from fusion_gate.reports.cases import identifier, title
 from fusion_workspace import diffs
+from fusion_workspace.git.paths import escaped
 
 _MESSAGE_CHARS, _TESTS_CHARS, _FILE_CHARS = 10_000, 100_000, 30_000
 _CODE_CHARS = 16  # a shorter line is in any text by chance
@@ -39,7 +40,7 @@ def task_of(draft: DraftView, commit: Commit, finding: Finding, commits: Commits
     if secret := _given_away(task, commit, change, finding, commits):
         raise BadInput(f"it gives the tests away, with {clip(secret, 100)!r}")
     # The drafter's own paths are dropped, since they could name a new test.
-    unlock = ["/" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in finding.outdated]
+    unlock = ["/" + escaped(path) for path in finding.outdated]
     return replace(task, tier="high", escalate=False, scope=[], unlock=unlock)
 
 

@@ -78,7 +78,7 @@ class Tester:
         self._job = None
         remove_tree(self._folder)
         self._folder.mkdir()
-        repository = replace(self._repository.at(commit.id), holds=[])
+        repository = self._repository.at(commit.id)
         base, files = repository.pack_base(self._folder / "cache", self._gate.history)
         private, archive = pack_private(self._gate, repository, self._folder)
         for path in (files | archive).values():

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 Client: TypeAlias = "Lead | RemoteLead"
 
 _HINT = re.compile(
-    r"`(fusion (?:run|list|show|watch|log|diff|resume|cancel|abandon|retry|revise|pick|rebase|land|reject)\b[^`]*)`"
+    r"`(fusion (?:run|draft|list|show|watch|log|diff|checkout|export|resume|cancel|abandon"
+    r"|retry|revise|pick|rebase|ship|land|reject)\b[^`]*)`"
 )
 
 

@@ -17,7 +17,6 @@ from fusion_cli.client.http import PATIENCE_SECONDS, STREAM_TIMEOUT, Connection,
 from fusion_contracts import limits
 from fusion_contracts.api.drafts import DraftRequest, DraftView
 from fusion_contracts.api.http import (
-    PAGE_RUNS,
     Approve,
     EntryTrees,
     Export,
@@ -32,7 +31,7 @@ from fusion_contracts.api.requests import FollowUp, RunRequest, Shipment
 from fusion_contracts.api.views import RunPage, RunSummary, RunView
 from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.errors import BadInput, CorruptArtifact, NotFound, Unavailable
-from fusion_contracts.names import RunState, Token
+from fusion_contracts.names import Token
 from fusion_runtime.system.files import digest_of_file
 
 T = TypeVar("T")
@@ -120,31 +119,9 @@ class RemoteLead:
         """A run's id, from a unique prefix or `last`."""
         return (await self._get(RunView, _path(name), project=projects)).run
 
-    async def runs(
-        self,
-        *,
-        projects: Sequence[str] | None = None,
-        state: RunState | None = None,
-        after: str = "",
-        limit: int = 50,
-        backtests: bool = False,
-        submitter: str = "",
-        waiting: bool = False,
-    ) -> RunPage:
-        """Newest first. `projects=None` is all that the caller may see."""
-        page = RunPage([], after)
-        while page.next is not None and len(page.runs) < limit:
-            size = min(limit - len(page.runs), PAGE_RUNS)
-            chosen = {
-                "project": projects,
-                "state": state,
-                "backtests": backtests or None,
-                "submitter": submitter or None,
-                "waiting": waiting or None,
-            }
-            more = await self._get(RunPage, "/v1/runs", after=page.next, limit=size, **chosen)
-            page = RunPage(page.runs + more.runs, more.next)
-        return page
+    async def runs(self, *, projects: Sequence[str] | None = None, **query: Any) -> RunPage:
+        """One page, of `PAGE_RUNS` at most."""
+        return await self._get(RunPage, "/v1/runs", project=projects, **query)
 
     async def view(self, run: str) -> RunView:
         return self._view(await self._bytes(_path(run)))

@@ -1,12 +1,10 @@
 import argparse
 import asyncio
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
-from msgspec import structs
 from msgspec.structs import replace
 
 from fusion_cli import client, outcome
@@ -14,21 +12,19 @@ from fusion_cli.backtest import words
 from fusion_cli.backtest.commits import Commits
 from fusion_cli.backtest.page import page
 from fusion_cli.backtest.replay import Replay
-from fusion_cli.backtest.report import Report, report_of
+from fusion_cli.backtest.report import Report, Skip, report_of
 from fusion_cli.local import embedded
 from fusion_cli.repository.private import settings_warnings
 from fusion_cli.runs import estimate, workplace
-from fusion_cli.runs.estimate import Estimate
+from fusion_cli.runs.workplace import Workplace
 from fusion_cli.submit.request import storable
 from fusion_contracts.api.requests import Origin
-from fusion_contracts.api.views import RunView
-from fusion_contracts.errors import BadInput, Conflict
+from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.config import Config
 from fusion_contracts.text import counted
 from fusion_gate.assessing.exits import only_lints
-from fusion_runtime.process import flags
 from fusion_runtime.system.files import fusion_home, replacing
-from fusion_runtime.system.locks import locked
+from fusion_runtime.system.locks import alone_at
 from fusion_runtime.worker.context import Scratch
 
 EXAMPLE = """\
@@ -46,10 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--budget", metavar="USD", type=outcome.amount, help="dollars for the whole command, in place of `budget.usd`")
     add("--estimate", action="store_true", help="find the tasks, print what they are likely to cost, and spend nothing")
     add("--output", metavar="DIR", type=Path, help="where report.html and report.json go (default: in FUSION_HOME)")
-    add("--repo", metavar="DIR", type=Path, default=Path(), help="the git repository (default: the current one)")
-    add("--config", metavar="FILE", type=Path, help="default: fusion.toml at the repository's root")
-    client.add_server(parser)
-    add("--project", metavar="NAME", type=flags.pool, default="default", help="the project that the runs belong to")
+    workplace.add_arguments(parser)
     outcome.add_json(parser)
 
 
@@ -57,19 +50,26 @@ def run(args: argparse.Namespace, *, trusted: bool = False) -> int:
     """`trusted` code, which is the demo's, may run with no sandbox."""
     place = workplace.of(args, args.budget)
     _check(args, place.config)
-    outcome.warn(*settings_warnings(place.config, served=place.served))
+    outcome.warn(*settings_warnings(place.config, args.server))
     sandbox = embedded.sandbox_for(Origin(storable(place.repository.root)), ask=not trusted)
     with place.repository.reading() as git, ExitStack() as stack:
         commits = Commits(git, place.config.gate)
         chosen = commits.named(args.named) if args.named else commits.latest(args.commits or _COMMITS)
         scratch = Scratch(fusion_home() / "work")
         stack.callback(scratch.remove)
-        replay = Replay(place, commits, sandbox, scratch.path, args.server, args.project)
-        stack.enter_context(_alone_at(replay.runs.folder, args.server))
-        replay.find(chosen)
-        if args.estimate:
-            return _print_estimate(replay, place.config, args)
-        played = replay.play()
+        replay = Replay(place, commits, sandbox, scratch.path)
+        refusal = "a backtest with this config is under way in another process."  # both would pay for each task
+        stack.enter_context(alone_at(replay.runs.folder / "lock", refusal))
+        try:
+            replay.find(chosen)
+            if args.estimate:
+                asyncio.run(_print_estimate(replay, place, as_json=args.json))
+                return 0
+            played = replay.play()
+        except (KeyboardInterrupt, SystemExit):
+            there = " A run or draft that has begun goes on at the server." if args.server else ""
+            outcome.tell(f"The backtest is stopped.{there} Repeat this command to go on: what is done is kept.")
+            raise
     spent = [usage for found in replay.found for usage in found.usages()]
     skipped = {commit: replay.skipped[commit] for commit in chosen if commit in replay.skipped}
     report = report_of(played, skipped, spent, place.config.tournament)
@@ -101,22 +101,6 @@ def _check(args: argparse.Namespace, config: Config) -> None:
             raise BadInput(f"{nearest} is not a folder that you can write to. Give --output another path.")
 
 
-@contextmanager
-def _alone_at(folder: Path, server: str | None) -> Iterator[None]:
-    """The lock on these records, without which two commands would each pay for a task."""
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(folder / "lock", patience=0))
-        except BlockingIOError:
-            raise Conflict("a backtest with this config is under way in another process.") from None
-        try:
-            yield
-        except (KeyboardInterrupt, SystemExit):
-            there = " A run or draft that has begun goes on at the server." if server else ""
-            outcome.tell(f"The backtest is stopped.{there} Repeat this command to go on: what is done is kept.")
-            raise
-
-
 def _write(report: Report, folder: Path) -> None:
     files = {"report.json": msgspec.json.format(msgspec.json.encode(report)), "report.html": page(report).encode()}
     for name, data in files.items():
@@ -125,32 +109,18 @@ def _write(report: Report, folder: Path) -> None:
     outcome.tell(f"\nThe report is in {folder / 'report.html'}, with report.json beside it.")
 
 
-def _print_estimate(replay: Replay, config: Config, args: argparse.Namespace) -> int:
-    left = [found for found in replay.found if not found.is_paid]
-    whole = Estimate()
+async def _print_estimate(replay: Replay, place: Workplace, *, as_json: bool) -> None:
+    left, parts = [found for found in replay.found if not found.is_paid], []
     if left:
+        own = [found.playing.view for found in replay.found if found.playing.view]  # which are the best guide
+        async with client.connect(place.server) as lead:
+            past = own or await estimate.recent_runs(lead, place.project)
         with replay.prepared(left[0].commit, replace(workplace.UNDRAFTED, escalate=False)) as prepared:
-            request = prepared.request
-        past = asyncio.run(_past_runs(replay, args))
-        models = Config() if args.server else config
-        one_run, one_draft = estimate.of_run(request, models, past), estimate.of_draft(request, models, past)
-        whole = sum((one_run if found.drafting.task else one_run + one_draft for found in left), whole)
-    if args.json:
-        tasks = [{"commit": it.commit.id, "title": it.commit.title, "paid": it.is_paid} for it in replay.found]
-        skipped = [{"commit": it.id, "title": it.title, "reason": why} for it, why in replay.skipped.items()]
-        outcome.print_json({**structs.asdict(whole), "budget": config.budget.usd, "tasks": tasks, "skipped": skipped})
-        return 0
-    lines = [f"Estimate   {whole}, for {counted(len(left), 'task')}. Nothing was spent."]
-    if done := len(replay.found) - len(left):
-        lines.append(f"Paid for   {counted(done, 'more task')}")
-    lines += [f"{'' if at else 'Basis':<11}{line}" for at, line in enumerate(whole.basis)]
-    outcome.print_text("\n".join(lines))
-    return 0
-
-
-async def _past_runs(replay: Replay, args: argparse.Namespace) -> list[RunView]:
-    """This backtest's own runs, which are the best guide, or else the project's latest."""
-    if own := [found.playing.view for found in replay.found if found.playing.view]:
-        return own
-    async with client.connect(args.server) as lead:
-        return await estimate.recent_runs(lead, args.project)
+            parts = [estimate.of_task(prepared.request, place, past, drafts=not it.drafting.task) for it in left]
+    paid = len(replay.found) - len(left)
+    lines = [f"Paid for   {counted(paid, 'more task')}"] if paid else []
+    fields = {
+        "tasks": [{"commit": it.commit.id, "title": it.commit.title, "paid": it.is_paid} for it in replay.found],
+        "skipped": [Skip(it.id, it.title, why) for it, why in replay.skipped.items()],
+    }
+    estimate.report(parts, place.config.budget.usd, lines, fields if as_json else None)

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
-from fusion_cli import client, outcome
+from fusion_cli import outcome
 from fusion_cli.demo.project import lay_out, lay_out_history
 from fusion_cli.inputs.task import read_task
 from fusion_cli.local import embedded
@@ -53,7 +53,7 @@ async def _tournament(folder: Path, args: argparse.Namespace) -> int:
     with TemporaryDirectory(prefix="fusion-request-") as scratch:
         prepared = request.prepare(*read_task(folder / "task.md"), config, Repository.open(folder), Path(scratch))
         async with embedded.local_lead(config) as lead:
-            view = await lead.submit(await prepared.send(lead), by=client.local_user())
+            view = await prepared.submit(lead)
             # Nothing here is the user's own code, so there is nothing to ask about a missing sandbox.
             view = await embedded.drive(lead, view.run, embedded.sandbox_for(view.origin, ask=False))
     print(file=sys.stderr)

@@ -6,11 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fusion_cli import client, outcome
-from fusion_cli.drafting.drafter import draft
+from fusion_cli.drafting import drafter
 from fusion_cli.inputs.words import read_words
 from fusion_cli.runs import workplace
 from fusion_contracts.errors import BadInput, Broken
-from fusion_runtime.process import flags
 
 EXAMPLE = """\
 fusion draft "Refunds should accept partial amounts" --output task.md
@@ -22,10 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", metavar="TEXT|FILE|-|ISSUE_URL", help="what you want; `-` is standard input")
     add("--output", metavar="FILE", type=Path, help="a new file for the task (default: print it)")
     add("--agent", metavar="NAME", help="who drafts (default: the first candidate)")
-    add("--repo", metavar="DIR", type=Path, default=Path(), help="the git repository (default: the current one)")
-    add("--config", metavar="FILE", type=Path, help="default: fusion.toml at the repository's root")
-    client.add_server(parser)
-    add("--project", metavar="NAME", type=flags.pool, default="default", help="the project that the draft belongs to")
+    workplace.add_arguments(parser)
 
 
 async def run(args: argparse.Namespace) -> None:
@@ -37,17 +33,17 @@ async def run(args: argparse.Namespace) -> None:
     place = workplace.of(args)
     words = read_words(args.source)
     with TemporaryDirectory(prefix="fusion-request-") as scratch:
-        prepared = place.prepare(workplace.UNDRAFTED, words.hidden, Path(scratch), project=args.project)
+        prepared = place.prepare(workplace.UNDRAFTED, words.hidden, Path(scratch))
         place.warn([args.source], [words.hidden], "the draft")
-        made = await draft(words, prepared, place.config, args.server, args.agent)
-    if made.kept is None:
-        raise Broken(made.problem)
+        draft = await drafter.ask(words.text, prepared, place.config, args.server, agent=args.agent)
+    kept = drafter.keep(draft, words)
     try:
         if output:
             with output.open("xb") as file:
-                file.write(made.kept.read_bytes())
+                file.write(kept.read_bytes())
     except OSError as error:
-        raise Broken(f"{output} cannot be written ({error.strerror}). The draft is in {made.kept}.") from error
-    outcome.tell(f"Read and edit the draft, then: fusion run {shlex.quote(str(output or made.kept))}")
+        raise Broken(f"{output} cannot be written ({error.strerror}). The draft is in {kept}.") from error
+    flag = client.server_flag(args.server)
+    outcome.tell(f"Read and edit the draft, then: fusion run {shlex.quote(str(output or kept))}{flag}")
     if not output:
-        sys.stdout.buffer.write(made.kept.read_bytes())
+        sys.stdout.buffer.write(kept.read_bytes())

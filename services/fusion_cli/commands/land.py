@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import re
 import textwrap
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,27 +11,21 @@ from fusion_cli import client, outcome
 from fusion_cli.runs.follow_up import clone_of
 from fusion_cli.runs.landing import Landing, line_of
 from fusion_cli.terminal.layout import quoted
-from fusion_contracts.errors import BadInput, Conflict, FusionError, Unavailable
+from fusion_contracts.errors import BadInput, FusionError, Unavailable
 from fusion_contracts.text import counted
 from fusion_lead.config import read_config
-from fusion_runtime.system.locks import locked
+from fusion_runtime.system.locks import alone_at
 
 EXAMPLE = """\
 fusion land 3f2a 9c41 d07e
 git fetch && fusion land 3f2a 9c41 --approve 4f2a9c1 --approve 77b01de --to pr"""
 
 
-def _commit(text: str) -> str:
-    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", text):
-        raise argparse.ArgumentTypeError("give a run's selected commit, or at least its first 7 digits")
-    return text.lower()
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("runs", metavar="RUN", nargs="+", help="the runs, in the order in which they are to land")
     approves = "approve a run's selected commit for landing, without being asked; once for each run"
-    add("--approve", metavar="COMMIT", type=_commit, action="append", default=[], help=approves)
+    add("--approve", metavar="COMMIT", type=outcome.commit, action="append", default=[], help=approves)
     ways = "fast-forward the target (the default), or update or open each run's pull or merge request"
     add("--to", choices=("merge", "pr"), default="merge", help=ways)
     add("--target", metavar="BRANCH", help="default: the branch that each run started on")
@@ -54,10 +47,8 @@ async def run(args: argparse.Namespace) -> int:
                 if not any(landing.selected(named) for landing in landings):
                     raise BadInput(f"--approve {named}: none of these runs selected that commit, so nothing landed.")
             for git_dir in {clone_of(landing.head, args.repo).common_dir for landing in landings}:
-                try:
-                    locks.enter_context(locked(git_dir / "fusion-land.lock", patience=1))
-                except BlockingIOError:
-                    raise Conflict(f"{git_dir}: another `fusion land` is at work here. Wait for it.") from None
+                refusal = f"{git_dir}: another `fusion land` is at work here. Wait for it."
+                locks.enter_context(alone_at(git_dir / "fusion-land.lock", refusal, patience=1))
             for landing in landings:
                 with _setting_aside(landing, aside, args.server):
                     await landing.approve(lead)

@@ -1,10 +1,12 @@
 import argparse
+import re
 import sys
+import time
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from fusion_cli import client, outcome
-from fusion_cli.commands.stats import moment
 from fusion_contracts.api.http import PAGE_RUNS
 from fusion_contracts.api.views import RunPage
 from fusion_contracts.names import RunState
@@ -13,26 +15,38 @@ EXAMPLE = """\
 fusion list --waiting
 fusion list --since 30d --json"""
 
+_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--waiting", action="store_true", help="only runs that need a person, however old")
-    parser.add_argument("--state", choices=get_args(RunState), help="only runs in this state")
-    parser.add_argument(
-        "--limit", metavar="N", type=outcome.positive, help="at most this many (50, or all with --since or --waiting)"
-    )
-    parser.add_argument(
-        "--since", metavar="WHEN", type=moment, help="only runs that began then or later, as in `stats`"
-    )
-    parser.add_argument("--submitter", metavar="NAME", default="", help="only runs whose submitter's name holds this")
-    parser.add_argument("--project", metavar="NAME", action="append", help="only this project's runs")
-    parser.add_argument("--backtests", action="store_true", help="with the runs of `fusion backtest`")
+    add = parser.add_argument
+    add("--waiting", action="store_true", help="only runs that need a person, however old")
+    add("--state", choices=get_args(RunState), help="only runs in this state")
+    add("--limit", metavar="N", type=outcome.positive, help="at most this many (50, or all with --since or --waiting)")
+    add("--since", metavar="WHEN", type=moment, help="only runs that began then or later, as in `stats`")
+    add("--submitter", metavar="NAME", default="", help="only runs whose submitter's name holds this")
+    add("--project", metavar="NAME", action="append", help="only this project's runs")
+    add("--backtests", action="store_true", help="with the runs of `fusion backtest`")
     client.add_server(parser)
     outcome.add_json(parser)
 
 
+def moment(text: str) -> float:
+    try:
+        if age := re.fullmatch(r"([0-9]+)([mhdw])", text):
+            return datetime.fromtimestamp(time.time() - int(age[1]) * _SECONDS[age[2]], UTC).timestamp()
+        at = datetime.fromisoformat(text)
+        return at.replace(tzinfo=at.tzinfo or UTC).astimezone(UTC).timestamp()
+    except (ValueError, OverflowError, OSError):
+        advice = "write a date such as 2026-03-01, a time such as 2026-03-01T09:00+01:00, or an age such as 30d"
+        raise argparse.ArgumentTypeError(f"{text!r} is no time; {advice}") from None
+
+
 async def run(args: argparse.Namespace) -> None:
+    chosen = {name: getattr(args, name) for name in ("state", "backtests", "submitter", "waiting")}
+    most = args.limit or (sys.maxsize if args.waiting or args.since is not None else 50)
     async with client.connect(args.server) as lead:
-        page = await _listed(lead, args)
+        page = await runs_since(lead, args.since, most, projects=args.project, **chosen)
     if args.json:
         outcome.print_json(page.runs)
     else:
@@ -52,14 +66,11 @@ def _invitation(server: str | None) -> str:
     return "No runs yet. Start one with `fusion run TASK.md`, or try `fusion demo`."
 
 
-async def _listed(lead: client.Client, args: argparse.Namespace) -> RunPage:
-    chosen = {"projects": args.project, "state": args.state, "backtests": args.backtests, "submitter": args.submitter}
-    most = args.limit or (sys.maxsize if args.waiting or args.since is not None else 50)
+async def runs_since(lead: client.Client, since: float | None, most: int, **chosen: Any) -> RunPage:
+    """The newest runs, from as many pages as that takes."""
     page = RunPage([], "")
     while page.next is not None and len(page.runs) < most:
-        more = await lead.runs(
-            after=page.next, limit=min(most - len(page.runs), PAGE_RUNS), waiting=args.waiting, **chosen
-        )
-        recent = [run for run in more.runs if run.created >= (args.since or 0)]
+        more = await lead.runs(after=page.next, limit=min(most - len(page.runs), PAGE_RUNS), **chosen)
+        recent = [run for run in more.runs if run.created >= (since or 0)]
         page = RunPage(page.runs + recent, more.next if recent == more.runs else None)
     return page

@@ -1,20 +1,14 @@
 import argparse
-from pathlib import Path
 
 from fusion_cli import client
-from fusion_runtime.process import flags
+from fusion_cli.runs import workplace
 
 EXAMPLE = """\
 claude mcp add fusion -- fusion mcp
 codex mcp add fusion -- fusion mcp"""
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--repo", metavar="DIR", type=Path, default=Path(), help="the git repository (default: the current one)")
-    add("--config", metavar="FILE", type=Path, help="default: fusion.toml at the repository's root")
-    client.add_server(parser)
-    add("--project", metavar="NAME", type=flags.pool, default="default", help="the project that runs belong to")
+add_arguments = workplace.add_arguments
 
 
 async def run(args: argparse.Namespace) -> None:

@@ -1,6 +1,7 @@
 import argparse
 
 from fusion_cli import client, outcome
+from fusion_cli.runs.following import to_its_end
 
 EXAMPLE = "fusion resume last"
 
@@ -11,19 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
-    if args.server:
-        from fusion_cli.terminal.live import watch
-
-        async with client.connect(args.server) as lead:
-            view = await lead.resume(await lead.resolve(args.run))
-            return outcome.report(await watch(lead.follow(view.run)), as_json=args.json)
-
-    from fusion_cli.local import embedded
-
-    async with embedded.local_lead() as lead:
+    async with client.connect(args.server) as lead:
         view = await lead.view(await lead.resolve(args.run))
-        if view.state == "running":
-            view = await embedded.drive(lead, view.run, embedded.sandbox_for(view.origin), resume=True)
-        else:
+        if args.server or view.state != "running":  # a local run is resumed by the process that drives it
             view = await lead.resume(view.run)
+        view = await to_its_end(lead, view, resume=True)
     return outcome.report(view, as_json=args.json)

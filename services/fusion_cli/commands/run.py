@@ -3,11 +3,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fusion_cli import client, outcome
-from fusion_cli.runs import outlook, playing
+from fusion_cli.runs import outlook, playing, workplace
 from fusion_cli.runs.plan import Planned, plan
+from fusion_cli.runs.workplace import Workplace
 from fusion_contracts.api.views import RunView
-from fusion_contracts.settings.config import Config
-from fusion_runtime.process import flags
 
 EXAMPLE = """\
 fusion run task.md
@@ -22,8 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("task", metavar="TASK.md", help="the task, with its Definition of Good")
     add("more", metavar="TASK.md", nargs="*", default=[], help="more tasks, which share --jobs and the budget")
     add("--draft", action="store_true", help="have an agent write the criteria first; takes what `fusion draft` takes")
-    add("--repo", metavar="DIR", type=Path, default=Path(), help="the git repository (default: the current one)")
-    add("--config", metavar="FILE", type=Path, help="default: fusion.toml at the repository's root")
+    workplace.add_arguments(parser)
     add("--patch", metavar="FILE", type=Path, action="append", default=[], help="enter this diff as a candidate")
     add("--ref", metavar="REF", action="append", default=[], help="enter this branch or commit as a candidate")
     add("--agent", metavar="NAME", action="append", default=[], help="seat this agent, in place of `candidates`")
@@ -33,39 +31,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--estimate", action="store_true", help="print what the command is likely to cost, and spend nothing")
     add("--jobs", metavar="N", type=outcome.positive, help="agents at once (default: 8, or a server's capacity)")
     add("--detach", action="store_true", help="print the run's id and return at once")
-    client.add_server(parser)
-    add("--project", metavar="NAME", type=flags.pool, default="default", help="the project that the run belongs to")
     add("--idempotency-key", metavar="KEY", help="submitting again with this key finds the same run")
     outcome.add_json(parser)
 
 
 async def run(args: argparse.Namespace) -> int:
     with TemporaryDirectory(prefix="fusion-request-") as scratch:
-        planned, config = plan(args, Path(scratch))
+        planned, place = plan(args, Path(scratch))
         if args.estimate:
-            async with client.connect(args.server, config) as lead:
-                await outlook.print_estimate(lead, planned, config, args)
+            await outlook.print_estimate(planned, place, as_json=args.json)
             return 0
         if len(planned) > 1:
-            return await _several(args, planned, config)
+            return await _several(args, planned, place)
         only, origin = planned[0], planned[0].prepared.request.origin
 
         async def start(lead: client.Client) -> RunView:
-            await outlook.tell(lead, planned, config, args.server)
-            await only.start_with(config.budget, config, args.server)
+            await outlook.tell(lead, planned, place)
+            await only.start_with(place.config.budget, place)
             outlook.tell_paths(only.prepared.request.task)
-            return await only.submit(lead, args.idempotency_key)
+            return await only.prepared.submit(lead, args.idempotency_key)
 
-        return await playing.play(args, start, origin, config)
+        return await playing.play(args, start, origin, place.config)
 
 
-async def _several(args: argparse.Namespace, planned: list[Planned], config: Config) -> int:
+async def _several(args: argparse.Namespace, planned: list[Planned], place: Workplace) -> int:
     from fusion_cli.local import embedded
     from fusion_cli.runs.batch import Batch
 
-    batch, request = Batch(args, planned, config), planned[0].prepared.request
+    batch, request = Batch(args, planned, place), planned[0].prepared.request
     if not args.server:
         embedded.sandbox_for(request.origin)  # the runs' own processes cannot ask about a missing one
-    async with client.connect(args.server, config) as lead:
-        await outlook.tell(lead, planned, config, args.server)
+    async with client.connect(args.server, place.config) as lead:
+        await outlook.tell(lead, planned, place)
         return await batch.run(lead)

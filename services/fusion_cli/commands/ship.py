@@ -3,18 +3,18 @@
 import argparse
 import asyncio
 import re
-import sys
 import time
 from pathlib import Path
 from typing import get_args
 
 from fusion_cli.client import Client, add_run, connect, with_server
-from fusion_cli.outcome import EXIT_STATUS
+from fusion_cli.outcome import EXIT_STATUS, commit, tell
 from fusion_cli.shipping.commit import Authorship
 from fusion_cli.shipping.ship import ShipOptions, ship
 from fusion_contracts.api.requests import Destination
 from fusion_contracts.api.views import RunView
-from fusion_contracts.text import one_line, printable
+from fusion_contracts.errors import FusionError
+from fusion_contracts.text import one_line
 
 EXAMPLE = """\
 fusion ship last
@@ -30,12 +30,14 @@ def _minutes(text: str) -> float:
     return float(text)
 
 
-async def _decided(client: Client, view: RunView, minutes: float) -> RunView:
-    """The run once a person has approved or rejected it, or when the time is up."""
+async def _decided(client: Client, view: RunView, minutes: float, server: str | None) -> RunView:
+    """The run once a person has approved or rejected it."""
     deadline = time.monotonic() + 60 * minutes
-    while view.state in ("running", "ready") and not view.approvals and (left := deadline - time.monotonic()) > 0:
-        if view.replaced_by:
-            break
+    while view.state in ("running", "ready") and not (view.approvals or view.replaced_by):
+        if (left := deadline - time.monotonic()) <= 0:
+            where = "on the lead's page" if server else "in `fusion ui`"
+            said = f"nobody has approved run {view.run}. Approve it {where}, then repeat this command."
+            raise FusionError(f"nothing was shipped, because {said}")
         await asyncio.sleep(min(left, _POLL_SECONDS))
         view = await client.view(view.run)
     return view
@@ -45,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     add = parser.add_argument
     either = parser.add_mutually_exclusive_group().add_argument
-    either("--approve", metavar="COMMIT", help="approve the selected commit (7 digits or more) without being asked")
+    either("--approve", metavar="COMMIT", type=commit, help="approve the selected commit (7 digits or more), unasked")
     waits = "approve nothing: ship once a person has approved, and exit 3 if nobody has by then"
     either("--wait", metavar="MINUTES", type=_minutes, help=waits)
     ways = "create fusion/RUN (the default), fast-forward a branch, push fusion/RUN, or open a pull or merge request"
@@ -67,27 +69,21 @@ async def run(args: argparse.Namespace) -> int:
     async with connect(args.server) as client:
         view = await client.view(await client.resolve(args.run))
         if args.wait is not None and not view.backtest:
-            view = await _decided(client, view, args.wait)
-            if view.state in ("running", "ready") and not (view.approvals or view.replaced_by):
-                where = "on the lead's page" if args.server else "in `fusion ui`"
-                said = f"nobody has approved run {view.run}. Approve it {where}, then repeat this command."
-                print(f"fusion: nothing was shipped, because {said}", file=sys.stderr)
-                return 3
+            view = await _decided(client, view, args.wait, args.server)
         if status := EXIT_STATUS[view.state]:
             why = view.reason and f": {view.reason}"
-            refusal = f"fusion: nothing was shipped, because run {view.run} is {view.state}{why}"
-            print(one_line(refusal), file=sys.stderr)
+            tell(one_line(f"fusion: nothing was shipped, because run {view.run} is {view.state}{why}"))
             for step in view.next[:1]:
-                print(printable(f"To {step.why}: {step.command}"), file=sys.stderr)
+                tell(f"To {step.why}: {step.command}")
             return status
         delivery = await ship(client, view, options)
     if delivery is None:
         said = f"Nothing was shipped. The run stays ready until `fusion reject {view.run}` closes it."
-        print(with_server(said, args.server), file=sys.stderr)
+        tell(with_server(said, args.server))
         return 3
     shipment, already = delivery.shipment, "" if delivery.fresh else " already"
     place = _PLACES[shipment.to].format(noun=delivery.noun)
     print(one_line(f"Shipped{already}: {shipment.commit} is {place} {shipment.target}"))
     for note in filter(None, (delivery.hooks, delivery.note)):
-        print(one_line(with_server(note, args.server)), file=sys.stderr)
+        tell(one_line(with_server(note, args.server)))
     return 0

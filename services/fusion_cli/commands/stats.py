@@ -1,14 +1,12 @@
 import argparse
 import math
-import re
 import sys
-import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from fusion_cli import client, outcome
+from fusion_cli.commands.list import moment, runs_since
 from fusion_cli.repository import traces
 from fusion_cli.terminal.layout import columns, quoted
 from fusion_contracts.api.reports import Stats
@@ -16,8 +14,6 @@ from fusion_contracts.text import counted
 from fusion_lead.views.words import figures
 
 EXAMPLE = "fusion stats --since 30d --json"
-
-_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,22 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     outcome.add_json(parser)
 
 
-def moment(text: str) -> float:
-    try:
-        if age := re.fullmatch(r"([0-9]+)([mhdw])", text):
-            return datetime.fromtimestamp(time.time() - int(age[1]) * _SECONDS[age[2]], UTC).timestamp()
-        at = datetime.fromisoformat(text)
-        return at.replace(tzinfo=at.tzinfo or UTC).astimezone(UTC).timestamp()
-    except (ValueError, OverflowError, OSError):
-        advice = "write a date such as 2026-03-01, a time such as 2026-03-01T09:00+01:00, or an age such as 30d"
-        raise argparse.ArgumentTypeError(f"{text!r} is no time; {advice}") from None
-
-
 async def run(args: argparse.Namespace) -> None:
     async with client.connect(args.server) as lead:
         stats = await lead.stats(projects=args.project, since=args.since, until=args.until)
-        shipped = (await lead.runs(projects=args.project, state="shipped", limit=sys.maxsize - 1)).runs
-    chosen = [each for each in shipped if (args.since or 0) <= each.created < (args.until or math.inf)]
+        shipped = await runs_since(lead, args.since, sys.maxsize, projects=args.project, state="shipped")
+    chosen = [each for each in shipped.runs if each.created < (args.until or math.inf)]
     stats = replace(stats, reverted=traces.reverted(chosen, Path()))
     outcome.warn_unreadable(stats.unreadable, "it is left out")
     if args.json:

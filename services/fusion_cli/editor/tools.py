@@ -65,7 +65,7 @@ class Tools:
         return await self._start("revise", f"--drafted-by={_WRITER}", "--", await self._lead.resolve(run), changes)
 
     async def estimate_run(self, task: _Task) -> Answer:
-        """Say what a run on this task is likely to cost, as `low` and `high` US dollars. It spends nothing."""
+        """Say what a run on this task is likely to cost, in US dollars, or null if unknown. It spends nothing."""
         printed, _ = await self._fusion("run", "--estimate", *self._place, "--", str(_filed(task)))
         return msgspec.json.decode(printed, type=Answer)
 

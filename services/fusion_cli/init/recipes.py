@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from pathspec import GitIgnoreSpec
 
 from fusion_cli.init import go, jvm, node, python, rust
-from fusion_cli.init.survey import Recipe, Survey, escaped
+from fusion_cli.init.survey import Recipe, Survey
 from fusion_contracts.settings.gate import DEFAULT_TESTS, Check, GateSettings
+from fusion_workspace.git.paths import escaped
 from fusion_workspace.project.setup import project_path
 
 _LANGUAGES = (python, node, go, rust, jvm)

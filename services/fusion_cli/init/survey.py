@@ -17,7 +17,7 @@ from pathspec import GitIgnoreSpec
 
 from fusion_cli.repository.repository import Repository
 from fusion_contracts.settings.gate import Check
-from fusion_workspace.git.paths import split
+from fusion_workspace.git.paths import escaped, split
 
 REPORT = "junit.xml"
 
@@ -121,11 +121,6 @@ def _alternatives(glob: str) -> list[str]:
         return [glob]
     before, after = glob[: braces.start()], glob[braces.end() :]
     return [one for word in braces[1].split(",") for one in _alternatives(before + word + after)]
-
-
-def escaped(path: str) -> str:
-    """A path as a pattern that matches nothing else."""
-    return re.sub(r"[*?\[\\]", r"\\\g<0>", path)
 
 
 def table(value: Any, *keys: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 from functools import cache
-from typing import Literal, TypeVar
+from typing import Literal
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -66,27 +66,23 @@ class _Access(Struct, frozen=True):
     access_level: int = 0
 
 
-C = TypeVar("C", bound=Comment)
-
-
-def by_writers(comments: Iterable[C], api: Api, project: str) -> list[C]:
-    """Those with words, by people whom the forge confirms as writers. `project` is its path in the API."""
+def by_writers(comments: Iterable[Comment], project: Api) -> list[Comment]:
+    """Those with words, by people whom the forge confirms as writers."""
 
     @cache
     def writes(person: Person) -> bool:
-        asked = (
-            f"collaborators/{quote(person.login, safe='')}/permission" if person.login else f"members/all/{person.id}"
-        )
+        login = quote(person.login, safe="")
+        path = f"/collaborators/{login}/permission" if login else f"/members/all/{person.id}"
         try:
-            access = api.call("GET", f"{project}/{asked}", _Access, about="a commenter's access", fixes={})
+            access = project.call("GET", path, _Access)
         except BadInput:  # a stranger, or a token that may not ask
             return False
         return access.permission in ("admin", "write") or access.access_level >= _DEVELOPER
 
     said = [each for each in comments if each.text and not (each.system or each.internal)]
-    kept = [each for each in said if each.author_association == "OWNER" or (api.token and writes(each.by))]
+    kept = [each for each in said if each.author_association == "OWNER" or (project.token and writes(each.by))]
     if others := [each.by.login or each.by.username for each in said if each not in kept]:
         names = clip(one_line(", ".join(dict.fromkeys(others))), 200)
         left_out = f"{counted(len(others), 'comment')} by {names}"
-        print(f"Left out: {left_out}, whom {api.name} does not confirm as able to write here.", file=sys.stderr)
+        print(f"Left out: {left_out}, whom {project.name} does not confirm as able to write here.", file=sys.stderr)
     return kept

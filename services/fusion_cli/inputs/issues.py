@@ -47,19 +47,19 @@ def read_issue(address: str, environ: Mapping[str, str]) -> str:
         usual = site.replace("//", "//api.") if hosted else f"{site}/api/v3"
         variable, api = "GITHUB_TOKEN", _at(github_api(environ), site, usual)
         home, notes = f"/repos/{project}", "comments"
-    path = f"{home}/issues/{number}"
     fix = f"Check the address, and that {variable} may read this project."
     if not api.token:
         fix = f"No token was sent. A private issue needs {variable}, and {api.setting} must lead to this host."
-    issue = api.call("GET", path, _Issue, about=f"{project}#{number}", fixes=dict.fromkeys((401, 403, 404), fix))
+    api = api.under(home, f"{project}#{number}", dict.fromkeys((401, 403, 404), fix))
+    issue = api.call("GET", f"/issues/{number}", _Issue)
     text = issue.body or issue.description or ""
     title, body = visible(issue.title.replace("<", "<\u200b")), visible(text)  # a title shows its comments
     if (title, body) != (issue.title, text):
         print("The issue has HTML comments or invisible letters. They were left out.", file=sys.stderr)
     said = []
     if issue.comments or (issue.user_notes_count and api.token):  # GitLab shows notes only to a token
-        listed = sorted(api.listed(f"{path}/{notes}", Comment, about=f"{project}#{number}"), key=lambda each: each.id)
-        said = [f"A maintainer's comment:\n{each.text}" for each in by_writers(listed, api, home)]
+        listed = sorted(api.listed(f"/issues/{number}/{notes}", Comment), key=lambda each: each.id)
+        said = [f"A maintainer's comment:\n{each.text}" for each in by_writers(listed, api)]
     return "\n\n".join([one_line(title), body, *said, address[: found.end("number")]])
 
 

@@ -6,8 +6,8 @@ import random
 import secrets
 import shutil
 import socket
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -17,7 +17,6 @@ from fusion_contracts.errors import BadInput
 from fusion_runtime.cluster import permissions
 from fusion_runtime.cluster.streams import MAX_PAYLOAD
 from fusion_runtime.system.files import replacing
-from fusion_runtime.system.locks import lock
 
 LOOPBACK = "127.0.0.1"
 
@@ -52,20 +51,6 @@ def free_port() -> int:
                 _given_ports.add(port)
                 return port
     raise BadInput(f"no port is free on {LOOPBACK}")
-
-
-@contextmanager
-def claimed(folder: Path) -> Iterator[int]:
-    """A lock on the servers' data, as a descriptor that a child may share."""
-    folder.mkdir(mode=0o700, exist_ok=True)
-    with (folder / "lock").open("ab") as file:
-        try:
-            lock(file, patience=0)
-        except BlockingIOError:
-            raise BadInput(
-                f"`fusion up` is already running in {folder}. Stop it, or set another FUSION_HOME."
-            ) from None
-        yield file.fileno()
 
 
 def _password() -> str:

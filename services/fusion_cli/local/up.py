@@ -15,7 +15,7 @@ import httpx2
 from msgspec import Struct
 
 from fusion_cli.local.machine import with_memory
-from fusion_cli.local.servers import LOOPBACK, Credentials, Servers, claimed, find_servers, free_port
+from fusion_cli.local.servers import LOOPBACK, Credentials, Servers, find_servers, free_port
 from fusion_cli.local.supervisor import Child, Supervisor
 from fusion_cli.local.variables import variables_for
 from fusion_contracts.errors import Broken
@@ -29,6 +29,7 @@ from fusion_runtime.process.provision import pools_of, provision
 from fusion_runtime.process.start import package_of
 from fusion_runtime.process.worker import sandbox_for
 from fusion_runtime.system.files import fusion_home, replacing
+from fusion_runtime.system.locks import alone_at
 from fusion_workspace.sandbox.choose import open_sandbox
 
 _STARTING = 120.0  # seconds
@@ -48,9 +49,11 @@ async def up(plan: Plan) -> None:
     programs = find_servers(os.environ)
     sandbox_for(os.environ, open_sandbox)
     folder = fusion_home() / "up"
-    with claimed(folder) as lock:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    refusal = f"`fusion up` is already running in {folder}. Stop it, or set another FUSION_HOME."
+    with alone_at(folder / "lock", refusal) as lock:
         listener(LOOPBACK, plan.port).close()
-        cluster = _Cluster(plan, with_memory(os.environ), folder, lock)
+        cluster = _Cluster(plan, with_memory(os.environ), folder, lock.fileno())
         running = asyncio.create_task(cluster.run(programs))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)

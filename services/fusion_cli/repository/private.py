@@ -42,13 +42,13 @@ def pack_private(gate: GateSettings, repository: Repository, scratch: Path) -> t
     return Private(digest_of(data), tuple(included), tuple(home)), {digest_of(data): scratch / "private.json"}
 
 
-def settings_warnings(config: Config, *, served: bool = False) -> Iterator[str]:
+def settings_warnings(config: Config, server: str | None = None) -> Iterator[str]:
     gate = config.gate
     public = "every judge and the receipt"
     tables = {f"gate.checks.{name}": (check.vars, public, "`env`") for name, check in gate.named_checks().items()}
     for name, service in gate.services.items():
         tables[f"gate.services.{name}"] = service.vars, public, "a check's `env` or a file in `gate.include`"
-    for kind, players in (("agents", config.agents), ("judges", config.judges)) if not served else ():
+    for kind, players in (("agents", config.agents), ("judges", config.judges)) if not server else ():
         tables |= {f"{kind}.{name}": (player.vars, "the receipt", "`env`") for name, player in players.items()}
     for table, (variables, readers, better) in tables.items():
         for name in (name for name, value in variables.items() if looks_secret(name, value)):
@@ -56,7 +56,7 @@ def settings_warnings(config: Config, *, served: bool = False) -> Iterator[str]:
                 f"{name} in {table}.vars looks like a password or token, and `vars` reach {readers}. "
                 f"Keep its value out of the file, and name it in {better}."
             )
-    if not served and (unset := [name for name in gate.check_env() if name not in os.environ]):
+    if not server and (unset := [name for name in gate.check_env() if name not in os.environ]):
         yield f"a check's `env` names {', '.join(unset)}, not set here. Export it if the check needs it."
     if fixed := [name for name, service in gate.services.items() if not service.port]:
         yield f"the service `{fixed[0]}` has no `port`, so agents work one at a time. Set one to let them work at once."

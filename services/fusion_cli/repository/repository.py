@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from fusion_cli.repository.clone import clone_of
 from fusion_cli.repository.extras import find_extras, may_have_extras
@@ -84,11 +83,6 @@ class Repository(Struct, frozen=True):
     def git(self) -> Git:
         return users_git(self.root)
 
-    def dirty(self, besides: Iterable[Path] = ()) -> bool:
-        """Whether there is uncommitted work, other than these files: the task and the config, say."""
-        known = {path.resolve() for path in besides}
-        return any(self.root / path not in known for path in self.uncommitted())
-
     def uncommitted(self) -> list[str]:
         """The paths that are changed or new, and not committed."""
         status = self.git.run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
@@ -102,7 +96,7 @@ class Repository(Struct, frozen=True):
         full = self.git.line("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref, ok=(0, 128))
         branch = re.match(r"refs/(?:heads|remotes/[^/]+)/(.+)", full)
         tree = self.git.line("rev-parse", f"{commit}^{{tree}}")
-        return replace(self, head=commit, tree=tree, branch=shown(branch[1]) if branch else None, warnings=[])
+        return Repository(self.root, self.common_dir, commit, tree, shown(branch[1]) if branch else None)
 
     def has_commit(self, commit: str) -> bool:
         # A partial clone would otherwise ask its remote.

@@ -10,7 +10,8 @@ from fusion_cli import client, outcome
 from fusion_cli.local.embedded import DEFAULT_JOBS, cancel_on_signals
 from fusion_cli.runs import background, outlook
 from fusion_cli.runs.plan import Planned
-from fusion_cli.runs.shares import Shares
+from fusion_cli.runs.shares import Shares, spent_by
+from fusion_cli.runs.workplace import Workplace
 from fusion_cli.terminal.layout import columns, quoted
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Broken, FusionError
@@ -27,16 +28,20 @@ class Row(Struct):
     problem: str = ""  # why it has no run, or why its run was not followed to its end
     draft: Usage | None = None
 
+    def usages(self) -> list[Usage]:
+        drafts = [self.draft] if self.draft else []
+        return drafts + spent_by(self.run) if self.run else drafts
+
     def status(self) -> int:
         return outcome.EXIT_STATUS[self.run.state] if self.run and not self.problem else 3
 
 
 class Batch:
-    def __init__(self, args: argparse.Namespace, planned: list[Planned], config: Config) -> None:
-        self._args, self._config, self._shares = args, config, Shares(config.budget)
+    def __init__(self, args: argparse.Namespace, planned: list[Planned], place: Workplace) -> None:
+        self._args, self._place, self._shares = args, place, Shares(place.config.budget)
         self._rows = [Row(each.name) for each in planned]
         self._waiting = deque(zip(planned, self._rows, strict=True))
-        self._lanes, self._jobs = _lanes(args, len(planned), config)
+        self._lanes, self._jobs = _lanes(args, len(planned), place.config)
         self._flag = client.server_flag(args.server)
         self._holding = 0  # runs that hold a share of the budget
 
@@ -78,21 +83,19 @@ class Batch:
     async def _play(self, lead: client.Client, planned: Planned, row: Row, share: Budget) -> None:
         self._holding += 1
         try:
-            await planned.start_with(share, self._config, self._args.server)
-            planned.amend(jobs=self._jobs)
-            row.run = await planned.submit(lead)
+            await planned.start_with(share, self._place)
+            planned.prepared.amend(jobs=self._jobs)
+            row.run = await planned.prepared.submit(lead)
             outcome.tell(f"run {row.run.run}  {quoted(row.task)}")
             outlook.tell_paths(planned.prepared.request.task)
             outlook.tell_criteria(row.run)
             await self._follow(lead, row, row.run.run)
         finally:
             row.draft = planned.drafting
-            self._shares.charge(planned.drafting or Usage())
             if row.run is None or row.run.state != "running":  # one that goes on may yet spend its share
                 self._holding -= 1
                 self._shares.give_back(share)
-                if row.run:
-                    self._shares.charge(Usage(total(row.run.usage.values()).tokens, usd=row.run.known_usd))
+                self._shares.charge(*row.usages())
             elif not self._args.detach:
                 self._holding -= 1
 
@@ -142,10 +145,8 @@ def _table(rows: list[Row]) -> str:
             cells.append((quoted(row.task, 60), view.run, state, wording.spend(view), row.problem or "".join(ways[:1])))
         else:
             cells.append((quoted(row.task, 60), "-", "no run", "-", quoted(row.problem, 1000)))
-    drafts = [row.draft for row in rows if row.draft]
-    usages = [*drafts, *(usage for row in rows if row.run for usage in row.run.usage.values())]
-    known = sum(row.run.known_usd for row in rows if row.run) + sum(usage.usd or 0 for usage in drafts)
-    spent = wording.total_cost(total(usages).usd, known, total(usages).estimated)
+    usages = [usage for row in rows for usage in row.usages()]
+    spent = wording.total_cost(total(usages).usd, sum(usage.usd or 0 for usage in usages), total(usages).estimated)
     ready = sum(bool(row.run and row.run.selected) for row in rows)
-    totals = f"{ready} of {len(rows)} ready. Cost: {spent}" + (", with drafts" if drafts else "")
-    return "\n".join([*columns(cells), "", totals])
+    drafts = ", with drafts" if any(row.draft for row in rows) else ""
+    return "\n".join([*columns(cells), "", f"{ready} of {len(rows)} ready. Cost: {spent}{drafts}"])

@@ -1,15 +1,19 @@
 """What a run is likely to cost: each seat as in recent runs, or else at its model's price."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
 
+from fusion_cli import outcome
 from fusion_cli.client import Client
+from fusion_cli.runs.workplace import Workplace
+from fusion_cli.terminal.layout import section
 from fusion_contracts.api.requests import RunRequest
 from fusion_contracts.api.views import RunView
-from fusion_contracts.errors import BadInput, FusionError
+from fusion_contracts.errors import FusionError
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.settings.config import Config
 from fusion_contracts.settings.judges import JudgeSettings
@@ -21,6 +25,10 @@ from fusion_lead.views.words.wording import dollars
 Role = Literal["agent", "judge"]
 
 _RECENT = 10  # each is replayed from its log, which delays the start
+_NOTHING_YET = (
+    "nothing can be estimated yet: the server chooses the seats, and shows no recent run. Start a first one within a "
+    "budget or, for a rough guess, list the server's `candidates` and `jury` under [tournament] in fusion.toml"
+)
 _UNKNOWN_MODEL = Price(input=5, output=25)
 # The least and the most that a seat with no past is taken to use. A cached token counts as a tenth of one.
 _ASSUMED = {
@@ -30,7 +38,7 @@ _ASSUMED = {
 
 
 class Estimate(Struct, frozen=True):
-    """A range of dollars. Estimates add up."""
+    """A range of dollars, which has no end if there is nothing to go by. Estimates add up."""
 
     low: float = 0.0
     high: float = 0.0
@@ -41,8 +49,25 @@ class Estimate(Struct, frozen=True):
         return Estimate(round(self.low + other.low, 6), round(self.high + other.high, 6), basis)
 
     def __str__(self) -> str:
+        if self.high == math.inf:
+            return "unknown"
         low, high = dollars(self.low), dollars(self.high)
         return f"about {low}" if low == high else f"{low} to {high}"
+
+    def figures(self) -> dict[str, float | None]:
+        return {"low": self.low, "high": self.high} if self.high < math.inf else {"low": None, "high": None}
+
+
+def report(parts: list[Estimate], budget: float | None, lines: list[str], fields: Mapping[str, object] | None) -> None:
+    """Print the sum of the tasks' estimates: as JSON, with `fields`, or else as text, with `lines`."""
+    whole = sum(parts, Estimate())
+    if fields:
+        outcome.print_json({**whole.figures(), "basis": whole.basis, "budget": budget, **fields})
+        return
+    lines = [f"Estimate   {whole}, for {counted(len(parts), 'task')}. Nothing was spent.", *lines]
+    if budget and budget < whole.high:
+        lines.append(f"Budget     {dollars(budget)}, so agents may be stopped early")
+    outcome.print_text("\n".join([*lines, *section("Basis", whole.basis)]))
 
 
 async def recent_runs(lead: Client, project: str) -> list[RunView]:
@@ -56,7 +81,19 @@ async def recent_runs(lead: Client, project: str) -> list[RunView]:
     return past
 
 
-def of_run(request: RunRequest, config: Config, past: Sequence[RunView]) -> Estimate:
+def of_task(request: RunRequest, place: Workplace, past: Sequence[RunView], *, drafts: bool) -> Estimate:
+    """A run and, with `drafts`, its draft, whose agent reads the code and writes none."""
+    config = Config() if place.server else place.config  # a server's agents are its own, whatever this file defines
+    run = _of_run(request, config, past)
+    if not drafts:
+        return run
+    names = request.candidates or place.config.tournament.candidates
+    seat = _of_seat("agent", names[0] if names else "(the server's first)", config, past)
+    basis = (*seat.basis, "a draft is taken to cost a tenth to a half of its agent's seat")
+    return run + Estimate(seat.low / 10, seat.high / 2, basis)
+
+
+def _of_run(request: RunRequest, config: Config, past: Sequence[RunView]) -> Estimate:
     """From the shortest way through one run to the whole field with a round of integrators. `config` has the models."""
     tournament = request.tournament
     if tournament is None or not tournament.jury:
@@ -78,17 +115,9 @@ def of_run(request: RunRequest, config: Config, past: Sequence[RunView]) -> Esti
     return Estimate(least.low, most.high, most.basis)
 
 
-def of_draft(request: RunRequest, config: Config, past: Sequence[RunView]) -> Estimate:
-    """A draft for that run. Its agent reads the code and writes none."""
-    names = request.candidates or (request.tournament.candidates if request.tournament else [])
-    seat = _of_seat("agent", names[0] if names else "(the server's first)", config, past)
-    basis = (*seat.basis, "a draft is taken to cost a tenth to a half of its agent's seat")
-    return Estimate(seat.low / 10, seat.high / 2, basis)
-
-
 def _of_whole_runs(past: Sequence[RunView]) -> Estimate:
     if not past:
-        raise BadInput("there is nothing to estimate from: no recent run, and no `jury` under [tournament].")
+        return Estimate(0, math.inf, (_NOTHING_YET,))
     costs = [view.known_usd for view in past]
     basis = f"the seats are the server's, so this is the known cost of its {counted(len(costs), 'recent run')}"
     return Estimate(min(costs), max(costs), (basis,))

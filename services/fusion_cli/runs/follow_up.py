@@ -33,23 +33,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     outcome.add_json(parser)
 
 
-def with_present_config(
-    asked: FollowUp, parent: RunView, named: Path | None = None, *, served: bool = False
-) -> tuple[FollowUp, Config]:
+def with_config(asked: FollowUp, parent: RunView, named: Path | None, server: str | None) -> tuple[FollowUp, Config]:
     """The request with the settings as they are now. With no file to read, the lead takes those of the parent."""
     origin = parent.origin
     usual = Path(origin.config) if origin.config else default_config(Path(origin.path)) if origin.path else None
     path = named or (usual if usual and usual.is_file() else None)
     if path is None:
         return asked, Config()
-    config = read_config(path, check_names=not served)
+    config = read_config(path, check_names=not server)
     choices = Choices(config.gate, None if config.tournament == Tournament() else config.tournament, config.budget)
     return replace(asked, config=choices, config_file=storable(path)), config
 
 
-async def with_present_files(
-    asked: FollowUp, parent: RunView, lead: client.Client, clone: Path | None = None
-) -> FollowUp:
+async def with_files(asked: FollowUp, parent: RunView, lead: client.Client, clone: Path | None = None) -> FollowUp:
     """The request with the files of `include` and `home` as they are now, and uploaded, if the clone is at hand."""
     if not asked.config:
         return asked
@@ -62,6 +58,13 @@ async def with_present_files(
         await upload("trees", archive, lead)
     outcome.warn(*repository.warnings)
     return replace(asked, private=private)
+
+
+async def with_base(asked: FollowUp, parent: RunView, lead: client.Client, onto: Repository) -> FollowUp:
+    """The request for a rebase onto the clone's `head`, which is uploaded."""
+    base, files = onto.pack_base(fusion_home() / "cache", asked.config.gate.history if asked.config else 0)
+    outcome.warn(*onto.warnings)
+    return replace(asked, base=await upload_base(base, files, onto, parent.project, lead), branch=onto.branch)
 
 
 def clone_of(parent: RunView, named: Path | None) -> Repository:
@@ -82,24 +85,19 @@ async def play(args: argparse.Namespace, asked: FollowUp, onto: Callable[[RunVie
         parent = await lead.view(await lead.resolve(args.run))
     clone = onto(parent) if onto else None
     asked = replace(asked, unlock=args.unlock, jobs=args.jobs)
-    asked, config = with_present_config(asked, parent, args.config, served=bool(args.server))
-    if clone:
-        base, files = clone.pack_base(fusion_home() / "cache", config.gate.history)
-        asked = replace(asked, base=base, branch=clone.branch)
-        outcome.warn(*clone.warnings)
+    asked, config = with_config(asked, parent, args.config, args.server)
     try:
         asked = msgspec.json.decode(msgspec.json.encode(asked), type=FollowUp)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise BadInput(f"this {asked.kind} cannot be asked for: {error}") from error
 
-    outcome.warn(*settings_warnings(config, served=bool(args.server)))
+    outcome.warn(*settings_warnings(config, args.server))
 
     async def start(lead: client.Client) -> RunView:
-        sent = await upload_base(base, files, clone, parent.project, lead) if clone else None
-        whole = await with_present_files(replace(asked, base=sent), parent, lead, getattr(args, "repo", None))
-        child = await lead.follow_up(
-            parent.run, whole, by=client.local_user(parent.origin.path), key=args.idempotency_key
-        )
+        whole = await with_base(asked, parent, lead, clone) if clone else asked
+        whole = await with_files(whole, parent, lead, getattr(args, "repo", None))
+        by = client.local_user(parent.origin.path)
+        child = await lead.follow_up(parent.run, whole, by=by, key=args.idempotency_key)
         settings = f"the settings of {asked.config_file or args.config}" if asked.config else "that run's settings"
         noun = "revision" if asked.kind == "revise" else asked.kind
         outcome.tell(f"A {noun} of run {parent.run}, with {settings}.")

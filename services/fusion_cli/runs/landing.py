@@ -9,23 +9,19 @@ import sys
 from msgspec.structs import replace
 
 from fusion_cli import client, outcome
-from fusion_cli.local import embedded
 from fusion_cli.repository import traces
 from fusion_cli.repository.repository import Repository
 from fusion_cli.runs import follow_up
+from fusion_cli.runs.following import to_its_end
 from fusion_cli.shipping.commit import Authorship, SelectedCommit
 from fusion_cli.shipping.forge import target_of
 from fusion_cli.shipping.merge import check_clear
 from fusion_cli.shipping.ship import ShipOptions, ask, ship, tell_defects
-from fusion_cli.submit.uploads import upload_base
-from fusion_cli.terminal.live import watch
 from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
 from fusion_contracts.text import counted, one_line
-from fusion_lead.service import Lead
 from fusion_lead.views.words import wording
-from fusion_runtime.system.files import fusion_home
 from fusion_workspace import diffs
 
 _REBASES = 3  # for one run in one command, should others keep moving the target
@@ -82,13 +78,11 @@ class Landing:
     async def land(self) -> str:
         """Land the run, and say where it is. Raises with the way on if it has to be set aside."""
         asked = FollowUp("rebase", landing=True)
-        asked, config = follow_up.with_present_config(
-            asked, self.head, self._args.config, served=bool(self._args.server)
-        )
+        asked, config = follow_up.with_config(asked, self.head, self._args.config, self._args.server)
         async with client.connect(self._args.server, config) as lead:
             self.line = await line_of(lead, self.line[0].run)
-            if self.head.state == "running" and len(self.line) > 1:
-                await self._play(lead, resume=True)
+            if len(self.line) > 1:
+                self.line[-1] = await to_its_end(lead, self.head, resume=True)
             for rebases in range(_REBASES + 1):
                 clone, branch = self._target()
                 if commit := await self._landed(lead, clone):
@@ -100,7 +94,7 @@ class Landing:
                     return await self._ship(lead, clone)
                 if rebases < _REBASES:
                     await self._check_target(lead, clone, branch)
-                    await self._rebase(lead, asked, clone, config.gate.history)
+                    await self._rebase(lead, asked, clone)
         raise Conflict(f"{branch} keeps moving. Repeat this command to go on.")
 
     def _target(self) -> tuple[Repository, str]:
@@ -183,25 +177,15 @@ class Landing:
         if self._args.to == "merge":
             check_clear(clone, branch, {file.path for file in diffs.parse(diffs.decode(await lead.diff(head.run)))})
 
-    async def _rebase(self, lead: client.Client, asked: FollowUp, clone: Repository, history: int) -> None:
+    async def _rebase(self, lead: client.Client, asked: FollowUp, clone: Repository) -> None:
         head = self.head
-        base, files = clone.pack_base(fusion_home() / "cache", history)
-        outcome.warn(*clone.warnings)
-        sent = await upload_base(base, files, clone, head.project, lead)
-        asked = replace(asked, base=sent, branch=clone.branch)
-        asked = await follow_up.with_present_files(asked, head, lead, clone.root)
+        asked = await follow_up.with_base(asked, head, lead, clone)
+        asked = await follow_up.with_files(asked, head, lead, clone.root)
         # With this key, a child that began and was never listed is found again.
         key = f"land-{head.run}-{clone.head}-{len(head.children)}"
         self.line.append(await lead.follow_up(head.run, asked, by=client.local_user(clone.root), key=key))
         outcome.tell(f"Run {head.run} is rebased onto {clone.head[:12]} as run {self.head.run}.")
-        await self._play(lead, resume=False)
-
-    async def _play(self, lead: client.Client, *, resume: bool) -> None:
-        head = self.head
-        if isinstance(lead, Lead):
-            self.line[-1] = await embedded.drive(lead, head.run, embedded.sandbox_for(head.origin), resume=resume)
-        else:
-            self.line[-1] = await watch(lead.follow(head.run))
+        self.line[-1] = await to_its_end(lead, self.head, resume=False)
 
     async def _ship(self, lead: client.Client, clone: Repository) -> str:
         delivery = await ship(lead, self.head, replace(self._options, repo=clone.root))

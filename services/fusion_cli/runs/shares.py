@@ -4,8 +4,9 @@ import time
 
 from msgspec import Struct, field
 
+from fusion_contracts.api.views import RunView
 from fusion_contracts.settings.config import Budget
-from fusion_contracts.usage import Usage
+from fusion_contracts.usage import Usage, total
 
 
 class Shares(Struct):
@@ -32,6 +33,12 @@ class Shares(Struct):
         self.usd -= share.usd or 0
         self.tokens -= share.tokens or 0
 
-    def charge(self, usage: Usage) -> None:
-        self.usd += usage.usd or 0
-        self.tokens += usage.tokens
+    def charge(self, *usages: Usage) -> None:
+        self.usd += sum(usage.usd or 0 for usage in usages)
+        self.tokens += sum(usage.tokens for usage in usages)
+
+
+def spent_by(view: RunView) -> list[Usage]:
+    """What a run has used. Where its cost is unknown, the part that is known still counts."""
+    whole = total(view.usage.values())
+    return [whole] if whole.usd is not None else [whole, Usage(usd=view.known_usd)]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -11,8 +11,6 @@ from fusion_cli.forges import GITHUB_HOSTS, github_api, host_of
 from fusion_cli.inputs.comments import Comment, by_writers
 from fusion_contracts.api.requests import LineComment
 from fusion_contracts.errors import BadInput
-
-T = TypeVar("T")
 
 _NAME = re.compile(r"(?:^|[/:])(\w[\w.-]*/[\w.-]+?)(?:\.git)?/*$", re.ASCII)
 _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -55,53 +53,52 @@ class GitHub:
 
         `fork` is the repository that has the requests' branches, if that is another.
         """
-        self._api = github_api(environ)
-        if not self._api.named and host_of(address) not in GITHUB_HOSTS:
+        api = github_api(environ)
+        if not api.named and host_of(address) not in GITHUB_HOSTS:
             raise BadInput(
                 "the remote is on neither github.com nor gitlab.com. For your own server or an SSH alias, set "
                 "GITLAB_HOST, or GITHUB_API_URL (https://HOST/api/v3, or https://api.github.com). "
                 "For another forge, use `--to push`."
             )
-        if not self._api.token:
+        if not api.token:
             raise BadInput("`--to pr` needs a token in GITHUB_TOKEN or GH_TOKEN. `gh auth token` prints yours.")
         named = _NAME.search(address)
         if not named:
             raise BadInput("the remote's address does not end in OWNER/NAME. Name a GitHub remote with --remote.")
         self.repository = named[1]
+        self._api = api.under(f"/repos/{self.repository}", self.repository, _FIXES)
         self._fork = fork
         self._owner = (fork or self.repository).partition("/")[0]  # of the branches
 
     def parent(self) -> str | None:
         """The repository that this is a fork of, in lower case."""
-        parent = self._call("GET", "", _About).parent
+        parent = self._api.call("GET", "", _About).parent
         return parent.full_name.lower() if parent else None
 
     def default_branch(self) -> str:
-        return self._call("GET", "", _About).default_branch
+        return self._api.call("GET", "", _About).default_branch
 
     def pulls(self, branch: str) -> list[Pull]:
-        return self._call("GET", "/pulls", list[Pull], params={"head": f"{self._owner}:{branch}", "state": "all"})
+        return self._api.call("GET", "/pulls", list[Pull], params={"head": f"{self._owner}:{branch}", "state": "all"})
 
     def open_pull(self, *, branch: str, target: str, title: str, body: str) -> Pull:
         head = f"{self._owner}:{branch}" if self._fork else branch
-        return self._call("POST", "/pulls", Pull, json={"head": head, "base": target, "title": title, "body": body})
+        return self._api.call("POST", "/pulls", Pull, json={"head": head, "base": target, "title": title, "body": body})
 
     def update_pull(self, pull: Pull, *, body: str, target: str | None) -> None:
-        self._call("PATCH", f"/pulls/{pull.number}", Pull, json={"body": body} | ({"base": target} if target else {}))
+        sent = {"body": body} | ({"base": target} if target else {})
+        self._api.call("PATCH", f"/pulls/{pull.number}", Pull, json=sent)
 
     def review(self, pull: Pull, commit: str) -> tuple[list[str], list[LineComment]]:
         """What writers have said of this commit as a whole, and their comments in threads that are not resolved."""
-        home = f"/repos/{self.repository}"
-        reviews, comments = (
-            self._api.listed(f"{home}/pulls/{pull.number}/{part}", Comment, about=self.repository)
-            for part in ("reviews", "comments")
-        )
+        reviews = self._api.listed(f"/pulls/{pull.number}/reviews", Comment)
+        comments = self._api.listed(f"/pulls/{pull.number}/comments", Comment)
         resolved = self._resolved(pull) if comments else set()
         said = [
             each for each in reviews if each.commit_id == commit and each.state in ("COMMENTED", "CHANGES_REQUESTED")
         ]
         said += [each for each in comments if (each.in_reply_to_id or each.id) not in resolved]
-        kept = by_writers(said, self._api, home)
+        kept = by_writers(said, self._api)
         on_lines = [
             LineComment(each.path, each.line, "old" if each.side == "LEFT" else "new", each.text)
             for each in kept
@@ -111,13 +108,12 @@ class GitHub:
 
     def _resolved(self, pull: Pull) -> set[int]:
         """The first comment of each resolved thread. Only the GraphQL API knows which those are."""
-        graph = replace(self._api, url=self._api.url.removesuffix("/v3"))
+        graph = replace(self._api, url=self._api.url.removesuffix("/v3"), home="")
         owner, name = self.repository.split("/")
         asked = {"owner": owner, "name": name, "number": pull.number, "after": None}
         resolved: set[int] = set()
         while True:
-            sent = {"query": _THREADS, "variables": asked}
-            answer = graph.call("POST", "/graphql", dict[str, Any], about=self.repository, fixes=_FIXES, json=sent)
+            answer = graph.call("POST", "/graphql", dict[str, Any], json={"query": _THREADS, "variables": asked})
             try:
                 threads = answer["data"]["repository"]["pullRequest"]["reviewThreads"]
                 ended = [thread["comments"]["nodes"][0] for thread in threads["nodes"] if thread["isResolved"]]
@@ -127,7 +123,3 @@ class GitHub:
                 asked["after"] = threads["pageInfo"]["endCursor"]
             except (LookupError, TypeError):
                 raise BadInput(f"GitHub did not say which threads are resolved. {_FIXES[404]}") from None
-
-    def _call(self, method: str, path: str, shape: type[T], **sent: Any) -> T:
-        path = f"/repos/{self.repository}{path}"
-        return self._api.call(method, path, shape, about=self.repository, fixes=_FIXES, **sent)

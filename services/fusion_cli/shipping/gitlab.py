@@ -3,18 +3,15 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from fusion_cli.forges import GITHUB_HOSTS, GITLAB_HOSTS, github_api, gitlab_api, host_of
+from fusion_cli.forges import GITHUB_HOSTS, GITLAB_HOSTS, Api, github_api, gitlab_api, host_of
 from fusion_cli.inputs.comments import Comment, Position, by_writers
 from fusion_cli.shipping.github import Pull
 from fusion_contracts.api.requests import LineComment
 from fusion_contracts.errors import BadInput
-
-T = TypeVar("T")
 
 _PATH = re.compile(r"(?:[a-z+]+://[^/]+|[^/:]+:)/*((?:\w[\w.-]*/)+[\w.-]+?)(?:\.git)?/*", re.ASCII)
 _TARGET = "Check that the target branch is on GitLab, or name another with --target."
@@ -97,30 +94,27 @@ class GitLab:
         return self._project.default_branch
 
     def pulls(self, branch: str) -> list[Pull]:
-        found = self._call("GET", "", list[_MergeRequest], params={"source_branch": branch, "state": "all"})
+        asked = {"source_branch": branch, "state": "all"}
+        found = self._of(self._project).call("GET", "/merge_requests", list[_MergeRequest], params=asked)
         # A fork's branch may have the same name.
         return [each.as_pull() for each in found if each.source_project_id == self._source.id]
 
     def open_pull(self, *, branch: str, target: str, title: str, body: str) -> Pull:
         sent = {"source_branch": branch, "target_branch": target, "title": title, "description": body}
         into = {"target_project_id": self._project.id} if self._fork else {}
-        path = f"/projects/{self._source.id}/merge_requests"
-        made = self._api.call("POST", path, _MergeRequest, about=self.repository, fixes=_FIXES, json=sent | into)
-        return made.as_pull()
+        return self._of(self._source).call("POST", "/merge_requests", _MergeRequest, json=sent | into).as_pull()
 
     def update_pull(self, pull: Pull, *, body: str, target: str | None) -> None:
         sent = {"description": body} | ({"target_branch": target} if target else {})
-        self._call("PUT", f"/{pull.number}", _MergeRequest, json=sent)
+        self._of(self._project).call("PUT", f"/merge_requests/{pull.number}", _MergeRequest, json=sent)
 
     def review(self, pull: Pull, commit: str) -> tuple[list[str], list[LineComment]]:
         """Writers' notes in threads that are not resolved: those on the whole, and those on a file or a line."""
-        home = f"/projects/{self._project.id}"
-        threads = self._api.listed(
-            f"{home}/merge_requests/{pull.number}/discussions", _Discussion, about=self.repository
-        )
+        api = self._of(self._project)
+        threads = api.listed(f"/merge_requests/{pull.number}/discussions", _Discussion)
         notes = [note for thread in threads if not thread.individual_note for note in thread.notes if not note.resolved]
         general, on_lines = [], []
-        for note in by_writers(notes, self._api, home):
+        for note in by_writers(notes, api):
             place = note.position
             if not isinstance(place, Position) or not place.new_path:
                 general.append(note.text)
@@ -140,8 +134,7 @@ class GitLab:
 
     def _find(self, project: str) -> _Project:
         """Later calls use its number: the old path of a project that has moved can be read, and not written to."""
-        return self._api.call("GET", f"/projects/{quote(project, safe='')}", _Project, about=project, fixes=_FIXES)
+        return self._api.under(f"/projects/{quote(project, safe='')}", project, _FIXES).call("GET", "", _Project)
 
-    def _call(self, method: str, path: str, shape: type[T], **sent: Any) -> T:
-        path = f"/projects/{self._project.id}/merge_requests{path}"
-        return self._api.call(method, path, shape, about=self.repository, fixes=_FIXES, **sent)
+    def _of(self, project: _Project) -> Api:
+        return self._api.under(f"/projects/{project.id}", self.repository, _FIXES)

@@ -1,6 +1,5 @@
 """From a ready run to a recorded shipment: check, approve, deliver, record."""
 
-import re
 import signal
 import sys
 from collections.abc import Callable
@@ -57,8 +56,11 @@ async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery 
             f"run {view.run} is {view.state}, so there is nothing to ship yet. See `fusion watch {view.run}`."
         )
     selected = view.selected.commit
-    if options.approve is not None:
-        check_named(view, selected, options.approve)
+    if options.approve and not selected.startswith(options.approve):
+        raise BadInput(
+            f"--approve {options.approve}: run {view.run} selected {selected}, so nothing was shipped. "
+            f"Review that commit with `fusion diff {view.run}`."
+        )
     repository = Repository.of_run(view, options.repo)
     by = local_user(repository.root)
     pack = await client.selected_pack(view.run)
@@ -66,8 +68,8 @@ async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery 
     order = Shipping(view, repository, selection, options.remote, options.target)
     destination = await _destination(client, options.to, order)
 
-    if options.approve is not None or all(each.commit != selected for each in view.approvals):
-        if options.approve is not None:
+    if options.approve or not wording.approved(view):
+        if options.approve:
             tell_defects(view)
         elif not ask(view, selection, destination.describe()):
             return None
@@ -126,20 +128,6 @@ async def _destination(client: Client, to: requests.Destination, order: Shipping
 
         return PullRequest(order, await relatives(client, order.view))
     return _KINDS[to](order)
-
-
-def check_named(view: RunView, selected: str, named: str) -> None:
-    """`--approve` must name the selected commit, in full or by seven or more of its first digits."""
-    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", named):
-        raise BadInput(
-            f'--approve "{named}": give the selected commit, or at least its first 7 digits. '
-            f"`fusion show {view.run}` shows it."
-        )
-    if not selected.startswith(named.lower()):
-        raise BadInput(
-            f"--approve {named}: run {view.run} selected {selected}, so nothing was shipped. "
-            f"Review that commit with `fusion diff {view.run}`."
-        )
 
 
 def tell_defects(view: RunView) -> None:

@@ -3,16 +3,18 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fusion_cli.client import Client
+from fusion_cli.client import Client, local_user
 from fusion_cli.repository.private import pack_private
 from fusion_cli.repository.repository import Repository
 from fusion_cli.submit.uploads import upload, upload_base
 from fusion_contracts import limits
-from fusion_contracts.api.requests import GivenEntry, Origin, RunRequest
+from fusion_contracts.api.requests import GivenEntry, Options, Origin, RunRequest
+from fusion_contracts.api.views import RunView
 from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.errors import BadInput
 from fusion_contracts.names import digest_of
@@ -21,19 +23,26 @@ from fusion_contracts.text import clip, one_line
 from fusion_runtime.system.files import digest_of_file, fusion_home
 
 _DROPPINGS = {".git", "__pycache__", ".pytest_cache", ".DS_Store"}
+_AS_WRITTEN = Options()
 
 
-class Prepared(Struct, frozen=True):
+class Prepared(Struct):
     request: RunRequest
     repository: Repository
     trees: dict[str, Path]  # the files to upload, by digest
     hidden: dict[str, Path]
+
+    def amend(self, **fields: Any) -> None:
+        self.request = replace(self.request, **fields)
 
     async def send(self, client: Client) -> RunRequest:
         """Send as little as will do, and return the request that names it."""
         base = await upload_base(self.request.base, self.trees, self.repository, self.request.project, client)
         await upload("hidden", self.hidden, client)
         return replace(self.request, base=base)
+
+    async def submit(self, client: Client, key: str | None = None) -> RunView:
+        return await client.submit(await self.send(client), by=local_user(self.request.origin.path), key=key)
 
 
 def prepare(
@@ -45,11 +54,12 @@ def prepare(
     *,
     patches: Sequence[Path] = (),
     refs: Sequence[str] = (),
-    jobs: int | None = None,
-    project: str = "default",
+    options: Options = _AS_WRITTEN,
     config_file: Path | None = None,
     task_file: Path | None = None,
+    **fields: Any,
 ) -> Prepared:
+    """`fields` go into the request as they are."""
     start = f"{repository.head}:{config.gate.with_defaults().dir}"
     if config.gate.dir and repository.git.line("cat-file", "-t", start, ok=(0, 128)) != "tree":
         raise BadInput(f"`gate.dir` is {config.gate.dir!r}, and HEAD has no such folder. Name it from the top.")
@@ -69,15 +79,14 @@ def prepare(
     base, files = repository.pack_base(fusion_home() / "cache", config.gate.history)
     private, archive = pack_private(config.gate, repository, scratch)
     request = RunRequest(
-        task=task,
+        task=task if options.escalate is None else replace(task, escalate=options.escalate),
         base=replace(base, private=private),
         gate=config.gate,
         tournament=None if config.tournament == Tournament() else config.tournament,
         budget=config.budget,
         hidden=hidden_digest,
         given=given,
-        jobs=jobs,
-        project=project,
+        candidates=options.agents,
         origin=Origin(
             storable(repository.root),
             repository.branch,
@@ -86,7 +95,9 @@ def prepare(
             storable(task_file),
             [name for path in patches if (name := storable(path))],
             [ref for ref in refs if ref.isprintable() and len(ref) <= 1000],
+            options=options,
         ),
+        **fields,
     )
     return Prepared(request, repository, trees | files | archive, tests)
 

@@ -7,6 +7,8 @@ from typing import TextIO
 from fusion_contracts.api.views import RunView
 from fusion_contracts.text import clip, one_line
 
+MARGIN = 11
+
 
 def quoted(text: str, size: int = 300) -> str:
     """Someone else's words, on one line, so that they cannot pass for a line of ours."""
@@ -32,6 +34,11 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
         ).rstrip()
         for row in rows
     ]
+
+
+def section(heading: str, body: Sequence[str]) -> list[str]:
+    """Lines beside a margin, which has the heading."""
+    return [f"{'' if index else heading:<{MARGIN}}{line}" for index, line in enumerate(body)]
 
 
 def _width(text: str) -> int:

@@ -6,14 +6,13 @@ import textwrap
 import time
 from collections.abc import Collection, Iterator, Sequence
 
-from fusion_cli.terminal.layout import columns, encodable, flag_of, quoted
+from fusion_cli.terminal.layout import MARGIN, columns, encodable, flag_of, quoted, section
 from fusion_contracts.api.views import EntryView, JuryView, RunSummary, RunView
 from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.artifacts.judging import gravity
 from fusion_contracts.text import clip, counted, printable
 from fusion_lead.views.words import findings, inbox, wording
 
-_MARGIN = 11
 _ENTRIES = 20
 _FINDINGS = 10
 _LOG_LINES = 12
@@ -47,11 +46,11 @@ def summary(view: RunView, moved: bool = False) -> str:
         ("Shipped", [f"{each.commit[:12]} to {each.to} {quoted(each.target, 1000)}" for each in view.shipments]),
         ("Trace", [view.trace_id] if view.trace_id else []),
     ]
-    lines = [f"{wording.state_word(view).upper():<{_MARGIN - 1}} {quoted(view.title, 200)}"]
-    lines += [*_section("Run", [f"{view.run}, {wording.duration(view.elapsed)}"]), ""]
+    lines = [f"{wording.state_word(view).upper():<{MARGIN - 1}} {quoted(view.title, 200)}"]
+    lines += [*section("Run", [f"{view.run}, {wording.duration(view.elapsed)}"]), ""]
     for heading, body in sections:
-        lines += _section(heading, [part for line in body for part in _wrapped(line)])
-    lines += ["", *_section("Next", _next(view))]
+        lines += section(heading, [part for line in body for part in _wrapped(line)])
+    lines += ["", *section("Next", _next(view))]
     return encodable(printable("\n".join(lines)), sys.stdout)
 
 
@@ -79,10 +78,6 @@ def run_table(runs: Sequence[RunSummary], moved: Collection[str] = ()) -> str:
     return encodable(printable("\n".join(columns(list(zip(*filled, strict=True))))), sys.stdout)
 
 
-def _section(heading: str, body: list[str]) -> list[str]:
-    return [f"{'' if index else heading:<{_MARGIN}}{line}" for index, line in enumerate(body)]
-
-
 def _wrapped(line: str) -> list[str]:
     """The line at the terminal's width. Piped, it stays whole, for `grep`."""
     try:
@@ -91,7 +86,7 @@ def _wrapped(line: str) -> list[str]:
         return [line]
     indent = " " * (len(line) - len(line.lstrip()) + 2)
     return textwrap.wrap(
-        line, width - _MARGIN - 1, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        line, width - MARGIN - 1, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
 
 

@@ -12,7 +12,7 @@ from fusion_gate.base_tests import manifests
 from fusion_gate.base_tests.commands import CommandTargets, mentions, reach_of
 from fusion_gate.base_tests.runners import shadowed_by
 from fusion_gate.files import File
-from fusion_gate.patterns import matcher
+from fusion_gate.patterns import matcher, tests_matcher
 from fusion_workspace.diffs import is_source
 from fusion_workspace.git.paths import folders_of, parents
 from fusion_workspace.git.workspace import Workspace
@@ -35,7 +35,7 @@ class TestFiles:
     def __init__(self, contract: Contract, workspace: Workspace) -> None:
         self._contract, self._workspace = contract, workspace
         tests = contract.gate.tests
-        self._any_listed, self.is_unlocked = matcher(tests), matcher(contract.unlock)
+        self._listed, self.is_unlocked = tests_matcher(tests), matcher(contract.unlock)
         self._listed_code = matcher(pattern for pattern in tests if pattern not in EXPECTED_OUTPUTS)
         self._listed_test = matcher(pattern for pattern in tests if pattern not in (*FIXTURES, *EXPECTED_OUTPUTS))
         self.is_runner_file = matcher(RUNNER_FILES)
@@ -81,9 +81,6 @@ class TestFiles:
         if merged != own:
             restoration.changed.append(path)
             restoration.differs = True
-
-    def _listed(self, path: str) -> bool:
-        return self._listed_code(path) if is_source(path) else self._any_listed(path)
 
     def _holds(self, path: str) -> bool:
         # With the slash, a link that is named like a folder of tests counts as one.

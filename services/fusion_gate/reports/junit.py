@@ -13,7 +13,7 @@ from fusion_gate.patterns import matcher, some
 from fusion_gate.reports import junit_xml
 from fusion_gate.reports.cases import UNLOADED, Cases, further, owner
 from fusion_runtime.system.files import Fingerprint, fingerprint, walk
-from fusion_workspace.git.paths import reachable
+from fusion_workspace.git.paths import escaped, reachable
 
 _REPORT_BYTES = 64 * MIB
 _NAME_CHARS = 500
@@ -77,7 +77,7 @@ def sentences(failed: list[str], skipped: list[str], gone: list[str]) -> list[st
 
 def _within(folder: str, pattern: str) -> str:
     """A pattern that is meant from a folder, as one from the top of the checkout."""
-    literal = re.sub(r"[*?\[\\!#]", r"\\\g<0>", folder)
+    literal = escaped(folder)
     return "/" + posixpath.normpath(f"{literal}/{pattern}" if "/" in pattern else f"{literal}/**/{pattern}")
 
 

@@ -1,6 +1,5 @@
 """The ways on from where a run stands. The terminal, the JSON and the page all read them from `RunView.next`."""
 
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views import standing
 from fusion_lead.views.words import wording
+from fusion_workspace.git.paths import escaped
 
 _QUOTED = 3  # findings or problems in one request for changes
 _QUOTE_CHARS = 400
@@ -167,7 +167,7 @@ class _Adviser:
             checks = self.archive.evidence(gate.evidence).checks
             failed = {check.tests for check in checks if not check.passed}
             paths = gate.changed_tests if failed == {"base"} and any(check.tests == "own" for check in checks) else []
-        return [re.sub(r"[][*?\\]|^[!#]", r"\\\g<0>", path) for path in paths]
+        return [escaped(path) for path in paths]
 
     def _gate_demands(self, gate: GateOutcome) -> list[str]:
         if gate.status != "failed" or not gate.evidence:

@@ -5,10 +5,11 @@ import math
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from fusion_contracts.errors import Conflict
 from fusion_runtime.system.files import remove_tree
 from fusion_runtime.system.retry import polling, retry
 
@@ -31,6 +32,17 @@ def locked(
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b") as file:
         lock(file, shared=shared, patience=patience, stop=stop)
+        yield file
+
+
+@contextmanager
+def alone_at(path: Path, refusal: str, patience: float = 0) -> Iterator[BinaryIO]:
+    """As `locked`, for work that two commands must not do at once. The second is told `refusal`."""
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(locked(path, patience=patience))
+        except BlockingIOError:
+            raise Conflict(refusal) from None
         yield file
 
 

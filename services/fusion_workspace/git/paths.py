@@ -1,6 +1,7 @@
 """Paths in a tree. They are strings made by `os.fsdecode`, so that any name comes back as the same bytes."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,6 +11,11 @@ from fusion_runtime.system.files import is_folder, remove_tree
 def shown(path: str) -> str:
     """The path as valid UTF-8, with each byte that is not spelled as `\\xNN`."""
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def escaped(path: str) -> str:
+    """The path as a .gitignore pattern that has no wildcard."""
+    return re.sub(r"[][*?\\]|^[!#]", r"\\\g<0>", path)
 
 
 def parents(path: str) -> Iterator[str]:

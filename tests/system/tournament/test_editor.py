@@ -3,11 +3,13 @@
 import json
 import re
 import subprocess
+from contextlib import closing
 
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from support.agent_bench import KEY
+from support.hosted import HostedLead
 from support.model_server import ModelServer, Reply
 from support.project import CLI, FIXED, TASK, writes
 from support.real_agents import CLAUDE, CODEX
@@ -74,6 +76,22 @@ async def test_the_record_tells_an_agents_request_for_changes_from_the_persons(p
     assert child["follow_up"]["by"] == f"mcp-client (an agent of {parent['submitter']})"
     project.fusion("export", "last", project.folder / "receipt")
     assert "revise, by mcp-client" in project.fusion("verify", project.folder / "receipt").stdout
+
+
+@pytest.mark.anyio
+async def test_a_server_with_no_past_says_that_nothing_can_be_estimated_yet(tmp_path):
+    with closing(HostedLead(tmp_path)) as lead:
+        project = lead.project
+        project.env |= {"FUSION_TOKEN": "operator", "NO_PROXY": "127.0.0.1"}
+        words = [*CLI[1:], "mcp", "--server", lead.url]
+        server = StdioServerParameters(command=CLI[0], args=words, env=project.env, cwd=project.repo)
+        async with stdio_client(server) as streams, ClientSession(*streams) as session:
+            await session.initialize()
+            told = (await session.call_tool("estimate_run", {"task": TASK})).structured_content
+        assert (told["low"], told["high"]) == (None, None)
+        assert told["basis"][0].startswith("nothing can be estimated yet")
+        printed = project.fusion("run", project.task, "--estimate", "--server", lead.url).stdout
+        assert printed.startswith("Estimate   unknown, for 1 task") and "Start a first one" in printed
 
 
 def _script(call):
