@@ -8,8 +8,8 @@ import pytest
 from fastapi import Response
 from msgspec import structs
 
-from fusion_cli.client import remote
 from fusion_cli.client.remote import remote_lead
+from fusion_cli.commands import list as listing
 from fusion_contracts.api.http import PROBLEMS, Unauthenticated
 from fusion_contracts.errors import BadInput, CorruptArtifact, Forbidden, NotFound, Unavailable
 
@@ -35,10 +35,12 @@ def test_the_client_reads_what_the_desk_does(lead, ready):
 
 
 def test_a_list_longer_than_a_page_is_fetched_whole(lead, waiting, monkeypatch):
-    monkeypatch.setattr(remote, "PAGE_RUNS", 2)
+    monkeypatch.setattr(listing, "PAGE_RUNS", 2)
     for _ in range(6):
         lead.remote("search", lambda client: client.submit(waiting, by="ignored"))
-    assert lead.remote("operator", lambda client: client.runs(limit=5)) == lead.call(lead.desk.runs(limit=5))
+    assert lead.remote("operator", lambda client: listing.runs_since(client, None, 5)) == lead.call(
+        lead.desk.runs(limit=5)
+    )
 
 
 @pytest.mark.parametrize("error", [error for error in PROBLEMS if error is not Unavailable])
