@@ -8,6 +8,7 @@ import pytest
 from fastapi import Response
 from msgspec import structs
 
+from fusion_cli.client import with_server
 from fusion_cli.client.remote import remote_lead
 from fusion_cli.commands import list as listing
 from fusion_contracts.api.http import PROBLEMS, Unauthenticated
@@ -38,9 +39,14 @@ def test_a_list_longer_than_a_page_is_fetched_whole(lead, waiting, monkeypatch):
     monkeypatch.setattr(listing, "PAGE_RUNS", 2)
     for _ in range(6):
         lead.remote("search", lambda client: client.submit(waiting, by="ignored"))
-    assert lead.remote("operator", lambda client: listing.runs_since(client, None, 5)) == lead.call(
-        lead.desk.runs(limit=5)
-    )
+    fetched = lead.remote("operator", lambda client: listing.runs_since(client, None, 5))
+    assert fetched == lead.call(lead.desk.runs(limit=5))
+
+
+@pytest.mark.parametrize("command", ["ship 3f2a --to pr", "checkout 3f2a DIR", "draft --agent NAME", "watch 3f2a"])
+def test_a_command_in_a_message_names_the_server(command):
+    said = with_server(f"Try `fusion {command}`, or `fusion doctor`.", "https://lead.invalid")
+    assert said == f"Try `fusion {command} --server https://lead.invalid`, or `fusion doctor`."
 
 
 @pytest.mark.parametrize("error", [error for error in PROBLEMS if error is not Unavailable])
