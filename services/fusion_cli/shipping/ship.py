@@ -68,7 +68,7 @@ async def ship(client: Client, view: RunView, options: ShipOptions) -> Delivery 
     order = Shipping(view, repository, selection, options.remote, options.target)
     destination = await _destination(client, options.to, order)
 
-    if options.approve or not wording.approved(view):
+    if options.approve or all(each.commit != selected for each in view.approvals):
         if options.approve:
             tell_defects(view)
         elif not ask(view, selection, destination.describe()):
