@@ -227,6 +227,9 @@ class Queries:
         run = journal.copy()
         later = await self.replacement(run.spec.run) if run.unsealed else None
         view = await asyncio.to_thread(view_of, run, self.archive, stopped=self.stopped(run), replaced_by=later)
+        if any(each.carried_from for each in view.approvals):
+            listed = await asyncio.to_thread(self._catalog.standing, summary_of(run))
+            view = replace(view, approvals=listed.approvals)
         page = self._config.server.page_of(view.run) if self._hosted else None
         return replace(view, page=page, children=await self.children(view.run) if view.unsealed else [])
 

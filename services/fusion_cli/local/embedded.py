@@ -5,8 +5,8 @@ import os
 import signal
 import sys
 import time
-from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from contextlib import asynccontextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from fusion_cli.local.machine import with_memory
 from fusion_contracts.api.requests import Origin
 from fusion_contracts.api.views import RunView
-from fusion_contracts.errors import BadInput, Broken, Conflict
+from fusion_contracts.errors import BadInput, Broken
 from fusion_contracts.log.events import RunSpec
 from fusion_contracts.names import ROLES, Role
 from fusion_contracts.settings.config import Config
@@ -25,7 +25,7 @@ from fusion_runtime.bus.local import LocalBus
 from fusion_runtime.process.start import package_of
 from fusion_runtime.store.folder import FolderStore
 from fusion_runtime.system.files import fusion_home
-from fusion_runtime.system.locks import lock
+from fusion_runtime.system.locks import alone_at, lock
 from fusion_runtime.worker.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -82,7 +82,9 @@ async def drive(lead: Lead, run: str, sandbox: Sandbox, *, resume: bool = False)
     # The lead issues no more agents at once than `--jobs`. The other slots are for patches, which need not wait.
     slots = dict.fromkeys(("candidate-runner", "integrator"), DEFAULT_JOBS + (spec.jobs or 0))
     cancel_on_signals()
-    with sole_driver(run):
+    # Two processes would each run every agent. A watcher holds the lock for an instant only.
+    refusal = f"run {run} is under way in another process; see `fusion watch {run}`"
+    with alone_at(_lock_of(run), refusal, patience=0.5):
         if resume:
             await lead.resume(run)
         workers = [work(role, lead, sandbox, _pools(role, spec), slots.get(role, DEFAULT_JOBS)) for role in ROLES]
@@ -121,21 +123,14 @@ async def alongside(main: Coroutine[Any, Any, T], *others: Coroutine[Any, Any, N
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-@contextmanager
-def sole_driver(run: str) -> Iterator[None]:
-    """The lock on driving a run: two processes would each run every agent. A watcher holds it for an instant only."""
-    with (fusion_home() / "runs" / f"{run}.lock").open("ab") as file:
-        try:
-            lock(file, patience=0.5)
-        except BlockingIOError:
-            raise Conflict(f"run {run} is under way in another process; see `fusion watch {run}`") from None
-        yield
+def _lock_of(run: str) -> Path:
+    return fusion_home() / "runs" / f"{run}.lock"
 
 
 def is_stopped(run: str, created: float) -> bool:
     """Whether no process drives an open run."""
     try:
-        with (fusion_home() / "runs" / f"{run}.lock").open("rb") as file:
+        with _lock_of(run).open("rb") as file:
             lock(file, shared=True, patience=0)
     except BlockingIOError:
         return False

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from fusion_contracts.api.views import Approval
+from fusion_contracts.api.views import Approval, RunSummary
 from fusion_lead.rules.state import Run
 
 
-def standing(line: Sequence[Run]) -> list[Approval]:
+def standing(line: Sequence[Run | RunSummary]) -> list[Approval]:
     """The approvals of a run, given with its ancestors. A carried one falls with the one that it came from."""
     if not line or line[0].rejections:
         return []
@@ -14,7 +14,7 @@ def standing(line: Sequence[Run]) -> list[Approval]:
     return [each for each in line[0].approvals if not each.carried_from or each.by in earlier]
 
 
-def approvers(line: Sequence[Run]) -> list[str]:
+def approvers(line: Sequence[Run | RunSummary]) -> list[str]:
     """Whose approval of that run stands, and is for landing."""
     return [each.by for each in standing(line) if each.landing]
 

@@ -24,6 +24,7 @@ from fusion_contracts.api.views import RunPage, RunSummary
 from fusion_contracts.names import RunState
 from fusion_contracts.text import clip
 from fusion_contracts.usage import total
+from fusion_lead.rules import landing
 from fusion_lead.rules.state import Run
 from fusion_lead.rules.within import budget
 from fusion_runtime.store import Store
@@ -191,7 +192,7 @@ class Catalog:
             if not run.open or (successor and successor.state == "shipped"):
                 self._close(run)
             elif not successor:
-                found.append(run)
+                found.append(self.standing(run))
         return found
 
     def children(self, run: str) -> list[RunSummary]:
@@ -206,19 +207,28 @@ class Catalog:
 
     def in_family(self, run: RunSummary) -> RunSummary:
         """The summary of a run that has ended, with the run that has replaced it or taken it up."""
-        descendants = self._descendants(run.run)
+        run, descendants = self.standing(run), self._descendants(run.run)
         if shipped := _latest(each for each in descendants if each.state == "shipped"):
             return replace(run, replaced_by=shipped.run)
         successor = self._successor(run, descendants) if run.open else None
         return replace(run, taken_up_by=successor.run) if successor else run
 
+    def standing(self, run: RunSummary) -> RunSummary:
+        """The summary without any carried approval that has fallen with its source."""
+        if run.state != "ready" or not any(each.carried_from for each in run.approvals):
+            return run
+        return replace(run, approvals=landing.standing(self._line(run)))
+
+    def _line(self, run: RunSummary) -> list[RunSummary]:
+        """The run and its ancestors, the nearest first."""
+        parent = self.summary(run.parent) if run.parent else None
+        return [run, *self._line(parent)] if parent else [run]
+
     def _successor(self, run: RunSummary, descendants: list[RunSummary]) -> RunSummary | None:
         """The run that people have turned to since: one of the family that has shipped, or an open descendant."""
         if shipped := _latest(each for each in descendants if each.state == "shipped"):
             return shipped
-        root = run
-        while root.parent and (parent := self.summary(root.parent)):
-            root = parent
+        root = self._line(run)[-1]
         family = descendants if root is run else [root, *self._descendants(root.run)]
         later = [each for each in family if _last_wanted(each) > _last_wanted(run)]
         # A summary with no submitter is an earlier release's, and does not say whether a person has closed it.

@@ -96,7 +96,10 @@ def test_rejecting_a_rebase_that_passed_withdraws_the_approval_for_landing(lead,
     base = lead.remote("payments-shipper", lambda client: lead.prepare().send(client)).base
     rejected, sibling = rebased(), rebased()
     assert lead.call(lead.desk.summary(rejected)).landing
+    [carried] = post("payments-shipper", sibling, "carry").json()["approvals"]
     post("payments-approver", rejected, "reject", reason="Not on this base.")
+    begun = post("payments-approver", sibling, "approve", commit=carried["commit"], shipping=True)
+    assert "was carried over from a run that has since" in begun.json()["detail"]
 
     again = post("payments-shipper", view.run, "land", base=msgspec.to_builtins(base))
     assert (again.status_code, post("payments-shipper", sibling, "carry").status_code) == (409, 409)

@@ -191,8 +191,10 @@ def test_a_carried_approval_falls_with_its_source_and_no_merge_driver_runs(day):
     assert child(day, "rebase", of=day.runs[2]["run"])["follow_up"]["conflicts"] == []
     killed(day, "ShipAttempted", *command(day.runs[0]))
     day.fusion("reject", day.runs[0]["run"], "--reason", "Not yet.")
-    assert "has since been rejected" in day.fusion("land", "last", status=1).stdout
-    assert "has since been rejected" in day.fusion("ship", "last", "--to", "merge", status=2).stderr
+    waiting = json.loads(day.fusion("list", "--waiting", "--json").stdout)
+    assert day.show()["approvals"] == listed(day)[0]["approvals"] == waiting[0]["approvals"] == []
+    assert "no longer stands" in day.fusion("land", "last", status=1).stdout
+    assert "nobody has approved" in day.fusion("ship", "last", "--to", "merge", status=2).stderr
     assert (day.git("rev-parse", "main"), driven.exists()) == (tip, False)
 
 
