@@ -5,7 +5,7 @@ import tarfile
 from pathlib import Path
 
 RECORDED = Path(__file__).parents[1] / "stored" / "recorded"
-RECORDINGS = ["format-1-endings", "format-2-endings"]
+RECORDINGS = ["format-1-endings", "format-2-endings", "format-3-endings"]
 """The archives that hold every ending of a run."""
 
 
