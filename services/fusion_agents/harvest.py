@@ -19,7 +19,7 @@ from fusion_contracts.messages.jobs import DraftTask, Produced, RunCandidate, Ru
 from fusion_contracts.text import clip, one_line, plain_newlines
 from fusion_contracts.usage import total
 from fusion_runtime.worker.sandbox import Outcome
-from fusion_workspace.git.capture import Mark
+from fusion_workspace.git.capturing.capture import Mark
 from fusion_workspace.git.errors import BadEntry
 from fusion_workspace.git.paths import shown
 from fusion_workspace.git.writing import WritingWorkspace

@@ -28,10 +28,10 @@ from fusion_runtime.worker.budget import not_started
 from fusion_runtime.worker.context import JobContext
 from fusion_runtime.worker.sandbox import BUDGET, Command, Exits
 from fusion_workspace.git.writing import WritingWorkspace
-from fusion_workspace.project.reuse import Reuse
+from fusion_workspace.project.reusing.reuse import Reuse
 from fusion_workspace.project.setup import project_path, start_of
 from fusion_workspace.project.workdir import Workdir
-from fusion_workspace.sandbox.hosts import named_in
+from fusion_workspace.sandbox.network.hosts import named_in
 
 if TYPE_CHECKING:
     from fusion_agents.proxy.server import Proxy

@@ -173,7 +173,7 @@ class Queries:
         return await asyncio.to_thread(reading.pack, await self.load(run), digest, self.archive)
 
     async def verdict_log(self, run: str) -> str:
-        from fusion_lead.views.verdict_log import verdict_log
+        from fusion_lead.views.words.verdict_log import verdict_log
 
         return verdict_log(await self.view(run))
 

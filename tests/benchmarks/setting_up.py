@@ -21,8 +21,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.corpus import print_table
 from fusion_cli.main import main
-from fusion_workspace.project.copies import Copy
-from fusion_workspace.project.reuse import Reuse
+from fusion_workspace.project.reusing.copies import Copy
+from fusion_workspace.project.reusing.reuse import Reuse
 from fusion_workspace.project.workdir import Workdir
 from support.project import Project, writes
 

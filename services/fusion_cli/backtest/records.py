@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from fusion_cli.runs.shares import spent_by
+from fusion_cli.runs.planning.shares import spent_by
 from fusion_contracts.api.views import RunView
 from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.errors import BadInput

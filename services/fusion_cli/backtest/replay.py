@@ -19,8 +19,8 @@ from fusion_cli.backtest.strategies import Played, attempts_of
 from fusion_cli.backtest.testing import Tester
 from fusion_cli.drafting import drafter
 from fusion_cli.runs.following import to_its_end
-from fusion_cli.runs.shares import Shares
-from fusion_cli.runs.workplace import UNDRAFTED, Workplace
+from fusion_cli.runs.planning.shares import Shares
+from fusion_cli.runs.planning.workplace import UNDRAFTED, Workplace
 from fusion_cli.submit.request import Prepared
 from fusion_contracts.api.views import RunView
 from fusion_contracts.artifacts.contract import Task

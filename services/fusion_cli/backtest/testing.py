@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from fusion_cli.backtest.commits import Commit, Commits
 from fusion_cli.repository.private import pack_private
 from fusion_cli.repository.repository import Repository
-from fusion_cli.runs.workplace import UNDRAFTED
+from fusion_cli.runs.planning.workplace import UNDRAFTED
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_contracts.artifacts.trees import Base, Snapshot
@@ -29,8 +29,8 @@ from fusion_runtime.system.files import remove_tree
 from fusion_runtime.worker.context import JobContext, Scratch
 from fusion_runtime.worker.sandbox import Sandbox
 from fusion_workspace.git import objects
+from fusion_workspace.git.capturing.stamps import discarding
 from fusion_workspace.git.process import PACK_OBJECTS
-from fusion_workspace.git.stamps import discarding
 
 _WHOLE = "(the whole check)"  # a case of our own, for a failure that a report may pin on no test
 

@@ -8,15 +8,15 @@ import msgspec
 from msgspec.structs import replace
 
 from fusion_cli import client, outcome
-from fusion_cli.backtest import words
 from fusion_cli.backtest.commits import Commits
-from fusion_cli.backtest.page import page
 from fusion_cli.backtest.replay import Replay
-from fusion_cli.backtest.report import Report, Skip, report_of
+from fusion_cli.backtest.reporting import words
+from fusion_cli.backtest.reporting.page import page
+from fusion_cli.backtest.reporting.report import Report, Skip, report_of
 from fusion_cli.local import embedded
 from fusion_cli.repository.private import settings_warnings
-from fusion_cli.runs import estimate, workplace
-from fusion_cli.runs.workplace import Workplace
+from fusion_cli.runs.planning import estimate, workplace
+from fusion_cli.runs.planning.workplace import Workplace
 from fusion_cli.submit.request import storable
 from fusion_contracts.api.requests import Origin
 from fusion_contracts.errors import BadInput

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from fusion_cli import client, outcome
 from fusion_cli.drafting import drafter
 from fusion_cli.inputs.words import read_words
-from fusion_cli.runs import workplace
+from fusion_cli.runs.planning import workplace
 from fusion_contracts.errors import BadInput, Broken
 
 EXAMPLE = """\

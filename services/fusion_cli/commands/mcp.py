@@ -1,7 +1,7 @@
 import argparse
 
 from fusion_cli import client
-from fusion_cli.runs import workplace
+from fusion_cli.runs.planning import workplace
 
 EXAMPLE = """\
 claude mcp add fusion -- fusion mcp

@@ -3,9 +3,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fusion_cli import client, outcome
-from fusion_cli.runs import outlook, playing, workplace
-from fusion_cli.runs.plan import Planned, plan
-from fusion_cli.runs.workplace import Workplace
+from fusion_cli.runs import playing
+from fusion_cli.runs.planning import outlook, workplace
+from fusion_cli.runs.planning.plan import Planned, plan
+from fusion_cli.runs.planning.workplace import Workplace
 from fusion_contracts.api.views import RunView
 
 EXAMPLE = """\

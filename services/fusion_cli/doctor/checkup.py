@@ -23,7 +23,7 @@ from fusion_runtime.store.folder import FolderStore
 from fusion_runtime.system.files import fusion_home
 from fusion_runtime.worker.context import Scratch
 from fusion_runtime.worker.sandbox import Sandbox
-from fusion_workspace.project import reuse
+from fusion_workspace.project.reusing import reuse
 
 Row = tuple[str, Diagnosis]
 _Check = Callable[[], Iterable[Diagnosis]]

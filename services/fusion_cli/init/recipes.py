@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from pathspec import GitIgnoreSpec
 
-from fusion_cli.init import go, jvm, node, python, rust
+from fusion_cli.init.languages import go, jvm, node, python, rust
 from fusion_cli.init.survey import Recipe, Survey
 from fusion_contracts.settings.gate import DEFAULT_TESTS, Check, GateSettings
 from fusion_workspace.git.paths import escaped

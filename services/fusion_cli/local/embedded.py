@@ -76,7 +76,7 @@ def _ask_once(answer: Path, on_terminal: bool) -> None:
 async def drive(lead: Lead, run: str, sandbox: Sandbox, *, resume: bool = False) -> RunView:
     """Serve the run until it ends, and show its progress. Leaving early ends its agents and keeps its log."""
     from fusion_cli.terminal.live import watch
-    from fusion_workspace.project.reuse import forget
+    from fusion_workspace.project.reusing.reuse import forget
 
     spec = (await lead.load(run)).spec
     # The lead issues no more agents at once than `--jobs`. The other slots are for patches, which need not wait.

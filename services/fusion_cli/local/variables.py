@@ -10,7 +10,7 @@ from fusion_contracts.settings.config import Config
 from fusion_contracts.settings.judges import JudgeSettings
 from fusion_judge.request import started_as
 from fusion_runtime.cluster.permissions import Service
-from fusion_workspace.sandbox.host import MACHINE_VARIABLES
+from fusion_workspace.sandbox.machine.host import MACHINE_VARIABLES
 
 _PROCESS = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
 _SETTINGS = (

@@ -10,7 +10,7 @@ from fusion_cli.repository.git import users_git
 from fusion_contracts.text import counted
 from fusion_runtime.system.files import digest_of_file
 from fusion_workspace.git import cache, objects
-from fusion_workspace.git.filters import POINTER, POINTER_BYTES
+from fusion_workspace.git.checkouts.filters import POINTER, POINTER_BYTES
 from fusion_workspace.git.objects import GITLINK, SYMLINK, Leaf, Listing
 from fusion_workspace.git.paths import shown
 from fusion_workspace.git.process import PACK_OBJECTS, Database, Git, listed

@@ -77,7 +77,7 @@ def _included(gate: GateSettings, repository: Repository) -> dict[str, Path]:
     ignored = _besides_installs(root, ignored, patterns)
     files = {path: root / path for path in ignored if is_plain(path) and (root / path).is_file()}
     if gate.include:
-        from fusion_workspace.git.stamps import discarding
+        from fusion_workspace.git.capturing.stamps import discarding
 
         repository.warnings.extend(
             f"`gate.include` names {pattern!r}, and this clone has no such file that git ignores."
@@ -89,7 +89,7 @@ def _included(gate: GateSettings, repository: Repository) -> dict[str, Path]:
 
 def _besides_installs(root: Path, paths: list[str], patterns: Iterable[str]) -> list[str]:
     """`*.pem` also matches inside `.venv`, and half of one stops `setup`. Such a folder counts only if it is named."""
-    from fusion_workspace.git.stamps import ToolFiles
+    from fusion_workspace.git.capturing.stamps import ToolFiles
 
     tools, named = ToolFiles(()), {part.strip() for line in patterns for part in line.split("/")}
     unnamed = (folder for folder in folders_of(paths) if folder.rpartition("/")[2] not in named)

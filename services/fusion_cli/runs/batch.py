@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from fusion_cli import client, outcome
 from fusion_cli.local.embedded import DEFAULT_JOBS, cancel_on_signals
-from fusion_cli.runs import background, outlook
-from fusion_cli.runs.plan import Planned
-from fusion_cli.runs.shares import Shares, spent_by
-from fusion_cli.runs.workplace import Workplace
+from fusion_cli.runs import background
+from fusion_cli.runs.planning import outlook
+from fusion_cli.runs.planning.plan import Planned
+from fusion_cli.runs.planning.shares import Shares, spent_by
+from fusion_cli.runs.planning.workplace import Workplace
 from fusion_cli.terminal.layout import columns, quoted
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Broken, FusionError

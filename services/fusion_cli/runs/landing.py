@@ -14,8 +14,8 @@ from fusion_cli.repository.repository import Repository
 from fusion_cli.runs import follow_up
 from fusion_cli.runs.following import to_its_end
 from fusion_cli.shipping.commit import Authorship, SelectedCommit
-from fusion_cli.shipping.forge import target_of
-from fusion_cli.shipping.merge import check_clear
+from fusion_cli.shipping.destinations.forge import target_of
+from fusion_cli.shipping.destinations.merge import check_clear
 from fusion_cli.shipping.ship import ShipOptions, ask, ship, tell_defects
 from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.api.views import RunView

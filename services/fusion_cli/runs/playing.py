@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Awaitable, Callable
 
 from fusion_cli import client, outcome
-from fusion_cli.runs import background, outlook
+from fusion_cli.runs import background
+from fusion_cli.runs.planning import outlook
 from fusion_contracts.api.requests import Origin
 from fusion_contracts.api.views import RunView
 from fusion_contracts.settings.config import Config

@@ -8,13 +8,14 @@ from msgspec import Struct
 
 from fusion_cli.repository import traces
 from fusion_cli.repository.repository import Repository
-from fusion_cli.shipping import filtering, hooks
+from fusion_cli.shipping.staging import filtering, hooks
 from fusion_cli.shipping.summary import explanation
 from fusion_contracts.api.views import RunView
 from fusion_contracts.artifacts.trees import RUN_TRAILER
 from fusion_contracts.errors import BadInput, Conflict, CorruptArtifact
 from fusion_contracts.names import digest_of
-from fusion_workspace.git import filters, objects
+from fusion_workspace.git import objects
+from fusion_workspace.git.checkouts import filters
 from fusion_workspace.git.errors import GitFailed
 from fusion_workspace.git.process import Git
 

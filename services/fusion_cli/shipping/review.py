@@ -5,7 +5,7 @@ from pathlib import Path
 from fusion_cli.client import Client
 from fusion_cli.outcome import tell
 from fusion_cli.repository.repository import Repository
-from fusion_cli.shipping.forge import target_of
+from fusion_cli.shipping.destinations.forge import target_of
 from fusion_cli.shipping.ship import relatives
 from fusion_contracts import limits
 from fusion_contracts.api.requests import FollowUp

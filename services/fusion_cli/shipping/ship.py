@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from fusion_cli.client import Client, local_user
 from fusion_cli.outcome import tell
 from fusion_cli.repository.repository import Repository
-from fusion_cli.shipping.branch import Branch
 from fusion_cli.shipping.commit import Authorship, SelectedCommit
-from fusion_cli.shipping.destination import Delivery, Destination, Shipping
-from fusion_cli.shipping.merge import Merge
-from fusion_cli.shipping.push import Push
+from fusion_cli.shipping.destinations.branch import Branch
+from fusion_cli.shipping.destinations.destination import Delivery, Destination, Shipping
+from fusion_cli.shipping.destinations.merge import Merge
+from fusion_cli.shipping.destinations.push import Push
 from fusion_cli.terminal.layout import encodable
 from fusion_cli.terminal.summary import defect_lines, summary
 from fusion_contracts.api import requests
@@ -124,7 +124,7 @@ async def _destination(client: Client, to: requests.Destination, order: Shipping
     if target is not None and order.repository.git.attempt("check-ref-format", f"refs/heads/{target}").returncode:
         raise BadInput(f'--target "{target}" is not a valid name for a branch')
     if to == "pr":
-        from fusion_cli.shipping.pull_request import PullRequest
+        from fusion_cli.shipping.destinations.pull_request import PullRequest
 
         return PullRequest(order, await relatives(client, order.view))
     return _KINDS[to](order)

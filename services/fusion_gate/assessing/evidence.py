@@ -29,7 +29,7 @@ from fusion_gate.reports.origins import Origins
 from fusion_gate.running.checkout import Checkouts
 from fusion_gate.running.checks import SETUP, Checks
 from fusion_runtime.worker.context import JobContext
-from fusion_workspace.git import filters
+from fusion_workspace.git.checkouts import filters
 from fusion_workspace.git.paths import shown
 
 _WITH = {"base": "", "own": " with the entry's own tests"}

@@ -7,7 +7,7 @@ from fusion_contracts.text import clip, one_line
 from fusion_gate.base_tests import inline, installation
 from fusion_gate.base_tests.split import Restoration, TestFiles
 from fusion_gate.patterns import matcher, some
-from fusion_workspace.git.diffing import is_text
+from fusion_workspace.git.comparing.diffing import is_text
 from fusion_workspace.git.paths import shown
 from fusion_workspace.git.process import PIECE
 from fusion_workspace.git.workspace import Workspace

@@ -20,8 +20,8 @@ from fusion_runtime.worker.context import JobContext
 from fusion_runtime.worker.sandbox import Outcome
 from fusion_workspace.git.errors import GitFailed
 from fusion_workspace.git.workspace import Workspace
-from fusion_workspace.project import copies
-from fusion_workspace.project.reuse import Reuse
+from fusion_workspace.project.reusing import copies
+from fusion_workspace.project.reusing.reuse import Reuse
 from fusion_workspace.project.workdir import Workdir
 
 

@@ -16,7 +16,7 @@ from fusion_contracts.log.events import RunSpec
 from fusion_contracts.settings.config import Budget, Config
 from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.settings.server import Ceiling, ServerSettings
-from fusion_workspace.git.stamps import discarding
+from fusion_workspace.git.capturing.stamps import discarding
 
 S = TypeVar("S", bound=Struct)
 # Where the operator sets none.

@@ -21,7 +21,7 @@ from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
 from fusion_workspace import diffs
 from fusion_workspace.diffs import FileDiff
-from fusion_workspace.git.moves import with_moves
+from fusion_workspace.git.comparing.moves import with_moves
 from fusion_workspace.git.workspace import Workspace
 
 _HOPELESS = 4  # stripping never shrinks a real diff to a quarter

@@ -13,7 +13,7 @@ from fusion_lead.storage import seal
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views import reading
 from fusion_lead.views.run import view_of
-from fusion_lead.views.verdict_log import verdict_log
+from fusion_lead.views.words.verdict_log import verdict_log
 
 
 def export(name: str, records: Sequence[bytes], archive: Archive, keys: seal.Keys) -> dict[str, bytes]:

@@ -19,7 +19,7 @@ from fusion_lead.views import reading
 from fusion_lead.views.words import wording
 from fusion_workspace import diffs
 from fusion_workspace.diffs import FileDiff
-from fusion_workspace.git.moves import with_moves
+from fusion_workspace.git.comparing.moves import with_moves
 from fusion_workspace.git.workspace import Workspace
 
 _FREED = "This diff is no longer stored: fusion gc frees the losing entries of a closed run."

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fusion_workspace.git.cache import CachedPack, make_once
-from fusion_workspace.git.diffing import BINARY_PROBE
+from fusion_workspace.git.comparing.diffing import BINARY_PROBE
 from fusion_workspace.git.objects import GITLINK
 from fusion_workspace.git.paths import joined
 from fusion_workspace.git.process import Git

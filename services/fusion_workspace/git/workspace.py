@@ -11,8 +11,10 @@ from typing import Literal, NamedTuple
 from fusion_contracts.artifacts.trees import Base, Clone, Snapshot, Tag
 from fusion_contracts.errors import CorruptArtifact
 from fusion_runtime.store import Store, parsed
-from fusion_workspace.git import checkout, diffing, filters, objects, vocabulary
+from fusion_workspace.git import objects, vocabulary
 from fusion_workspace.git.cache import CachedPack, Extras, cached_history, cached_pack
+from fusion_workspace.git.checkouts import checkout, filters
+from fusion_workspace.git.comparing import diffing
 from fusion_workspace.git.errors import GitFailed
 from fusion_workspace.git.objects import Edits, Leaf, Listing
 from fusion_workspace.git.paths import is_plain, joined, make_way, parents, shown

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fusion_contracts.artifacts.trees import RUN_TRAILER, Clone, Provenance, Snapshot
-from fusion_workspace.git import bounds, checkout, filters, objects, vocabulary
-from fusion_workspace.git.capture import ForbiddenValues, Mark, WatchedCheckout
+from fusion_workspace.git import objects, vocabulary
+from fusion_workspace.git.capturing import bounds
+from fusion_workspace.git.capturing.capture import ForbiddenValues, Mark, WatchedCheckout
+from fusion_workspace.git.capturing.stamps import ToolFiles, discarding
+from fusion_workspace.git.checkouts import checkout, filters
 from fusion_workspace.git.errors import BadEntry, GitFailed
 from fusion_workspace.git.objects import Edits, Leaf
 from fusion_workspace.git.paths import joined
 from fusion_workspace.git.process import PACK_OBJECTS, Git, reason_in, working_in
-from fusion_workspace.git.stamps import ToolFiles, discarding
 from fusion_workspace.git.workspace import Workspace
 
 

@@ -13,7 +13,7 @@ from fusion_runtime.system.files import is_folder, remove_tree
 from fusion_runtime.worker.context import JobContext
 from fusion_runtime.worker.sandbox import Outcome, Sandbox
 from fusion_workspace.git.paths import is_plain, make_way, remove_inside
-from fusion_workspace.project import copies
+from fusion_workspace.project.reusing import copies
 from fusion_workspace.project.services import Services
 from fusion_workspace.project.setup import project_command
 from fusion_workspace.project.workdir import Workdir

@@ -14,7 +14,7 @@ from fusion_runtime.system import caches
 from fusion_runtime.system.files import is_real_folder, remove_tree
 from fusion_runtime.worker.sandbox import Command
 from fusion_workspace.git.cache import held
-from fusion_workspace.sandbox.host import PROXY_VARIABLES
+from fusion_workspace.sandbox.machine.host import PROXY_VARIABLES
 
 _SHORTEST_SECRET = 4  # to mask every "1" or "yes" would only garble a log
 _URL_LOGIN = re.compile(r"://([^/@\s:]*)(?::([^/@\s]*))?@")

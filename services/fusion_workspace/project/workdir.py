@@ -19,7 +19,7 @@ from fusion_workspace.project.private import PrivateFiles
 from fusion_workspace.project.reach import BaseHosts
 from fusion_workspace.project.services import Services
 from fusion_workspace.project.setup import Downloads, project_command, redact
-from fusion_workspace.sandbox.hosts import is_vacant, named_in, unlisted_local
+from fusion_workspace.sandbox.network.hosts import is_vacant, named_in, unlisted_local
 
 
 class Workdir:

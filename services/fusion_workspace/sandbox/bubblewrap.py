@@ -19,13 +19,13 @@ from fusion_contracts.names import Isolation
 from fusion_contracts.settings.gate import Network
 from fusion_runtime.worker.sandbox import SHORT_HOME, Command, Outcome
 from fusion_workspace.sandbox import launcher, seccomp
-from fusion_workspace.sandbox.host import Host
+from fusion_workspace.sandbox.limits.watch import Launch, Process, spawn, watch
+from fusion_workspace.sandbox.machine.host import Host
+from fusion_workspace.sandbox.machine.view import View
 from fusion_workspace.sandbox.supervised import Supervisor
-from fusion_workspace.sandbox.view import View
-from fusion_workspace.sandbox.watch import Launch, Process, spawn, watch
 
 if TYPE_CHECKING:
-    from fusion_workspace.sandbox.egress import Egress
+    from fusion_workspace.sandbox.network.egress import Egress
 
 _NAMESPACES = ("--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL")
 _KERNEL = ("--proc", "/proc", "--dev", "/dev")

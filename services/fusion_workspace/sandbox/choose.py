@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fusion_contracts.errors import BadInput
 from fusion_runtime.worker.sandbox import Sandbox
-from fusion_workspace.sandbox.host import Host
+from fusion_workspace.sandbox.machine.host import Host
 
 _FIXES = {
     "bubblewrap": "Install bubblewrap and allow it user namespaces",
@@ -25,7 +25,7 @@ def open_sandbox(environ: Mapping[str, str], *, hidden: Sequence[Path]) -> Sandb
     if not re.fullmatch(r"[1-9][0-9]{0,5}", workers):
         raise BadInput(f"FUSION_UP_WORKERS is {workers!r}. Unset it: it is for `fusion up` to set.")
 
-    from fusion_workspace.sandbox.memory import SharedMemory
+    from fusion_workspace.sandbox.limits.memory import SharedMemory
 
     return SharedMemory(_best(environ, hidden), int(total), int(workers))
 

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from fusion_contracts.names import Isolation
 from fusion_runtime.worker.sandbox import Command, Outcome
 from fusion_workspace.sandbox import guard, launcher, seccomp
-from fusion_workspace.sandbox.host import Host
+from fusion_workspace.sandbox.machine.host import Host
+from fusion_workspace.sandbox.machine.view import View
 from fusion_workspace.sandbox.supervised import run_supervised
 from fusion_workspace.sandbox.temp import short_temp
-from fusion_workspace.sandbox.view import View
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _LIST, _REMOVE_FILE = 1, 1 << 1, 1 << 2, 1 << 3, 1 << 5
 _MAKE_CHAR, _MAKE_FILE, _MAKE_BLOCK = 1 << 6, 1 << 8, 1 << 11

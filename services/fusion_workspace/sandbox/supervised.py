@@ -18,9 +18,9 @@ from fusion_contracts.names import Isolation
 from fusion_contracts.settings.gate import Network
 from fusion_runtime.worker.sandbox import Command, Outcome, not_started
 from fusion_workspace.sandbox import launcher
-from fusion_workspace.sandbox.host import Host
+from fusion_workspace.sandbox.limits.watch import Launch, spawn, watch
+from fusion_workspace.sandbox.machine.host import Host
 from fusion_workspace.sandbox.temp import short_temp
-from fusion_workspace.sandbox.watch import Launch, spawn, watch
 
 if TYPE_CHECKING:
     from fusion_workspace.sandbox.launcher import Confinement, Guarding

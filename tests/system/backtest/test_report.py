@@ -7,9 +7,9 @@ import msgspec
 import pytest
 from msgspec import structs
 
-from fusion_cli.backtest import chance
-from fusion_cli.backtest.page import page
-from fusion_cli.backtest.report import Report
+from fusion_cli.backtest.reporting import chance
+from fusion_cli.backtest.reporting.page import page
+from fusion_cli.backtest.reporting.report import Report
 from fusion_contracts.api.reports import Rate
 from support import scenes
 from support.project import Project

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from fusion_cli.forges import gitlab_api
-from fusion_cli.shipping.gitlab import GitLab, on_gitlab
+from fusion_cli.shipping.apis.gitlab import GitLab, on_gitlab
 from fusion_contracts.errors import BadInput
 from support import github as stand_ins
 

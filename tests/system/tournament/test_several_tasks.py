@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from fusion_cli.runs.shares import Shares
+from fusion_cli.runs.planning.shares import Shares
 from fusion_contracts.settings.config import Budget
 from fusion_contracts.usage import Usage
 from support.project import FIXED, TASK, until, writes

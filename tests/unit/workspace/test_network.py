@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 
 from fusion_runtime.worker.sandbox import Command, Exits
-from fusion_workspace.sandbox import hosts
 from fusion_workspace.sandbox.choose import open_sandbox
-from fusion_workspace.sandbox.hosts import Server
+from fusion_workspace.sandbox.network import hosts
+from fusion_workspace.sandbox.network.hosts import Server
 from support.switchboard import Switchboard
 
 DIRECT = "import socket; socket.create_connection(('127.0.0.1', {})).sendall(b'GET /direct HTTP/1.0\\r\\n\\r\\n')"

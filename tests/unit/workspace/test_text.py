@@ -8,7 +8,7 @@ import pytest
 
 from fusion_lead.views import reading
 from fusion_workspace import diffs
-from fusion_workspace.git import large
+from fusion_workspace.git.comparing import large
 from support.contest import Contest, numbered, write_files
 
 PICTURE = b"\x89PNG\0\0" + Random(0).randbytes(3_000)

@@ -13,8 +13,8 @@ from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.text import one_line
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
+from fusion_workspace.git.capturing.stamps import discarding
 from fusion_workspace.git.paths import parents
-from fusion_workspace.git.stamps import discarding
 
 _TAKES: dict[FollowUpKind, set[str]] = {
     "retry": set(),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fusion_contracts import limits
 from fusion_contracts.text import decoded, encoding_of
-from fusion_workspace.git import bounds
+from fusion_workspace.git.capturing import bounds
 from fusion_workspace.git.errors import BadEntry, GitFailed
 from fusion_workspace.git.objects import GITLINK, Listing, parse_listing
 from fusion_workspace.git.patches.hunks import PatchHunk, split_lines

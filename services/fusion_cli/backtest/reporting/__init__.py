@@ -1,0 +1,1 @@
+"""A backtest's results: as figures, in words and as a page."""

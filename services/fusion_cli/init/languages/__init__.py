@@ -1,0 +1,1 @@
+"""How projects are installed and checked in each language."""

@@ -1,0 +1,1 @@
+"""The forges' APIs for pull and merge requests."""

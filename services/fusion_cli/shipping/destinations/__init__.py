@@ -1,0 +1,1 @@
+"""Where `ship --to` can put a commit."""

@@ -1,0 +1,1 @@
+"""From the checkout that an agent leaves to a tree."""

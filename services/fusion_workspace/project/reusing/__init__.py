@@ -1,0 +1,1 @@
+"""Copies of what `setup` made, and when it is safe to take one."""

@@ -1,0 +1,1 @@
+"""A running command's limits of time, output, memory and disk."""

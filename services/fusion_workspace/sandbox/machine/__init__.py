@@ -1,0 +1,1 @@
+"""What a command is lent of this machine's files and variables."""

@@ -1,0 +1,1 @@
+"""The ways out of a closed network."""
