@@ -59,7 +59,9 @@ def attempts_of(view: RunView, solved: set[str]) -> dict[str, Attempt]:
     entries = {entry.id: entry for entry in view.entries if entry.tree}
 
     def attempt(entry: str | None, usage: Usage, seconds: float | None) -> Attempt:
-        defects = {(each.path, each.line) for each in _shown(view.juries, entry)}
+        # By its first jury alone, or a winner would have more defects only because more judges looked for them.
+        first = next((jury for jury in view.juries if _assessed(jury, entry)), None)
+        defects = {(each.path, each.line) for each in _shown(first, entry)} if first else set()
         lines = entries[entry].changed_lines if entry in entries else None
         return Attempt(entry in solved, usage, seconds or 0.0, len(defects), lines)
 
@@ -106,7 +108,7 @@ def _escalated(view: RunView, jury: JuryView | None, entry: EntryView, alone: At
     if not jury or not entry.gate or entry.gate.status != "passed":
         return replace(field, seconds=alone.seconds + field.seconds)
     usage, seconds = _one_verdict(view, jury)
-    faults = [each for each in _shown([jury], entry.id) if each.severity in ("high", "medium")]
+    faults = [each for each in _shown(jury, entry.id) if each.severity in ("high", "medium")]
     failed_qa = any(each.entry == entry.id and each.outcome == "failed" for each in view.qa)
     if entry.id in jury.eligible and not faults and not failed_qa:
         return replace(alone, usage=total([alone.usage, usage]), seconds=alone.seconds + seconds)
@@ -121,10 +123,13 @@ def _one_verdict(view: RunView, jury: JuryView) -> tuple[Usage, float]:
     return jury.ballots[0].usage if jury.ballots else FREE, max(0.0, (view.rounds[0].seconds or 0.0) - agents)
 
 
-def _shown(juries: list[JuryView], entry: str | None) -> list[Finding]:
+def _shown(jury: JuryView, entry: str | None) -> list[Finding]:
     """The findings on an entry that a probe showed."""
-    assessments = (one for jury in juries for ballot in jury.ballots for one in _assessments(ballot))
-    return [each for one in assessments if one.label == entry for each in one.findings if each.basis == "run"]
+    return [each for one in _assessed(jury, entry) for each in one.findings if each.basis == "run"]
+
+
+def _assessed(jury: JuryView, entry: str | None) -> list[Assessment]:
+    return [one for ballot in jury.ballots for one in _assessments(ballot) if one.label == entry]
 
 
 def _assessments(ballot: BallotView) -> list[Assessment]:

@@ -7,10 +7,13 @@ import msgspec
 import pytest
 from msgspec import structs
 
+from fusion_cli.backtest.records import Playing
 from fusion_cli.backtest.reporting import chance
 from fusion_cli.backtest.reporting.page import page
 from fusion_cli.backtest.reporting.report import Report
+from fusion_cli.backtest.strategies import attempts_of
 from fusion_contracts.api.reports import Rate
+from fusion_contracts.api.views import JuryView
 from support import scenes
 from support.project import Project
 
@@ -47,6 +50,16 @@ def test_one_run_a_task_gives_every_strategy_and_judge(demo):
     assert "too few to tell it apart from: quick, steady" in demo.text
     advised = tomllib.loads(demo.text[demo.text.rindex("[tournament]") :])["tournament"]
     assert (len(advised["candidates"]), advised["integrate"], advised["escalate"]) == (3, "never", False)
+
+
+def test_an_entry_has_no_more_defects_because_more_juries_saw_it(demo):
+    counted = 0
+    for record in demo.home.rglob("backtests/runs/*/????????????????*.json"):
+        view = msgspec.json.decode(record.read_bytes(), type=Playing).view
+        elsewhere = msgspec.json.encode(view.juries[0]).replace(b'"text.py"', b'"other.py"')
+        twice = structs.replace(view, juries=[*view.juries, msgspec.json.decode(elsewhere, type=JuryView)])
+        counted += attempts_of(twice, set())["quick"].defects
+    assert counted == 2
 
 
 def test_the_page_fits_a_phone_and_keeps_other_peoples_text_as_text(demo, tmp_path):

@@ -11,7 +11,8 @@ Table = list[tuple[str, ...]]
 
 LEGEND = (
     "Here jury is the winner of pass 1, and best is any entry that solved the task. Those marked * are estimated: they "
-    "are replayed from the full runs. Defects are those that a probe showed. Times are means, and sizes are medians."
+    "are replayed from the full runs. Defects are those that a probe showed to an entry's first jury. "
+    "Times are means, and sizes are medians."
 )
 
 
