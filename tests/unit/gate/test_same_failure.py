@@ -12,6 +12,7 @@ from fusion_contracts.settings.gate import Check, GateSettings
 from fusion_gate.assessing.excuses import Excuses
 from fusion_gate.assessing.judgement import Judgement
 from fusion_gate.running.checks import Checks
+from fusion_runtime.worker.sandbox import Outcome
 from support.gating import CALC, FIXED, JUNIT, QUICK, QUICK_CALC, Gate
 
 RIGHT = {"calc.py": FIXED}
@@ -28,7 +29,7 @@ def test_no_generated_report_passes_with_a_new_or_another_failure(tmp_path):
             cases = [f'<testcase name="{name}">{inner[outcome]}</testcase>' for name, outcome in outcomes.items()]
             (tmp_path / "r.xml").write_text(f"<testsuite>{''.join(cases)}</testsuite>")
             status = int(any(outcome in FAULTS for outcome in outcomes.values()))
-            return SimpleNamespace(exit_code=status, exceeded=None, unstarted=None, network="none", seconds=0)
+            return Outcome(status, b"", b"", seconds=0, network="none")
 
         logs = SimpleNamespace(neutral=str, of=lambda _: "")
         site = SimpleNamespace(
