@@ -33,7 +33,7 @@ def test_no_generated_report_passes_with_a_new_or_another_failure(tmp_path):
 
         logs = SimpleNamespace(neutral=str, of=lambda _: "")
         site = SimpleNamespace(
-            dir="", checkout=tmp_path, mend=list, is_test_path=None, run=run, logs=logs, crowded=False
+            dir="", checkout=tmp_path, mend=list, is_test_path=lambda _: False, run=run, logs=logs, crowded=False
         )
         return Checks({"unit": check}).observe(site, "unit", "base")
 

@@ -85,7 +85,7 @@ def test_every_kind_of_change_ships_as_it_was_made_and_as_a_patch_or_ref_too(tmp
     patch.write_bytes(subprocess.check_output(["git", "diff", "--binary", "HEAD^"], cwd=project.repo))
     project.git("switch", "-qc", "behind", "HEAD^")
     [entry] = project.run("--patch", patch, "--ref", "main")["entries"]
-    assert (entry["commit"], sorted(entry["authors"])) == (view["selected"]["commit"], ["again", "main", "maker"])
+    assert (entry["tree"], sorted(entry["authors"])) == (view["entries"][0]["tree"], ["again", "main", "maker"])
 
 
 def test_attributes_convert_what_the_agent_wrote_and_nothing_else(tmp_path):
