@@ -65,10 +65,13 @@ def credential(preset: Preset, settings: AgentSettings, access: ModelAccess) -> 
 
 
 def _is_address(url: str) -> bool:
+    import httpx2  # it is slow to load, and few agents have a `base_url`
+
     try:
+        httpx2.URL(url)  # the proxy's client is stricter about a host, such as 10.0.0.256
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and url.isprintable()
-    except ValueError:
+    except (ValueError, httpx2.InvalidURL):
         return False
 
 

@@ -220,8 +220,9 @@ def test_a_proxy_that_is_demanded_and_cannot_serve_or_has_no_address_is_refused(
     agent = AgentSettings("command", proxy=True)
     with pytest.raises(CannotStart, match="`proxy = true`, but"):
         upstream.obstacle(agent, grant(PRESETS["command"], agent, {}))
-    with pytest.raises(CannotStart, match="`base_url` is no address"), proxy_to("gateway.example/v1"):
-        pass
+    for address in ("gateway.example/v1", "http://127.0.0.256/v1", "http://[::1]x/v1"):
+        with pytest.raises(CannotStart, match="`base_url` is no address"), proxy_to(address):
+            pass
 
 
 @pytest.mark.parametrize(
