@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from fusion_contracts.api.http import EntryTrees
 from fusion_contracts.api.reports import Stats
-from fusion_contracts.api.views import RunPage, RunSummary, RunView
+from fusion_contracts.api.views import Approval, RunPage, RunSummary, RunView
 from fusion_contracts.errors import (
     AbandonedRun,
     BadInput,
@@ -135,6 +135,12 @@ class Queries:
         """The descendant that has shipped in this run's place."""
         return await asyncio.to_thread(self._catalog.replacement, run)
 
+    async def approvals(self, run: Run) -> list[Approval]:
+        """Those that stand. A carried one falls with the one that it came from."""
+        if not any(each.carried_from for each in run.approvals):
+            return run.approvals
+        return (await asyncio.to_thread(self._catalog.standing, summary_of(run))).approvals
+
     def stopped(self, run: Run) -> bool:
         return run.state == "running" and self._stopped(run.spec.run, run.created)
 
@@ -226,10 +232,10 @@ class Queries:
     async def _view(self, journal: Journal) -> RunView:
         run = journal.copy()
         later = await self.replacement(run.spec.run) if run.unsealed else None
-        view = await asyncio.to_thread(view_of, run, self.archive, stopped=self.stopped(run), replaced_by=later)
-        if any(each.carried_from for each in view.approvals):
-            listed = await asyncio.to_thread(self._catalog.standing, summary_of(run))
-            view = replace(view, approvals=listed.approvals)
+        stopped, approvals = self.stopped(run), await self.approvals(run)
+        view = await asyncio.to_thread(
+            view_of, run, self.archive, stopped=stopped, replaced_by=later, approvals=approvals
+        )
         page = self._config.server.page_of(view.run) if self._hosted else None
         return replace(view, page=page, children=await self.children(view.run) if view.unsealed else [])
 

@@ -26,7 +26,15 @@ from fusion_lead.views.timeline import timeline
 _WEAKEST_FIRST: tuple[Isolation, ...] = ("degraded", "landlock", "bubblewrap")
 
 
-def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: str | None = None) -> views.RunView:
+def view_of(
+    run: Run,
+    archive: Archive,
+    *,
+    stopped: bool = False,
+    replaced_by: str | None = None,
+    approvals: list[views.Approval] | None = None,
+) -> views.RunView:
+    """The keywords are what the run's own log cannot tell."""
     spec, contract, usage = run.spec, archive.contract(run.spec.contract), budget.by_line(_charged(run))
     if withheld := _withheld(run):
         usage[withheld] = replace(usage[withheld], usd=None)
@@ -61,7 +69,7 @@ def view_of(run: Run, archive: Archive, *, stopped: bool = False, replaced_by: s
         base_gate=gate_view(run, run.base_gate) if run.base_gate else None,
         integration=integration(run),
         recommendation=_advice(run, archive),
-        approvals=run.approvals,
+        approvals=run.approvals if approvals is None else approvals,
         shipments=run.shipments,
         warnings=[notice.text for notice in notices],
         timeline=timeline(run),

@@ -97,7 +97,11 @@ def test_rejecting_a_rebase_that_passed_withdraws_the_approval_for_landing(lead,
     rejected, sibling = rebased(), rebased()
     assert lead.call(lead.desk.summary(rejected)).landing
     [carried] = post("payments-shipper", sibling, "carry").json()["approvals"]
-    post("payments-approver", rejected, "reject", reason="Not on this base.")
+    with lead.browser("payments-approver") as browser:
+        assert "Approved, and ready to ship" in browser.get(f"/runs/{sibling}").text
+        post("payments-approver", rejected, "reject", reason="Not on this base.")
+        assert f"/runs/{sibling}/approve" in browser.get(f"/runs/{sibling}").text
+    assert "approve and ship it" in [step.why for step in lead.call(lead.desk.view(sibling)).next]
     begun = post("payments-approver", sibling, "approve", commit=carried["commit"], shipping=True)
     assert "was carried over from a run that has since" in begun.json()["detail"]
 

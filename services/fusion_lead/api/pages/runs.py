@@ -46,12 +46,13 @@ class RunPages:
         children = await self._lead.children(run.spec.run) if run.unsealed else []
         stopped = self._lead.stopped(run)
         later = await self._lead.replacement(run.spec.run) if children else None
-        reader = self._reader(request, caller, run, len(run.history), children, stopped, later)
+        approvals = await self._lead.approvals(run)
+        reader = self._reader(request, caller, run, len(run.history), children, stopped, later, approvals)
         elapsed = run.elapsed if stopped else run.elapsed_at(time.time())
         if unchanged(request, reader.version):
             return Response(status_code=304, headers={"Fusion-Elapsed": wording.duration(elapsed)})
         archive = self._lead.archive
-        view = await asyncio.to_thread(view_of, run, archive, stopped=stopped, replaced_by=later)
+        view = await asyncio.to_thread(view_of, run, archive, stopped=stopped, replaced_by=later, approvals=approvals)
         view = replace(view, children=children, elapsed=elapsed)
         reader = replace(reader, barred=await self._lead.bars_approval(run, caller.name))
         return HTMLResponse(await asyncio.to_thread(page.run_page, run, view, archive, reader))
