@@ -145,7 +145,16 @@ class Queries:
         return run.state == "running" and self._stopped(run.spec.run, run.created)
 
     async def view(self, run: str) -> RunView:
-        return await self._view(await self._journal(run))
+        return await self.view_of(await self.load(run))
+
+    async def view_of(self, run: Run) -> RunView:
+        later = await self.replacement(run.spec.run) if run.unsealed else None
+        stopped, approvals = self.stopped(run), await self.approvals(run)
+        view = await asyncio.to_thread(
+            view_of, run, self.archive, stopped=stopped, replaced_by=later, approvals=approvals
+        )
+        page = self._config.server.page_of(view.run) if self._hosted else None
+        return replace(view, page=page, children=await self.children(view.run) if view.unsealed else [])
 
     async def follow(self, run: str) -> AsyncIterator[RunView]:
         journal, shown = await self._journal(run), 0
@@ -157,7 +166,7 @@ class Queries:
                 shown, ended = len(journal.steps), journal.run.unsealed
                 if ended:
                     await self.engine.settle(journal)  # whoever sees the end finds it in the list too
-                view = await self._view(journal)
+                view = await self.view_of(journal.copy())
                 if ended or view.state == "running":
                     yield view
                 if ended:
@@ -228,16 +237,6 @@ class Queries:
                 raise
             said = f"the log of run {run} is gone" if lost else cause
             raise UnreadableRun(f"{said}. To give the run up: `fusion abandon {run}`") from cause
-
-    async def _view(self, journal: Journal) -> RunView:
-        run = journal.copy()
-        later = await self.replacement(run.spec.run) if run.unsealed else None
-        stopped, approvals = self.stopped(run), await self.approvals(run)
-        view = await asyncio.to_thread(
-            view_of, run, self.archive, stopped=stopped, replaced_by=later, approvals=approvals
-        )
-        page = self._config.server.page_of(view.run) if self._hosted else None
-        return replace(view, page=page, children=await self.children(view.run) if view.unsealed else [])
 
     async def _marked(self, runs: list[RunSummary]) -> list[RunSummary]:
         """The summaries with what the catalogue does not store."""

@@ -8,13 +8,10 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from fusion_contracts.api.http import Health
-from fusion_contracts.api.requests import FollowUp
-from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import Forbidden, Unavailable
 from fusion_contracts.settings.server import ServerSettings
 from fusion_lead.api import bodies, drafts, follow_ups, runs, uploads
 from fusion_lead.api.auth.authenticator import Authenticator
-from fusion_lead.api.auth.principal import Principal
 from fusion_lead.api.bodies import document, operation
 from fusion_lead.api.callers import Caller, Reader
 from fusion_lead.api.pages import routes as pages
@@ -68,20 +65,15 @@ def create_app(
     app.include_router(follow_ups.router)
     app.include_router(uploads.router)
     app.include_router(drafts.router)
-
-    async def start(run: str, request: FollowUp, caller: Principal, key: str) -> RunView:
-        return await lead.follow_up(run, request, by=caller.name, via=caller.via, key=key)
-
-    app.include_router(pages.router(lead, authenticator, start=start), include_in_schema=False)
+    app.include_router(pages.router(lead, authenticator, lead.follow_up), include_in_schema=False)
     return app
 
 
-def local_app(lead: Lead, token: str, user: str, start: Starter | None) -> FastAPI:
+def local_app(lead: Lead, token: str, user: str, start: Starter) -> FastAPI:
     """The review page alone, for one person on this machine. `start` begins a follow-up, and has it served."""
     app = FastAPI(openapi_url=None, exception_handlers={HTTPException: answer_stray})
     # A site that points its own name at this machine sends that name as the host.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"], www_redirect=False)
-    app.include_router(
-        pages.router(lead, Authenticator(ServerSettings(), {"FUSION_TOKEN": token}), local_user=user, start=start)
-    )
+    authenticator = Authenticator(ServerSettings(), {"FUSION_TOKEN": token})
+    app.include_router(pages.router(lead, authenticator, start, local_user=user))
     return app

@@ -33,7 +33,7 @@ _ANY_CALL = (400, 401, 403, 410, 500, 503)
 
 
 async def chunks(request: Request, most: int, advice: str) -> AsyncIterator[bytes]:
-    refusal = TooLarge(f"The body is over the limit of {most // limits.MIB} MiB. {advice}")
+    refusal = TooLarge(f"The body is over the limit of {most / limits.MIB:.10g} MiB. {advice}")
     if int(request.headers.get("content-length", 0)) > most:
         raise refusal
     size = 0

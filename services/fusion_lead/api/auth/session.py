@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, urlsplit
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from fastapi import Request, Response
 
-from fusion_contracts.api.http import TooLarge
 from fusion_contracts.errors import Forbidden
+from fusion_lead.api import bodies
 
 SESSION_SECONDS = 12 * 3600
 _LOGIN_SECONDS = 600
@@ -82,9 +82,5 @@ def from_elsewhere(request: Request) -> bool:
 async def read_form(request: Request) -> dict[str, str]:
     if from_elsewhere(request):
         raise Forbidden("This request came from another site, so nothing was done. Use the review page itself.")
-    body = b""
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _FORM_BYTES:
-            raise TooLarge(f"The form holds more than {_FORM_BYTES // 1024} KiB. Shorten it.")
+    body = b"".join([chunk async for chunk in bodies.chunks(request, _FORM_BYTES, "Shorten what you wrote.")])
     return dict(parse_qsl(body.decode(errors="replace")))

@@ -14,13 +14,8 @@ from fusion_lead.review import markup
 from fusion_lead.service import Lead
 
 
-def router(
-    lead: Lead, authenticator: Authenticator, *, local_user: str | None = None, start: Starter | None
-) -> APIRouter:
-    """The routes. In `fusion ui`, the one token stands for `local_user` and may come in a link.
-
-    Without `start`, the page offers no follow-up.
-    """
+def router(lead: Lead, authenticator: Authenticator, start: Starter, *, local_user: str | None = None) -> APIRouter:
+    """The routes. In `fusion ui`, the one token stands for `local_user` and may come in a link."""
     markup.compile_templates()
     sign_in = SignIn(lead, authenticator, local_user)
     pages = RunPages(lead, sign_in, start)

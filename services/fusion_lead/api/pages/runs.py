@@ -14,7 +14,6 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from msgspec.structs import replace
 
 from fusion_contracts.api.family import FollowUpKind
-from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, MissingArtifact, NotFound
 from fusion_contracts.settings.server import ApiRole
@@ -25,18 +24,16 @@ from fusion_lead.api.callers import permitted_run
 from fusion_lead.api.pages.answers import root_of, unchanged
 from fusion_lead.api.pages.sign_in import SignIn
 from fusion_lead.review import page
-from fusion_lead.review.page import Reader
 from fusion_lead.rules.state import Run
 from fusion_lead.service import Lead
-from fusion_lead.views.run import view_of
 from fusion_lead.views.words import wording
 
-Starter = Callable[[str, FollowUp, Principal, str], Awaitable[RunView]]
-"""Starts a child run, from its parent, the request, who asks and an idempotency key."""
+Starter = Callable[..., Awaitable[RunView]]
+"""Starts a child run. It takes what `Lead.follow_up` takes."""
 
 
 class RunPages:
-    def __init__(self, lead: Lead, sign_in: SignIn, start: Starter | None) -> None:
+    def __init__(self, lead: Lead, sign_in: SignIn, start: Starter) -> None:
         self._lead, self._sign_in, self._start = lead, sign_in, start
 
     async def run(self, request: Request) -> Response:
@@ -47,29 +44,26 @@ class RunPages:
         stopped = self._lead.stopped(run)
         later = await self._lead.replacement(run.spec.run) if children else None
         approvals = await self._lead.approvals(run)
-        reader = self._reader(request, caller, run, len(run.history), children, stopped, later, approvals)
+        shown = len(run.history), children, stopped, later, approvals
+        reader = self._sign_in.reader(request, caller, *shown, project=run.spec.project)
         elapsed = run.elapsed if stopped else run.elapsed_at(time.time())
         if unchanged(request, reader.version):
             return Response(status_code=304, headers={"Fusion-Elapsed": wording.duration(elapsed)})
-        archive = self._lead.archive
-        view = await asyncio.to_thread(view_of, run, archive, stopped=stopped, replaced_by=later, approvals=approvals)
-        view = replace(view, children=children, elapsed=elapsed)
+        view = replace(await self._lead.view_of(run), elapsed=elapsed)
         reader = replace(reader, barred=await self._lead.bars_approval(run, caller.name))
-        return HTMLResponse(await asyncio.to_thread(page.run_page, run, view, archive, reader))
+        return HTMLResponse(await asyncio.to_thread(page.run_page, run, view, self._lead.archive, reader))
 
     async def entry(self, request: Request) -> Response:
         caller, run = await self._open(request)
-        archive = self._lead.archive
-        view = await asyncio.to_thread(view_of, run, archive)
-        view = replace(view, children=await self._lead.children(view.run))
+        view = await self._lead.view_of(run)
         entry = wording.entry_of(view, request.path_params["entry"])
         if entry is None:
             raise NotFound(f"Run {view.run} shows no such entry.")
         against, start = request.query_params.get("against") or None, request.query_params.get("start", "0")
         if not re.fullmatch(r"[0-9]{1,12}", start):
             raise BadInput("`start` is a position in the diff: a whole number, from 0.")
-        reader = self._reader(request, caller, run)
-        draw = partial(page.entry_page, run, view, archive, reader, entry, against=against, start=int(start))
+        reader = self._sign_in.reader(request, caller, project=view.project)
+        draw = partial(page.entry_page, run, view, self._lead.archive, reader, entry, against=against, start=int(start))
         return HTMLResponse(await asyncio.to_thread(draw))
 
     async def plain_diff(self, request: Request) -> Response:
@@ -100,11 +94,9 @@ class RunPages:
         roles: list[ApiRole] = ["submit", "approve"] if kind == "pick" else ["submit"]
         caller, parent, form = await self._act(request, *roles)
         run, asked = parent.spec.run, forms.follow_up(kind, form)
-        if self._start is None:
-            raise NotFound(f"This page starts no runs. Use `fusion {kind} {run}`.")
         # A form that is sent twice has one key. Once the page shows that child, the same words start another.
         key = hashlib.sha256(msgspec.json.encode([run, caller.name, form.get("follow-ups"), asked])).hexdigest()
-        child = await self._start(run, asked, caller, key)
+        child = await self._start(run, asked, by=caller.name, via=caller.via, key=key)
         return RedirectResponse(f"{root_of(request)}/runs/{child.run}", 303)
 
     async def _open(self, request: Request, *roles: ApiRole) -> tuple[Principal, Run]:
@@ -124,7 +116,3 @@ class RunPages:
         if run.selected and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", form.get("commit", "")):
             raise BadInput("The form does not name the commit that you reviewed. Reload the page and try again.")
         return caller, run.spec.run, form
-
-    def _reader(self, request: Request, caller: Principal, run: Run, *shown: object) -> Reader:
-        reader = self._sign_in.reader(request, caller, *shown, project=run.spec.project)
-        return reader if self._start else replace(reader, may_submit=False)
