@@ -63,7 +63,7 @@ class Lead(Queries):
             request = ceilings.admit(request, self._config)
         run, config = new_run_id(request.project, key), self._door.config_for(request.project)
         spec = await asyncio.to_thread(freeze.freeze, run, request, config, self._store)
-        return await self.view_of((await self._door.open_run(spec, by, via)).copy())
+        return await self.view_of(await self._door.open_run(spec, by, via))
 
     async def follow_up(
         self, run: str, request: FollowUp, *, by: str, key: str | None = None, via: Via = "unverified"
@@ -87,7 +87,7 @@ class Lead(Queries):
         child, export = Child(parent, request, by, self.archive, ancestors), await self.export(run)
         name, config = new_run_id(parent.spec.project, key), self._door.config_for(parent.spec.project)
         spec = await asyncio.to_thread(child.spec, name, config, self._hosted, export)
-        view = await self.view_of((await self._door.open_run(spec, by, via)).copy())
+        view = await self.view_of(await self._door.open_run(spec, by, via))
         if request.kind == "revise":
             await self._withdraw([await self.load(run), *ancestors], ev.ApprovalsWithdrawn(by, view.run), view.created)
         return view
@@ -118,7 +118,8 @@ class Lead(Queries):
 
     async def resume(self, run: str) -> RunView:
         await self._journal(run)
-        return await self.view_of((await self.engine.resume(run)).copy())
+        journal = await self.engine.resume(run)
+        return await self.view_of(journal.copy())
 
     async def cancel(self, run: str, *, by: str) -> RunView:
         return await self._act(run, ev.Cancelled(by))

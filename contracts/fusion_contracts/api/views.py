@@ -14,7 +14,7 @@ from fusion_contracts.artifacts.contract import Criterion
 from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.artifacts.evidence import GateStatus
 from fusion_contracts.artifacts.inquiries import ProbeAnswer, Read, Search
-from fusion_contracts.artifacts.judging import Action, Basis, Severity, Side, Verdict
+from fusion_contracts.artifacts.judging import Action, Assessment, Basis, Severity, Side, Verdict
 from fusion_contracts.errors import FailureCause
 from fusion_contracts.names import Isolation, Purpose, RunState, Stage, Via
 from fusion_contracts.settings.agents import View
@@ -82,6 +82,11 @@ class BallotView(Struct, frozen=True, kw_only=True):
     probes: list[ProbeAnswer] = []  # those that it was shown, in its own letters
     reads: list[Read] = []  # these two are in its own letters too, and without their answers
     searches: list[Search] = []
+
+    @property
+    def assessments(self) -> list[Assessment]:
+        """Its verdict's, with entry ids for letters. There are none until the run is unsealed."""
+        return self.translated.assessments if self.translated else []
 
 
 class JuryView(Struct, frozen=True, kw_only=True):

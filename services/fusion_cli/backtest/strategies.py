@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fusion_cli.backtest.commits import Commit
-from fusion_contracts.api.views import BallotView, EntryView, JuryView, RunView, SubmissionView
+from fusion_contracts.api.views import EntryView, JuryView, RunView, SubmissionView
 from fusion_contracts.artifacts.judging import Assessment, Finding
 from fusion_contracts.usage import FREE, Usage, total
 
@@ -39,7 +39,7 @@ class Played(Struct, frozen=True):
         """For each time that a judge marked an entry: its name, whether it passed it, and whether that was right."""
         for jury in self.view.juries:
             for ballot in jury.ballots:
-                for one in _assessments(ballot):
+                for one in ballot.assessments:
                     met = all(mark.satisfied for mark in one.criteria if mark.id in jury.deciding)
                     barred = any(each.basis == "run" and each.severity == "high" for each in one.findings)
                     yield ballot.judge, met and not barred, one.label in self.solved
@@ -129,8 +129,4 @@ def _shown(jury: JuryView, entry: str | None) -> list[Finding]:
 
 
 def _assessed(jury: JuryView, entry: str | None) -> list[Assessment]:
-    return [one for ballot in jury.ballots for one in _assessments(ballot) if one.label == entry]
-
-
-def _assessments(ballot: BallotView) -> list[Assessment]:
-    return ballot.translated.assessments if ballot.translated else []
+    return [one for ballot in jury.ballots for one in ballot.assessments if one.label == entry]

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from fusion_cli.terminal.layout import MARGIN, columns, encodable, flag_of, quoted, section
 from fusion_contracts.api.views import EntryView, JuryView, RunSummary, RunView
 from fusion_contracts.artifacts.defects import Defect
-from fusion_contracts.artifacts.judging import gravity
+from fusion_contracts.artifacts.judging import Finding, gravity
 from fusion_contracts.text import clip, counted, printable
 from fusion_lead.views.words import findings, inbox, wording
 
@@ -140,14 +140,14 @@ def _juries(view: RunView) -> Iterator[str]:
         for dissent in wording.joint_dissents(jury):
             choice = wording.named(view, dissent.preferred) if dissent.preferred else "another entry"
             yield f"  dissent: {quoted(dissent.judge)} preferred {quoted(choice)}: {quoted(dissent.reason)}"
-        for seat, ballot in enumerate(jury.ballots):
-            if ballot.abstention:
-                yield f"  {quoted(wording.judge_name(jury, seat))} abstained: {quoted(ballot.abstention)}"
-        yield from _inquiries(jury)
+        yield from _abstentions_and_inquiries(jury)
         yield from (f"  note: {quoted(note)}" for note in jury.notes if note not in view.warnings)
 
 
-def _inquiries(jury: JuryView) -> Iterator[str]:
+def _abstentions_and_inquiries(jury: JuryView) -> Iterator[str]:
+    for seat, ballot in enumerate(jury.ballots):
+        if ballot.abstention:
+            yield f"  {quoted(wording.judge_name(jury, seat))} abstained: {quoted(ballot.abstention)}"
     asking = [(seat, ballot) for seat, ballot in enumerate(jury.ballots) if ballot.inquiries]
     if made := [f"{wording.judge_name(jury, seat)} made {findings.inquiries(ballot)}" for seat, ballot in asking]:
         yield f"  {quoted(', '.join(made))}"
@@ -156,30 +156,19 @@ def _inquiries(jury: JuryView) -> Iterator[str]:
 def _findings(view: RunView) -> Iterator[str]:
     """The juries' findings that a probe showed, with its output. Those on the selected or best entry come first."""
     chosen = view.selected or view.recommendation
-    found = [
-        (not chosen or one.label != chosen.entry, one.label, finding, jury, ballot)
-        for jury in view.juries
-        for ballot in jury.ballots
-        for one in (ballot.translated.assessments if ballot.translated and jury.stage != "qa" else ())
-        for finding in one.findings
-    ]
-    found.sort(key=lambda each: (each[0], gravity(each[2].severity), each[2].basis != "run"))
-    said: set[tuple[str, str, int | None, str]] = set()
+    first = chosen.entry if chosen else None
+    found = findings.with_trials(view, [jury for jury in view.juries if jury.stage != "qa"])
+    distinct: dict[object, tuple[str, Finding, findings.Trial]] = {}
+    for entry, finding, trial in sorted(found, key=lambda each: (each[0] != first, gravity(each[1].severity))):
+        distinct.setdefault((entry, finding.path, finding.line, finding.text), (entry, finding, trial))
     shown: list[tuple[str, dict[str, str]]] = []
-    for _, entry, finding, jury, ballot in found:
-        key = (entry, finding.path, finding.line, finding.text)
-        if key in said or finding.basis != "run":
-            continue
-        said.add(key)
-        if len(said) > _FINDINGS:
-            continue
+    for entry, finding, trial in list(distinct.values())[:_FINDINGS]:
         yield f"{quoted(wording.named(view, entry))}: {quoted(findings.heading(finding))}: {quoted(finding.text, 600)}"
-        trial = findings.trials(view, jury, ballot).get(finding.probe or "")
-        if trial and (trial.probe.run, trial.probe.files) not in shown:
+        if (trial.probe.run, trial.probe.files) not in shown:
             shown.append((trial.probe.run, trial.probe.files))
             yield from _trial(trial, "  ")
-    if len(said) > _FINDINGS:
-        yield _rest_in_log(view, len(said) - _FINDINGS)
+    if len(distinct) > _FINDINGS:
+        yield _rest_in_log(view, len(distinct) - _FINDINGS)
 
 
 def _trial(trial: findings.Trial | None, indent: str) -> Iterator[str]:
@@ -209,8 +198,7 @@ def _advice(view: RunView) -> list[str]:
     reason = [wording.advice_reason(advice)] if advice.reasons else []
     details = [quoted(lack, 240) for lack in wording.lacks(view, advice.entry)]
     details += [*defect_lines(view, advice.defects), *(quoted(it, 1000) for it in reason)]
-    if step := wording.accept_step(view):
-        details.append(f"to {step.why}: {step.command}")
+    details += [f"to {step.why}: {step.command}" for step in view.next if step.accept]
     named = quoted(wording.named(view, advice.entry))
     return [f"{wording.advice_title(advice)} is {named}", *(f"  {detail}" for detail in details)]
 
@@ -233,9 +221,8 @@ def _qa(view: RunView) -> Iterator[str]:
             yield from _trial(findings.qa_trial(view, finding), "    ")
         if qa.findings[_FINDINGS:]:
             yield f"  {_rest_in_log(view, len(qa.findings) - _FINDINGS)}"
-        yield from (line for jury in view.juries if jury.round == qa.round for line in _inquiries(jury))
-        ballots = (ballot for jury in view.juries if jury.round == qa.round for ballot in jury.ballots)
-        yield from (f"  {quoted(one.judge)} abstained: {quoted(one.abstention)}" for one in ballots if one.abstention)
+        if jury := wording.jury_of(view, qa.round):
+            yield from _abstentions_and_inquiries(jury)
 
 
 def _agent(view: RunView) -> Iterator[str]:

@@ -16,8 +16,8 @@ from fusion_contracts.text import counted
 from fusion_lead.admission import ceilings
 from fusion_lead.engine.drafts import drafter
 from fusion_lead.engine.driver import Engine
+from fusion_lead.rules.state import Run
 from fusion_lead.storage.catalog import Catalog
-from fusion_lead.storage.journal import Journal
 from fusion_runtime import telemetry
 
 
@@ -32,7 +32,7 @@ class Door:
         self._engine, self._catalog, self._config, self._hosted = engine, catalog, config, hosted
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)  # by project: one run is let in at a time
 
-    async def open_run(self, spec: ev.RunSpec, by: str, via: Via) -> Journal:
+    async def open_run(self, spec: ev.RunSpec, by: str, via: Via) -> Run:
         spec = replace(spec, submitter=by, submitter_via=via, traceparent=telemetry.new_trace())
         async with self._locks[spec.project]:
             # A submission that is repeated gets its run, whatever that has used up.
@@ -43,7 +43,7 @@ class Door:
             journal = await self._engine.open(spec)
         if journal.run.spec.request != spec.request:
             raise Conflict(f"this idempotency key already started run {spec.run} with another request; use a new key")
-        return journal
+        return journal.copy()
 
     async def open_draft(self, request: DraftRequest, *, by: str, key: str | None) -> DraftView:
         if self._hosted:

@@ -55,7 +55,7 @@ def bracket(view: RunView) -> list[Column]:
 
 def _round(view: RunView, round_: RoundView) -> Column:
     number = round_.number
-    jury = next((jury for jury in view.juries if jury.round == number), None)
+    jury = wording.jury_of(view, number)
     control = jury.control if jury else None
     entries = [entry for entry in view.entries if entry.round == number or entry.id == control]
     nodes = [_node(view, entry, jury) for entry in wording.ranked(entries, jury)]

@@ -1,12 +1,11 @@
 """Syntax colours for a run of lines."""
 
-from functools import cache, lru_cache, partial
-from pathlib import PurePosixPath
+from functools import lru_cache, partial
 
 from markupsafe import Markup, escape
 from pygments import token
 from pygments.lexer import Lexer
-from pygments.lexers import find_lexer_class_by_name, get_all_lexers
+from pygments.lexers import find_lexer_class_for_filename
 
 from fusion_contracts.text import printable
 
@@ -18,21 +17,21 @@ _CLASSES = {
     "k": [token.Keyword, token.Operator.Word, token.Name.Tag],
     "f": [token.Name.Function, token.Name.Class, token.Name.Decorator, token.Generic.Heading, token.Generic.Subheading],
 }
+_lexer = lru_cache(maxsize=512)(find_lexer_class_for_filename)
 
 
 def highlight(path: str, lines: list[str]) -> tuple[Markup, ...]:
     """Each line as HTML, whose text is exactly the line's, with control codes spelled out."""
-    name, known = PurePosixPath(path), _languages()
-    return _highlight(known.get(name.name) or known.get("*" + name.suffix, ()), tuple(map(printable, lines)))
+    return _highlight(_lexer(path), tuple(map(printable, lines)))
 
 
 @lru_cache(maxsize=512)
-def _highlight(languages: tuple[str, ...], lines: tuple[str, ...]) -> tuple[Markup, ...]:
-    if not languages:
+def _highlight(lexer: type[Lexer] | None, lines: tuple[str, ...]) -> tuple[Markup, ...]:
+    if lexer is None:
         return tuple(map(escape, lines))
     source = "".join((line if len(line) <= _LONGEST else "") + "\n" for line in lines)
     html, text = [""], [""]
-    for _, kind, value in _lexer(languages).get_tokens_unprocessed(source):
+    for _, kind, value in lexer().get_tokens_unprocessed(source):
         name = _class_of(kind)
         for index, part in enumerate(value.split("\n")):
             if index:
@@ -44,21 +43,6 @@ def _highlight(languages: tuple[str, ...], lines: tuple[str, ...]) -> tuple[Mark
     return tuple(
         Markup(html[index]) if text[index : index + 1] == [line] else escape(line) for index, line in enumerate(lines)
     )
-
-
-@cache
-def _languages() -> dict[str, tuple[str, ...]]:
-    """Languages by file name or `*.suffix`. Pygments' own look-up searches every package each time."""
-    languages: dict[str, tuple[str, ...]] = {}
-    for _, aliases, patterns, _ in get_all_lexers(plugins=False):
-        for pattern in patterns:
-            languages[pattern] = (*languages.get(pattern, ()), *aliases[:1])
-    return languages
-
-
-@cache
-def _lexer(languages: tuple[str, ...]) -> Lexer:
-    return max(map(find_lexer_class_by_name, languages), key=lambda kind: (kind.priority, kind.__name__))()
 
 
 @lru_cache(maxsize=512)

@@ -7,10 +7,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fusion_contracts.api.views import EntryView, GraftView, JuryView, QaFinding, QaView, RunView
+from fusion_contracts.api.views import EntryView, JuryView, RunView
 from fusion_contracts.artifacts.contract import Criterion
-from fusion_contracts.artifacts.defects import Defect
-from fusion_contracts.artifacts.judging import Basis, Finding, Severity, Side, gravity
+from fusion_contracts.artifacts.judging import Basis, Severity, Side, gravity
 from fusion_lead.views.words import findings, wording
 
 _COLUMNS = 20
@@ -42,43 +41,16 @@ def anchor(listing: str, path: str, line: int | None = None, side: Side = "new")
     return f"d-{listing}-{file}" + ("" if line is None else f"-{side[0]}{line}")
 
 
-def graft_note(graft: GraftView) -> Note:
-    judges = tuple(dict.fromkeys(graft.judges))
-    return Note("graft", graft.entry, graft.path, graft.line, graft.side, graft.text, judges, graft.id)
-
-
-def qa_note(attempt: QaView, found: QaFinding) -> Note:
-    return _finding(attempt.entry, found, ())
-
-
-def defect_note(view: RunView, defect: Defect, entry: str) -> Note | None:
-    """The line that a known defect cites, with its probe if that ran in this run."""
-    if defect.path is None:
-        return None
-    bare = Note("finding", entry, defect.path, defect.line, defect.side, defect.text, tuple(defect.judges))
-    cited = (
-        note for jury in view.juries for seat in range(len(jury.ballots)) for note in ballot_notes(jury, seat, view)
-    )
-    shown = (note for note in cited if note.trial and note.anchor == bare.anchor)
-    return next((note for note in shown if note.text.startswith(defect.text.removesuffix("…"))), bare)
-
-
-def _finding(entry: str, found: Finding | QaFinding, judges: tuple[str, ...]) -> Note:
-    place = (entry, found.path, found.line, found.side)
-    return Note("finding", *place, found.text, judges, severity=found.severity, basis=found.basis)
-
-
 def ballot_notes(jury: JuryView, seat: int, view: RunView) -> Iterator[Note]:
     """A judge's notes; none while they are sealed. A finding has the probe that it cites."""
-    verdict = jury.ballots[seat].translated
-    if verdict is None:
-        return
+    ballot = jury.ballots[seat]
     judges = (wording.judge_name(jury, seat) + (" (QA)" if jury.stage == "qa" else ""),)
-    trials = findings.trials(view, jury, jury.ballots[seat])
-    for assessment in verdict.assessments:
+    trials = findings.trials(view, jury, ballot)
+    for assessment in ballot.assessments:
         for found in assessment.findings:
-            yield replace(_finding(assessment.label, found, judges), trial=trials.get(found.probe or ""))
-    for good in verdict.grafts:
+            note = Note("finding", assessment.label, found.path, found.line, found.side, found.text, judges)
+            yield replace(note, severity=found.severity, basis=found.basis, trial=trials.get(found.probe or ""))
+    for good in ballot.translated.grafts if ballot.translated else ():
         yield Note("strength", good.label, good.path, good.line, good.side, good.text, judges)
 
 
@@ -89,7 +61,7 @@ def weight(note: Note) -> tuple[int, bool]:
 
 def notes_by_entry(view: RunView) -> dict[str, list[Note]]:
     """Each entry's notes. Like remarks appear once, as does a strength that became a graft."""
-    notes = [graft_note(graft) for graft in view.grafts]
+    notes = [Note("graft", it.entry, it.path, it.line, it.side, it.text, tuple(it.judges), it.id) for it in view.grafts]
     grafted = {note.anchor: note.text for note in notes}
     for jury in view.juries:
         for seat in range(len(jury.ballots)):
@@ -150,7 +122,7 @@ def _answers(jury: JuryView) -> dict[tuple[str, str], list[Answer]]:
     answers: dict[tuple[str, str], list[Answer]] = {}
     for seat, ballot in enumerate(jury.ballots):
         judge = wording.judge_name(jury, seat)
-        for assessment in ballot.translated.assessments if ballot.translated else []:
+        for assessment in ballot.assessments:
             for mark in assessment.criteria:
                 answers.setdefault((assessment.label, mark.id), []).append(Answer(judge, mark.satisfied, mark.reason))
     return answers

@@ -6,11 +6,12 @@ from functools import lru_cache
 from msgspec import Struct
 
 from fusion_contracts.api.views import EntryView, JuryView, RunView
+from fusion_contracts.artifacts.judging import Side
 from fusion_contracts.text import counted
 from fusion_lead.review import choices, markup, notes, sources
 from fusion_lead.review.diagram import GUTTER, ROW, bracket
 from fusion_lead.review.listing import Listing, overview, window
-from fusion_lead.review.notes import Note, anchor, grid
+from fusion_lead.review.notes import anchor, grid
 from fusion_lead.review.sources import GateRun
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
@@ -59,11 +60,9 @@ class Links(Struct, frozen=True):
     def entry(self, entry: str) -> str | None:
         return f"#entry-{entry}" if entry in self.entries else self.page(entry)
 
-    def note(self, note: Note) -> str | None:
-        if note.anchor in self.anchors:
-            return f"#{note.anchor}"
-        page = self.page(note.entry)
-        return page and f"{page}#{note.anchor}"
+    def line(self, entry: str, path: str, line: int | None, side: Side) -> str | None:
+        name, page = anchor(entry, path, line, side), self.page(entry)
+        return f"#{name}" if name in self.anchors else page and f"{page}#{name}"
 
 
 def run_page(run: Run, view: RunView, archive: Archive, reader: Reader | None) -> str:

@@ -105,7 +105,7 @@ def gate_runs(view: RunView, archive: Archive, entries: list[EntryView], *, base
 def _gates(view: RunView, entries: list[EntryView]) -> Iterator[tuple[int, str, EntryView, GateView]]:
     for entry in reversed(entries):
         if entry.gate:
-            yield entry.round, wording.name_of(view, entry.round), entry, entry.gate
+            yield entry.round, view.rounds[entry.round].name, entry, entry.gate
         for jury in view.juries:
             if jury.round != entry.round and entry.id in jury.gates:
                 yield jury.round, jury.name, entry, jury.gates[entry.id]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fusion_contracts.api.requests import NO_REASON
-from fusion_contracts.api.views import NextStep, RunView
+from fusion_contracts.api.views import Advice, NextStep, RunView
 from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.log.events import GateOutcome
 from fusion_contracts.text import clip, one_line
@@ -84,7 +84,7 @@ class _Adviser:
         if outage := self._why_retry():
             yield self._step("retry", outage)
         if self.view.recommendation:
-            yield from self._from(self.view.recommendation.entry)
+            yield from self._from(self.view.recommendation)
         elif passed := [entry for entry, gate in run.first_jury.gates.items() if gate.status == "passed"]:
             liked = max(sorted(passed), key=[vote.ranking[0] for vote in run.first_jury.votes.values()].count)
             yield self._pick(liked, "send an entry that passed the gate to QA, with no jury")
@@ -128,9 +128,9 @@ class _Adviser:
         }
         return next((f"go on with these entries, {fix}" for fix, seen in causes.items() if seen), None)
 
-    def _from(self, entry: str) -> Iterator[NextStep]:
+    def _from(self, advice: Advice) -> Iterator[NextStep]:
         """The ways on from the recommended entry."""
-        run = self.run
+        run, entry = self.run, advice.entry
         gate, missed = standing.gates_of(run, entry)[-1], standing.missed(run, entry)
         if standing.stands(run, entry):
             yield self._pick(entry, "send the best entry still standing to QA")
@@ -140,7 +140,8 @@ class _Adviser:
         if outdated := next(filter(None, map(self._outdated, latest)), None):
             flags = [word for path in outdated for word in _flag("--unlock", path)]
             yield self._step("retry", "accept the updated tests, if they are meant to change", *flags, unlock=outdated)
-        demands = [*self._gate_demands(gate), *(self._demand(entry, name) for name in missed), *self._high_defects()]
+        demands = [*self._gate_demands(gate), *(self._demand(entry, name) for name in missed)]
+        demands += _mended([defect for defect in advice.defects if defect.severity == "high"])
         if demands:
             yield self._revise(entry, "have the agents finish the recommended entry", demands)
         if gate.status == "failed" and run.base_gate and set(gate.opaque_failures) & set(run.base_gate.excusable):
@@ -153,12 +154,6 @@ class _Adviser:
             waive = [name for name in missed if name in run.spec.criteria]
             why = f"send it to QA without {', '.join(waive)}" if waive else "send it to QA as it is"
             yield self._pick(entry, why, waive)
-
-    def _high_defects(self) -> list[str]:
-        """That the recommended entry's `high` findings are mended."""
-        advice = self.view.recommendation
-        high = [defect for defect in (advice.defects if advice else ()) if defect.severity == "high"]
-        return _mended(high)
 
     def _outdated(self, gate: GateOutcome) -> list[str]:
         """Patterns for the tests that the entry updated, where their old versions are all that it fails."""
@@ -186,7 +181,7 @@ class _Adviser:
         """That a criterion is met, with a judge's reason. One that cites a rival would mean nothing in a new run."""
         last = standing.judged_in(self.run, entry)[-1].number
         jury = next(jury for jury in self.view.juries if jury.round == last)
-        assessments = (one for ballot in jury.ballots if ballot.translated for one in ballot.translated.assessments)
+        assessments = (one for ballot in jury.ballots for one in ballot.assessments)
         marks = (mark for one in assessments if one.label == entry for mark in one.criteria)
         reasons = [mark.reason for mark in marks if mark.id == criterion and not mark.satisfied]
         reason = next((it for it in reasons if not any(name in it for name in self.run.entries)), None)

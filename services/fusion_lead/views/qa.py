@@ -22,7 +22,7 @@ def _try(run: Run, round_: Round, archive: Archive) -> views.QaView:
     assert round_.carried
     gate = round_.gates[round_.carried]
     ballot = ballot_view(run, round_, 0, archive) if round_.ballots else None
-    assessments = ballot.translated.assessments if ballot and ballot.translated else []
+    assessments = ballot.assessments if ballot else []
     by_id = {probe.id: probes.relabelled(probe, round_.labels[0]) for probe in (ballot.probes if ballot else ())}
     failed = round_.votes or round_.repeats or gate.status in ("failed", "tampered")
     return views.QaView(

@@ -1,6 +1,6 @@
 """Findings and probes in the words that the page, the terminal and the verdict log share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from fusion_contracts.api.views import BallotView, JuryView, QaFinding, RunView
@@ -64,6 +64,24 @@ def trials(view: RunView, jury: JuryView, ballot: BallotView) -> dict[str, Trial
         return Trial(probe, _outcomes(view, probe, ballot.labels.get if ballot.labels else None), again)
 
     return {probe.id: trial(probe) for probe in ballot.probes}
+
+
+def with_trials(view: RunView, juries: Iterable[JuryView]) -> Iterator[tuple[str, Finding, Trial]]:
+    """The juries' findings that a probe showed: each one's entry, the finding and the probe."""
+    for jury in juries:
+        for ballot in jury.ballots:
+            tried = trials(view, jury, ballot)
+            for one in ballot.assessments:
+                yield from ((one.label, each, tried[each.probe]) for each in one.findings if each.probe in tried)
+
+
+def defect_trial(view: RunView, defect: Defect, entry: str) -> Trial | None:
+    """The probe that a known defect cites, if that ran in this run."""
+    for cited, found, trial in with_trials(view, view.juries):
+        same_place = (cited, found.path, found.line, found.side) == (entry, defect.path, defect.line, defect.side)
+        if same_place and found.text.startswith(defect.text.removesuffix("…")):
+            return trial
+    return None
 
 
 def qa_trial(view: RunView, finding: QaFinding) -> Trial | None:

@@ -50,8 +50,8 @@ def _head(view: RunView) -> Iterator[str]:
 
 
 def _round(view: RunView, number: int) -> Iterator[str]:
-    jury = next((jury for jury in view.juries if jury.round == number), None)
-    yield wording.name_of(view, number).upper()
+    jury = wording.jury_of(view, number)
+    yield view.rounds[number].name.upper()
     for entry in view.entries:
         if entry.round == number:
             yield _row(entry.id, _about(view, entry))
@@ -79,10 +79,9 @@ def _round(view: RunView, number: int) -> Iterator[str]:
         verdict = ballot.translated or ballot.verdict
         if verdict is None:
             yield f"  {name} abstained: {ballot.abstention}"
-            yield from _inquiries(view, jury, ballot)
-            continue
-        yield f"  {name}" + ("" if ballot.translated else ", in its own letters")
-        yield from _verdict(verdict)
+        else:
+            yield f"  {name}" + ("" if ballot.translated else ", in its own letters")
+            yield from _verdict(verdict)
         yield from _inquiries(view, jury, ballot)
         yield from (_row("set aside", citation, 4) for citation in ballot.set_aside)
     yield _row("tally", wording.ruling(view, jury))
@@ -131,8 +130,7 @@ def _graft(view: RunView, graft: GraftView) -> Iterator[str]:
     yield from (_row("", f'"{said}"') for said in graft.text.split("\n"))
     for entry in view.entries:
         if entry.role == "final":
-            jury = next((jury for jury in view.juries if jury.round == entry.round), None)
-            yield from _dispositions(view, entry, graft, jury)
+            yield from _dispositions(view, entry, graft, wording.jury_of(view, entry.round))
     yield _row("outcome", wording.fate(view, graft) or ("undecided" if not view.unsealed else "nothing was selected"))
     yield _row("isolation", view.isolation or "unknown")
     yield _RULE
@@ -142,7 +140,7 @@ def _dispositions(view: RunView, entry: EntryView, graft: GraftView, jury: JuryV
     for submission in entry.submissions:
         claims = [one for one in submission.dispositions if one.graft == graft.id]
         said = "; ".join(one.status + (f" ({one.reason})" if one.reason else "") for one in claims)
-        round_ = wording.name_of(view, entry.round).lower()
+        round_ = view.rounds[entry.round].name.lower()
         yield _row("integrator", f"{submission.author}, {submission.view} view, {round_}, final {entry.id}")
         yield _row("disposition", said or "none", 4)
         yield _row("re-gate", wording.gate_word(entry), 4)

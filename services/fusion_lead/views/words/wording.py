@@ -11,7 +11,6 @@ from fusion_contracts.api.views import (
     Escalation,
     GraftView,
     JuryView,
-    NextStep,
     Progress,
     RunSummary,
     RunView,
@@ -85,8 +84,8 @@ def age(seconds: float) -> str:
     return "just now"
 
 
-def name_of(view: RunView, number: int) -> str:
-    return view.rounds[number].name
+def jury_of(view: RunView, number: int) -> JuryView | None:
+    return next((jury for jury in view.juries if jury.round == number), None)
 
 
 def steps(progress: Progress) -> list[tuple[str, int, int]]:
@@ -350,11 +349,6 @@ def escalation(told: Escalation) -> str:
     """Why a run that started small went on, or what it saved."""
     opening = {None: "one agent starts alone", True: "the run went on", False: "the run stayed with one agent"}
     return f"{opening[told.went_on]}: {told.reason}"
-
-
-def accept_step(view: RunView) -> NextStep | None:
-    """The way on that takes an entry as it is, if the run has one."""
-    return next((step for step in view.next if step.accept), None)
 
 
 def advice_reason(advice: Advice) -> str:
