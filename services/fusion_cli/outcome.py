@@ -42,9 +42,9 @@ def amount(text: str) -> float:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of dollars above 0, such as 5 or 0.50") from None
 
 
-def warn_unreadable(runs: list[str], effect: str) -> None:
+def warn_unreadable(runs: list[str], effect: str, flag: str) -> None:
     for run in runs:
-        advice = f"`fusion show {run}` says why, and `fusion abandon {run}` gives it up"
+        advice = f"`fusion show {run}{flag}` says why, and `fusion abandon {run}{flag}` gives it up"
         tell(one_line(f"fusion: run {run} cannot be read, so {effect}. {advice}."))
 
 
@@ -57,9 +57,7 @@ def print_json(value: object) -> None:
 
 def print_text(text: str) -> None:
     """Prints text that holds other people's words, without its control characters."""
-    from fusion_cli.terminal.layout import encodable
-
-    print(encodable(printable(text.rstrip("\n")), sys.stdout))
+    print(printable(text.rstrip("\n")))
 
 
 def report(view: RunView, *, as_json: bool = False) -> int:

@@ -40,7 +40,7 @@ async def run(args: argparse.Namespace) -> None:
         freed = await lead.gc()
     if left := _remove_leftovers():
         outcome.tell(f"Removed what {counted(left, 'stopped job')} left on this machine.")
-    outcome.warn_unreadable(freed.unreadable, "nothing that it may need is freed")
+    outcome.warn_unreadable(freed.unreadable, "nothing that it may need is freed", client.server_flag(args.server))
     if freed.unreadable_elsewhere:
         others = counted(freed.unreadable_elsewhere, "run")
         outcome.tell(f"fusion: {others} of other projects cannot be read. Tell the operator.")

@@ -31,7 +31,7 @@ async def run(args: argparse.Namespace) -> None:
         shipped = await runs_since(lead, args.since, sys.maxsize, projects=args.project, state="shipped")
     chosen = [each for each in shipped.runs if each.created < (args.until or math.inf)]
     stats = replace(stats, reverted=traces.reverted(chosen, Path()))
-    outcome.warn_unreadable(stats.unreadable, "it is left out")
+    outcome.warn_unreadable(stats.unreadable, "it is left out", client.server_flag(args.server))
     if args.json:
         outcome.print_json(stats)
     else:

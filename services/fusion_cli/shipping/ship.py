@@ -17,7 +17,6 @@ from fusion_cli.shipping.destinations.branch import Branch
 from fusion_cli.shipping.destinations.destination import Delivery, Destination, Shipping
 from fusion_cli.shipping.destinations.merge import Merge
 from fusion_cli.shipping.destinations.push import Push
-from fusion_cli.terminal.layout import encodable
 from fusion_cli.terminal.summary import defect_lines, summary
 from fusion_contracts.api import requests
 from fusion_contracts.api.views import RunView
@@ -143,7 +142,7 @@ def tell_defects(view: RunView) -> None:
 def ask(view: RunView, selection: SelectedCommit, action: str) -> bool:
     """Show the evidence and ask. Without a terminal, refuse and say what to type."""
     commit = selection.selected.id
-    print(summary(view), encodable(printable(selection.diffstat()), sys.stdout), sep="\n\n", flush=True)
+    print(summary(view), printable(selection.diffstat()), sep="\n\n", flush=True)
     tell_defects(view)
     if not (sys.stdin and sys.stdin.isatty()):
         raise BadInput(

@@ -11,13 +11,14 @@ from rich.spinner import Spinner
 from rich.table import Column, Table
 from rich.text import Text
 
-from fusion_cli.terminal.layout import encodable, quoted
+from fusion_cli.terminal.layout import quoted
 from fusion_contracts import limits
 from fusion_contracts.api.views import Progress, RunView
 from fusion_contracts.text import counted
 from fusion_lead.views.words import wording
 
 _BAR = 20
+_ENCODING = sys.stderr.encoding  # read before Rich stands in for the stream
 _STAGES = {"pass1": "Pass 1", "pass2": "Pass 2", "qa": "QA"}
 _GATE_STYLES = {"gate passed": "green", "not gated": "dim", "empty": "dim", "declined": "yellow"}
 
@@ -120,4 +121,5 @@ def _grid() -> Table:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(encodable(text, sys.stderr), style)
+    """What the terminal's encoding lacks is spelled out first, or Rich would count a line's width wrong."""
+    return Text(text.encode(_ENCODING, "backslashreplace").decode(_ENCODING), style)

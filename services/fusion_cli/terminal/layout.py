@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import TextIO
 
 from fusion_contracts.api.views import RunView
 from fusion_contracts.text import clip, one_line
@@ -13,16 +12,6 @@ MARGIN = 11
 def quoted(text: str, size: int = 300) -> str:
     """Someone else's words, on one line, so that they cannot pass for a line of ours."""
     return clip(one_line(text), size)
-
-
-def encodable(text: str, stream: TextIO | None) -> str:
-    """The text with whatever the stream's encoding lacks spelled out."""
-    encoding = getattr(stream, "encoding", None) or "utf-8"
-    try:
-        text.encode(encoding)
-    except UnicodeEncodeError:
-        return text.replace("…", "...").encode(encoding, "backslashreplace").decode(encoding)
-    return text
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
 
-from fusion_cli.terminal.layout import encodable, quoted
+from fusion_cli.terminal.layout import quoted
 from fusion_contracts.api.views import Moment, RunView
 from fusion_contracts.errors import Broken
 from fusion_lead.views.words.wording import stopwatch
@@ -30,7 +30,7 @@ async def watch(views: AsyncIterator[RunView]) -> RunView:
 
 def _print(view: RunView, news: list[str]) -> None:
     for line in news:
-        print(encodable(line, sys.stderr), file=sys.stderr, flush=True)
+        print(line, file=sys.stderr, flush=True)
 
 
 class _News:

@@ -6,7 +6,7 @@ import textwrap
 import time
 from collections.abc import Collection, Iterator, Sequence
 
-from fusion_cli.terminal.layout import MARGIN, columns, encodable, flag_of, quoted, section
+from fusion_cli.terminal.layout import MARGIN, columns, flag_of, quoted, section
 from fusion_contracts.api.views import EntryView, JuryView, RunSummary, RunView
 from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.artifacts.judging import Finding, gravity
@@ -51,7 +51,7 @@ def summary(view: RunView, moved: bool = False) -> str:
     for heading, body in sections:
         lines += section(heading, [part for line in body for part in _wrapped(line)])
     lines += ["", *section("Next", _next(view))]
-    return encodable(printable("\n".join(lines)), sys.stdout)
+    return printable("\n".join(lines))
 
 
 def _moved(view: RunView) -> str:
@@ -75,7 +75,7 @@ def run_table(runs: Sequence[RunSummary], moved: Collection[str] = ()) -> str:
         "TASK": [quoted(run.title, 72) for run in runs],
     }
     filled = [[heading, *column] for heading, column in cells.items() if any(column)]
-    return encodable(printable("\n".join(columns(list(zip(*filled, strict=True))))), sys.stdout)
+    return printable("\n".join(columns(list(zip(*filled, strict=True)))))
 
 
 def _wrapped(line: str) -> list[str]:

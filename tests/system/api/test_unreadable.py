@@ -50,6 +50,8 @@ def test_an_unreadable_run_is_named_and_holds_back_gc_until_it_is_abandoned(lead
     assert (stats.unreadable, stats.states["rejected"]) == ([run], 1)
     held = fusion("gc")
     assert (held.stdout, f"run {run} cannot be read" in held.stderr) == ("Nothing was freed.\n", True)
+    elsewhere = f"--server {lead.url}/"
+    assert f"`fusion abandon {run} {elsewhere}`" in fusion("stats", *elsewhere.split()).stderr
     foreign = lead.remote("search", lambda client: client.gc())
     assert (foreign.artifacts, foreign.unreadable, foreign.unreadable_elsewhere) == (0, [], 1)
 

@@ -51,6 +51,12 @@ def test_a_terminal_gets_a_live_board_and_its_cursor_back(tmp_path):
     assert all(re.search(part, board) for part in ("Pass 2", "gate passed", r"\$0\.\d\d", r"0:\d\d"))
 
 
+def test_a_character_that_the_terminal_lacks_is_spelled_out(project):
+    project.env["PYTHONIOENCODING"] = "ascii"
+    project.git("clone", "-q", ".", "café")
+    assert "caf\\xe9/fusion.toml" in project.fusion("init", "--repo", "café").stdout
+
+
 def test_escape_codes_stay_text_in_every_command(tmp_path):
     project = scenes.hostile(tmp_path)
     screens = [on_a_terminal(project, *project.run_args())]
