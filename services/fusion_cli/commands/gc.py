@@ -5,6 +5,9 @@ from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.config import Config
 from fusion_contracts.settings.server import ServerSettings
 from fusion_contracts.text import counted
+from fusion_runtime.system.files import fusion_home
+from fusion_runtime.worker.context import sweep
+from fusion_workspace.sandbox.temp import sweep_temps
 
 EXAMPLE = "fusion gc"
 
@@ -20,16 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     outcome.add_json(parser)
 
 
-def _remove_leftovers() -> int:
-    """Remove the folders of this machine's jobs that a crash left, and say how many."""
-    from fusion_runtime.system.files import fusion_home
-    from fusion_runtime.worker.context import sweep
-    from fusion_workspace.sandbox.temp import sweep_temps
-
-    sweep_temps()
-    return sweep(fusion_home() / "work")
-
-
 async def run(args: argparse.Namespace) -> None:
     days: float | None = args.retention_days
     if days is not None and args.server:
@@ -38,7 +31,8 @@ async def run(args: argparse.Namespace) -> None:
         raise BadInput(f"--retention-days is {days:g}. Give it a number above 0.")
     async with client.connect(args.server, Config(server=ServerSettings(retention_days=days))) as lead:
         freed = await lead.gc()
-    if left := _remove_leftovers():
+    sweep_temps()
+    if left := sweep(fusion_home() / "work"):  # the folders of jobs that crashed
         outcome.tell(f"Removed what {counted(left, 'stopped job')} left on this machine.")
     outcome.warn_unreadable(freed.unreadable, "nothing that it may need is freed", client.server_flag(args.server))
     if freed.unreadable_elsewhere:

@@ -28,25 +28,19 @@ def task_file(answer: str, words: Words, agent: str) -> str:
     criteria = [_literal(text) for text in map(one_line, proposal.criteria) if text]
     own = words.settings  # what the person set stands
     scope, unlock = own.scope or _patterns(proposal.scope), own.unlock or _patterns(proposal.unlock)
-    settings: dict[str, object] = {"drafted_by": agent, "tier": own.tier or _tier(proposal.tier)}
-    settings |= {"scope": scope, "unlock": unlock}
-    if own.escalate is not None:
-        settings["escalate"] = own.escalate
-    if own.issue:
-        settings["issue"] = own.issue
-    if own.must_pass:
-        settings["must_pass"] = own.must_pass
-    if words.hidden:
-        settings["hidden"] = str(words.hidden)
-    text = "\n\n".join(
-        [
-            "---\n"
-            + "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items())
-            + f"---\n# {title}",
-            "## Definition of Good",
-            "\n".join(f"{number}. {criterion}" for number, criterion in enumerate(criteria, 1)),
-        ]
-    )
+    settings = {
+        "drafted_by": agent,
+        "tier": own.tier or _tier(proposal.tier),
+        "scope": scope,
+        "unlock": unlock,
+        "escalate": own.escalate,
+        "issue": own.issue,
+        "must_pass": own.must_pass or None,
+        "hidden": str(words.hidden) if words.hidden else None,
+    }
+    front = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items() if value is not None]
+    listed = [f"{number}. {criterion}" for number, criterion in enumerate(criteria, 1)]
+    text = "\n".join(["---", *front, "---", f"# {title}", "", "## Definition of Good", "", *listed])
     if words.text:
         text += f"\n\n## The request, in its own words\n\n{fence(words.text, 'text')}"
     text += "\n"

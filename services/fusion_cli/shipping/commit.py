@@ -54,19 +54,15 @@ class SelectedCommit:
         self._message: bytes | None = None
         self._accepted: list[bytes] = []
         if authorship != Authorship():
-            body = explanation(view, self._paths()) if authorship.explain or authorship.message is None else ""
+            explained = authorship.explain or authorship.message is None
+            body = explanation(view, self._diff("-z", "--name-only").split("\0")[:-1]) if explained else ""
             self._message = self._worded(authorship, body)
             # A twin that release 0.1.0 shipped has no body.
             self._accepted = [self._message] if authorship.explain else [self._message, self._worded(authorship, "")]
 
     def diffstat(self) -> str:
         """The diffstat of what would ship, read outside the repository."""
-        with self._repository.reading() as git:
-            self._index(git)
-            stat = git.run(
-                "diff-tree", "-r", "--stat=100,60,50", "--summary", "--no-color", self.base, self.selected.id
-            )
-        return stat.decode(errors="backslashreplace").rstrip("\n")
+        return self._diff("--stat=100,60,50", "--summary", "--no-color").rstrip("\n")
 
     def check_filters(self, run: str) -> None:
         with self._repository.reading() as git:
@@ -139,11 +135,10 @@ class SelectedCommit:
         name = digest_of(b"%s\0%s" % (self._message, message)).removeprefix("sha256:")
         return self._repository.common_dir / "fusion-reworded" / name
 
-    def _paths(self) -> list[str]:
+    def _diff(self, *options: str) -> str:
         with self._repository.reading() as git:
             self._index(git)
-            listed = git.run("diff-tree", "-r", "-z", "--name-only", self.base, self.selected.id)
-        return listed.decode(errors="backslashreplace").split("\0")[:-1]
+            return git.run("diff-tree", "-r", *options, self.base, self.selected.id).decode(errors="backslashreplace")
 
     def _index(self, git: Git) -> None:
         try:

@@ -29,6 +29,11 @@ def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
 
 
+def render_file(source: str, **values: object) -> str:
+    """Another package's template, which extends `layout.html`, as one file that loads nothing."""
+    return _environment().from_string(source).render(values, policy=policy(served=False))
+
+
 def compile_templates() -> None:
     """Compile them all now, so that a server's first reader does not wait."""
     for name in _environment().list_templates():

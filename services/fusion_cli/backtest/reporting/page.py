@@ -1,18 +1,19 @@
-"""The report as one HTML file, with a plot of solved against cost. It has no script, and fetches nothing."""
+"""The report as one HTML file, with a plot of solved against cost. It fetches nothing."""
 
-import math
+from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from msgspec import Struct
 from msgspec.structs import replace
 
 from fusion_cli.backtest.reporting import words
 from fusion_cli.backtest.reporting.report import Report
-from fusion_contracts.text import clip, printable
-from fusion_lead.views.words.wording import dollars
+from fusion_contracts.text import clip
+from fusion_lead.review import markup
+from fusion_lead.views.words import figures
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 380, 14, 254  # of the plot, in the SVG's units
 _LETTER, _LINE = 8, 17  # the room that a label's text takes
+_TICKS = (0, 0.25, 0.5, 0.75, 1)
 
 
 class Point(Struct, frozen=True):
@@ -42,25 +43,16 @@ class Point(Struct, frozen=True):
 
 
 def page(report: Report) -> str:
-    loader = PackageLoader("fusion_cli.backtest.reporting")
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    step = _step(max(((each.usd or 0) / each.of for each in report.strategies), default=0))
-    plot = {
-        "box": (_LEFT, _RIGHT, _TOP, _BOTTOM),
-        "points": _points(report, 4 * step),
-        "costs": [(_x(tick / 4), f"${tick * step:g}") for tick in range(5)],
-        "shares": [(_y(tick / 4), f"{tick / 4:.0%}") for tick in range(5)],
-    }
-    template = environment.get_template("report.html")
-    return printable(template.render(report=report, words=words, dollars=dollars, **plot))
-
-
-def _step(most: float) -> float:
-    """A round number of dollars, of which four reach past the dearest strategy."""
-    if not most:
-        return 1.0
-    unit = 10.0 ** math.floor(math.log10(most / 4))
-    return next(unit * times for times in (1, 1.5, 2, 2.5, 4, 5, 7.5, 10, 15) if 4 * unit * times > most)
+    widest = figures.scale(max(((each.usd or 0) / each.of for each in report.strategies), default=0)) or 1
+    return markup.render_file(
+        (files("fusion_cli.backtest.reporting") / "templates" / "report.html").read_text("utf-8"),
+        report=report,
+        told=words,
+        box=(_LEFT, _RIGHT, _TOP, _BOTTOM),
+        points=_points(report, widest),
+        costs=[(_x(part), f"${part * widest:g}") for part in _TICKS],
+        shares=[(_y(part), f"{part:.0%}") for part in _TICKS],
+    )
 
 
 def _x(share: float) -> float:

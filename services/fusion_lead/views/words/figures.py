@@ -75,9 +75,8 @@ def _period_of(day: date, unit: str) -> str:
     return str(day - timedelta(day.weekday()) if unit == "week" else day)
 
 
-def scale(every: list[Period]) -> float:
-    """A round number of dollars that no period passes. It is 0 if none is known to have cost anything."""
-    most = max(each.usd for each in every)
+def scale(most: float) -> float:
+    """The round number of dollars at which a chart's axis ends. It is 0 if nothing is known to have cost anything."""
     steps = (digit * 10.0**power for power in count(-1) for digit in (1, 2, 3, 4, 6, 8))
     return most and next(step for step in steps if step >= most)
 
