@@ -84,7 +84,7 @@ def view_of(
         follow_up=spec.parent,
         qa=qa_views(run, archive),
         rejections=run.rejections,
-        stopped=stopped and run.state == "running",
+        stopped=stopped,
         replaced_by=replaced_by,
         escalation=_escalation(run),
         backtest=spec.backtest,

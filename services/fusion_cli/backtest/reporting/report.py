@@ -1,11 +1,11 @@
 """A backtest's figures: the JSON of `backtest --json`. Fields are added, never renamed."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from statistics import mean, median
 
+import tomli_w
 from msgspec import Struct
 
 from fusion_cli.backtest.commits import Commit
@@ -167,18 +167,11 @@ def _advice(strategies: list[Strategy], played: Sequence[Played], tournament: To
         settings["candidates"] = [next(agent for agent in agents if name_alone(agent) == name)]
     if name in ("escalate", "tournament"):
         settings |= {"integrate": seats.integrate, "repairs": seats.repairs}
+        settings["integrators"] = [{"agent": seat.agent, "view": seat.view} for seat in seats.integrators]
     else:
         settings["integrate"] = "never"
     settings["escalate"] = name not in ("jury", "tournament")
-    lines = ["[tournament]", *(f"{key} = {_toml(value)}" for key, value in settings.items())]
-    if name in ("escalate", "tournament") and seats.integrators:
-        tables = (f"{{ agent = {_toml(seat.agent)}, view = {_toml(seat.view)} }}" for seat in seats.integrators)
-        lines.append(f"integrators = [{', '.join(tables)}]")
-    return Advice(name, "\n".join(lines))
-
-
-def _toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return Advice(name, tomli_w.dumps({"tournament": settings}).rstrip())
 
 
 def _seats(played: Sequence[Played]) -> Tournament:
