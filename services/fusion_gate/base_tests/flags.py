@@ -7,6 +7,7 @@ from fusion_contracts.text import clip, one_line
 from fusion_gate.base_tests import inline, installation
 from fusion_gate.base_tests.split import Restoration, TestFiles
 from fusion_gate.patterns import matcher, some
+from fusion_workspace.diffs import runs
 from fusion_workspace.git.comparing.diffing import is_text
 from fusion_workspace.git.paths import shown
 from fusion_workspace.git.process import PIECE
@@ -60,10 +61,7 @@ def flags(workspace: Workspace, entry: Snapshot, side: TestFiles, restoration: R
 
 
 def _place(path: str, found: list[range], text: str) -> str:
-    spans: list[range] = []
-    for lines in sorted(found, key=lambda lines: lines.start):
-        joins = spans and lines.start <= spans[-1].stop
-        spans.append(range(spans[-1].start, max(spans.pop().stop, lines.stop)) if joins else lines)
+    spans = runs({at for lines in found for at in lines})
     numbers = [f"{span.start + 1}-{span.stop}" if len(span) > 1 else f"{span.start + 1}" for span in spans[:_PLACES]]
     more = f" and {len(spans) - _PLACES} more" if len(spans) > _PLACES else ""
     quote = clip(one_line(" ".join(text.split("\n")[spans[0].start : spans[0].stop])[:1000]), 100)

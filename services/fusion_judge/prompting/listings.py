@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -23,12 +23,15 @@ Numbering = Callable[[str, Line], str]
 
 
 class _Part(Struct):
-    """A hunk's rows, or a row between hunks."""
+    """A hunk, and the runs of its positions that a judge should see."""
 
-    path: str = ""  # in the base
-    hunk: Hunk | None = None
-    rows: list[str] = []
-    name: str = ""  # the path in the entry
+    path: str  # in the base
+    name: str  # the path in the entry
+    hunk: Hunk
+    windows: list[range]
+
+    def base_lines(self, *windows: range) -> list[Line]:
+        return [self.hunk.lines[at] for window in windows for at in window if self.hunk.lines[at].kind != "+"]
 
 
 class Listings(Struct, frozen=True):
@@ -42,9 +45,13 @@ def numbered(diff: str) -> str:
 
     Models that count lines from a hunk's header get them wrong.
     """
-    return "\n".join(
-        _row(_number("", line), line) if isinstance(line, Line) else row for row, line in diffs.read_rows(diff)
-    )
+    rows = []
+    for piece in diffs.read(diff):
+        if isinstance(piece, Hunk):
+            rows += [piece.header, *(f"{_number('', line)} |{line.render()}" for line in piece.lines)]
+        else:
+            rows.append(piece)
+    return "\n".join(rows)
 
 
 def changes_code(entry: PacketEntry) -> bool:
@@ -58,92 +65,82 @@ def changes_code(entry: PacketEntry) -> bool:
 def listings(entries: Sequence[PacketEntry], versions: Sequence[Version] = (), *, close: bool = False) -> Listings:
     """With `close`, less stands around each change."""
     deltas = {label: delta for version in versions for label, delta in version.deltas.items()}
-    changing = list(map(changes_code, entries))
-    texts = [diffs.render(deltas[it.label].own) if it.label in deltas else it.diff for it in entries]
-    parsed = list(map(_parts, [*texts, *(version.diff for version in versions)]))
-    bare = [any(changing) and not changes for changes in changing] + [False for _ in versions]
-    numberings: list[Numbering] = [_number for _ in entries]
-    numberings += [partial(_numbers, version) for version in versions]
-    wanted = [
-        [[] if is_bare else _windows(part, close=close) for part in parts]
-        for is_bare, parts in zip(bare, parsed, strict=True)
-    ]
+    any_code = any(map(changes_code, entries))
+    parsed = []
+    for entry in entries:
+        diff = diffs.render(deltas[entry.label].own) if entry.label in deltas else entry.diff
+        parsed.append(list(_parts(diff, close=close, bare=any_code and not changes_code(entry))))
+    parsed += [list(_parts(version.diff, close=close, bare=False)) for version in versions]
     readers: Counter[tuple[str, int | None]] = Counter()
-    for parts, windows in zip(parsed, wanted, strict=True):
-        needs = zip(parts, windows, strict=True)
-        readers.update({(part.path, line.old) for part, spans in needs for line in _base(part, spans)})
+    for parts in parsed:
+        hunks = (part for part in parts if isinstance(part, _Part))
+        readers.update({(part.path, line.old) for part in hunks for line in part.base_lines(*part.windows)})
     shared: dict[str, dict[int, str]] = defaultdict(dict)
-    own = []
-    for parts, windows, numbering in zip(parsed, wanted, numberings, strict=True):
-        rows: list[str] = []
-        for part, spans in zip(parts, windows, strict=True):
+
+    def rows(parts: list[_Part | str], numbering: Numbering) -> Iterator[str]:
+        for part in parts:
+            if isinstance(part, str):
+                yield part
+                continue
             shown: set[int] = set()
-            for span in spans:
-                base = _base(part, [span])
+            for window in part.windows:
+                base = part.base_lines(window)
                 if any(line.kind == " " and readers[part.path, line.old] > 1 for line in base):
                     shared[part.path].update({line.old or 0: line.text for line in base})
                 else:
-                    shown.update(span)
-            rows += _rows(part, shown, numbering) if part.hunk else part.rows
-        own.append(rows)
-    for at, entry in enumerate(entries):
-        if entry.label in deltas:
-            own[at] = [*_delta_rows(deltas[entry.label], readers, close=close), *own[at]]
-    listed = ["\n".join(rows) for rows in own]
-    excerpts = "\n".join(row for path in sorted(shared) for row in _excerpts(path, shared[path]))
-    return Listings(excerpts, listed[: len(entries)], listed[len(entries) :])
+                    shown.update(window)
+            yield from _rows(part.name, part.hunk, shown, numbering)
+
+    own, told = [], []
+    for entry, parts in zip(entries, parsed, strict=False):
+        changes = _delta_rows(deltas.get(entry.label, Delta()), readers, close=close)
+        own.append("\n".join([*changes, *rows(parts, _number)]))
+    for version, parts in zip(versions, parsed[len(entries) :], strict=True):
+        told.append("\n".join(rows(parts, partial(_numbers, version))))
+    return Listings("\n".join(row for path in sorted(shared) for row in _excerpts(path, shared[path])), own, told)
 
 
 def _delta_rows(delta: Delta, listed: Counter[tuple[str, int | None]], *, close: bool) -> Iterator[str]:
     """An entry's changes to its version, with those of the base's lines around them that are not `listed`."""
-    for path, hunks in delta.hunks.items():
+    for name, hunks in delta.hunks.items():
         if hunks:
-            yield f"--- {diffs.quote(path)}"
+            yield f"--- {diffs.quote(name)}"
+        path = diffs.quote(f"a/{name}")
         for hunk in hunks:
-            part = _Part(diffs.quote(f"a/{path}"), hunk)
-            around = {at: hunk.lines[at].old for span in _windows(part, close=close) for at in span}
-            yield from _rows(part, {at for at, old in around.items() if old and not listed[part.path, old]}, _number)
-    for path in delta.dropped:
-        yield f"--- {diffs.quote(path)}: disregard the version's change; any that follows is against the base"
+            around = {at: hunk.lines[at].old for window in _windows(path, hunk, close=close) for at in window}
+            yield from _rows(name, hunk, {at for at, old in around.items() if old and not listed[path, old]}, _number)
+    for name in delta.dropped:
+        yield f"--- {diffs.quote(name)}: disregard the version's change; any that follows is against the base"
 
 
-def _parts(diff: str) -> list[_Part]:
-    """Row by row, and not by `parse`, so that a row which blinding has masked is kept too."""
-    parts: list[_Part] = []
+def _parts(diff: str, *, close: bool, bare: bool) -> Iterator[_Part | str]:
+    """The hunks and the rows between them. `parse` would drop a row that blinding has masked."""
     path = name = ""
-    for row, meaning in diffs.read_rows(diff):
-        hunk = parts[-1].hunk if parts else None
-        if isinstance(meaning, Hunk):
-            parts.append(_Part(path, meaning, name=name))
-        elif hunk and isinstance(meaning, Line):
-            hunk.lines.append(meaning)
-        elif hunk and hunk.lines and row.startswith("\\"):
-            hunk.lines[-1] = hunk.lines[-1]._replace(no_newline=True)
-        elif row.startswith("--- "):
-            path = row.removeprefix("--- ")
-        elif row.startswith("+++ "):
-            name = diffs.unquote(row.removeprefix("+++ ")).removeprefix("b/")
+    for piece in diffs.read(diff):
+        if isinstance(piece, Hunk):
+            yield _Part(path, name, piece, [] if bare or path == "/dev/null" else _windows(path, piece, close=close))
+        elif piece.startswith("--- "):
+            path = piece.removeprefix("--- ")
+        elif piece.startswith("+++ "):
+            name = diffs.unquote(piece.removeprefix("+++ ")).removeprefix("b/")
         else:
-            parts.append(_Part(rows=[row]))
-    return parts
+            yield piece
 
 
-def _windows(part: _Part, *, close: bool) -> list[range]:
-    """The runs of a hunk's positions that a judge should see."""
-    if not part.hunk or part.path == "/dev/null":
-        return []
-    lines, wanted = part.hunk.lines, set[int]()
-    is_code = diffs.is_source(diffs.unquote(part.path))
+def _windows(path: str, hunk: Hunk, *, close: bool) -> list[range]:
+    lines, wanted = hunk.lines, set[int]()
+    is_code = diffs.is_source(diffs.unquote(path))
     outside = _CLOSE_OUTSIDE if close else _OUTSIDE
-    for first, last in functions.changes(lines):
-        start, end = (is_code and functions.around(lines, first, last)) or (first, last)
-        if (start, end) == (first, last):
-            start, end = first - outside, last + outside
+    for change in hunk.changes:
+        span = functions.around(lines, change) if is_code else change
+        if span == change:
+            span = range(change.start - outside, change.stop + outside)
         elif close:
-            wanted.add(next((at for at in range(start, first) if not lines[at].text.lstrip().startswith("@")), start))
-            start, end = max(start, first - _CLOSE_INSIDE), min(end, last + _CLOSE_INSIDE)
-        wanted.update(range(max(0, start), min(len(lines), end + 1)))
-    return list(_runs(wanted - set(_long_docstrings(lines))))
+            above = range(span.start, change.start)
+            wanted.add(next((at for at in above if not lines[at].text.lstrip().startswith("@")), span.start))
+            span = range(max(span.start, change.start - _CLOSE_INSIDE), min(span.stop, change.stop + _CLOSE_INSIDE))
+        wanted.update(at for at in span if 0 <= at < len(lines))
+    return diffs.runs(wanted - set(_long_docstrings(lines)))
 
 
 def _long_docstrings(lines: list[Line]) -> Iterator[int]:
@@ -155,44 +152,22 @@ def _long_docstrings(lines: list[Line]) -> Iterator[int]:
                 yield from range(at + _DOCSTRING, end)
 
 
-def _base(part: _Part, spans: list[range]) -> list[Line]:
-    lines = part.hunk.lines if part.hunk else []
-    return [lines[at] for span in spans for at in span if lines[at].kind != "+"]
-
-
-def _rows(part: _Part, shown: set[int], numbering: Numbering) -> Iterator[str]:
-    assert part.hunk
-    lines = part.hunk.lines
-    near = {at for first, last in functions.changes(lines) for at in range(first - _NEAR, last + _NEAR + 1)}
-    heading, told, passed = part.hunk.heading, "", 0
-    for run in _runs({at for at in near | shown if 0 <= at < len(lines)}):
-        above = (line.text for line in reversed(lines[passed : run.start]) if line.kind != "+")
-        heading, passed = next((text[:80] for text in above if text[:1].isalpha()), heading), run.start
-        yield "@@" if heading in (told, lines[run.start].text[:80]) else f"@@ {heading}".rstrip()
-        told = heading
-        for line in lines[run.start : run.stop]:
+def _rows(name: str, hunk: Hunk, shown: set[int], numbering: Numbering) -> Iterator[str]:
+    told = ""
+    for piece in hunk.only(hunk.near(_NEAR) | shown):
+        yield "@@" if piece.heading in (told, piece.lines[0].text[:80]) else f"@@ {piece.heading}".rstrip()
+        told = piece.heading
+        for line in piece.lines:
             if line.kind != " " or line.text.strip():
-                yield _row(numbering(part.name, line), line)
-            if line.no_newline:
-                yield "\\ No newline at end of file"
+                yield f"{numbering(name, line)} |{line.render()}"
 
 
 def _excerpts(path: str, lines: dict[int, str]) -> Iterator[str]:
     yield f"--- {path}"
-    for at, run in enumerate(_runs(set(lines))):
+    for at, run in enumerate(diffs.runs(lines.keys())):
         if at:
             yield "..."
         yield from (f"{number}|{lines[number]}" for number in run if lines[number].strip())
-
-
-def _runs(numbers: set[int]) -> Iterator[range]:
-    for _, run in groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0]):
-        members = [number for _, number in run]
-        yield range(members[0], members[-1] + 1)
-
-
-def _row(number: str, line: Line) -> str:
-    return f"{number} |{line.kind}{line.text}"
 
 
 def _number(path: str, line: Line) -> str:

@@ -2,9 +2,10 @@
 
 import io
 import re
+from bisect import bisect
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable
+from itertools import islice, pairwise
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from fusion_workspace.diffs import FileDiff, Hunk, Line, decode, functions
 
 PLAIN = 3
 """Git's usual context. Stored diffs have it, and hunks are numbered at it."""
-_HEADING = r"[A-Za-z_$]"  # git's default rule for a hunk's heading
+_HEADING = re.compile(diffs.HEADING.pattern.encode())
 
 
 def is_whole(file: FileDiff) -> bool:
@@ -33,14 +34,13 @@ def whole(file: FileDiff, base: str) -> FileDiff:
 
 def around(file: FileDiff, context: int) -> set[int]:
     """The numbers of the base's lines that lie that near to a hunk."""
-    ends = ((hunk.old_start, hunk.old_start + _old_lines(hunk)) for hunk in file.hunks)
+    ends = ((hunk.old_start, hunk.old_start + hunk.old_count) for hunk in file.hunks)
     return {number for start, end in ends for number in (*range(start - context, start), *range(end, end + context))}
 
 
 def old_number(file: FileDiff, new: int) -> int:
     """The base's number for an unchanged line of the entry's file."""
-    before = (line.kind for hunk in file.hunks if hunk.new_start <= new for line in hunk.lines)
-    return new + sum((kind == "-") - (kind == "+") for kind in before)
+    return new + sum(hunk.old_count - hunk.new_count for hunk in file.hunks if hunk.new_start <= new)
 
 
 def new_number(file: FileDiff, old: int) -> int:
@@ -49,7 +49,7 @@ def new_number(file: FileDiff, old: int) -> int:
     if not above:
         return old
     last = above[-1]
-    return old + last.new_start - last.old_start + sum((it.kind == "+") - (it.kind == "-") for it in last.lines)
+    return old + (last.new_start + last.new_count) - (last.old_start + last.old_count)
 
 
 def extended(file: FileDiff, base: Iterable[bytes], wanted: Iterable[int]) -> FileDiff:
@@ -63,10 +63,10 @@ def extended(file: FileDiff, base: Iterable[bytes], wanted: Iterable[int]) -> Fi
         if start > read + 1 or not parts:
             heading = _heading(islice(rows, start - read - 1), heading)
             parts.append(Hunk(start, start + shift, heading))
-        own = list(islice(rows, _old_lines(hunk) if hunk else 1))
+        own = list(islice(rows, hunk.old_count if hunk else 1))
         if hunk:
             parts[-1].lines.extend(hunk.lines)
-            shift += sum(line.kind != "-" for line in hunk.lines) - len(own)
+            shift += hunk.new_count - len(own)
         elif own:
             text = decode(own[0].removesuffix(b"\n"))
             parts[-1].lines.append(Line(" ", text, start, start + shift, not own[0].endswith(b"\n")))
@@ -76,8 +76,13 @@ def extended(file: FileDiff, base: Iterable[bytes], wanted: Iterable[int]) -> Fi
 
 def narrowed(file: FileDiff, context: int, *, whole_functions: bool = False) -> FileDiff:
     """The file with at most that many unchanged lines on each side of a change, or as many as its function has."""
-    reach = whole_functions and file.status == "M" and diffs.is_source(file.path)
-    return replace(file, hunks=[part for hunk in file.hunks for part in _split(hunk, context, reach)])
+    parts: list[Hunk] = []
+    for hunk in file.hunks:
+        shown = hunk.near(context)
+        if whole_functions and file.status == "M" and diffs.is_source(file.path):
+            shown.update(*(functions.around(hunk.lines, change) for change in hunk.changes))
+        parts += hunk.only(shown)
+    return replace(file, hunks=parts)
 
 
 def hunk_numbers(file: FileDiff, side: Side) -> dict[int, int]:
@@ -85,59 +90,15 @@ def hunk_numbers(file: FileDiff, side: Side) -> dict[int, int]:
     numbers: dict[int, int] = {}
     first = 0
     for hunk in file.hunks:
-        groups = _groups(hunk.lines, PLAIN)
-        nearest = 0
-        for at, line in enumerate(hunk.lines if groups else ()):
-            if nearest + 1 < len(groups) and at - groups[nearest][1] > groups[nearest + 1][0] - at:
-                nearest += 1
+        plain = diffs.runs(hunk.near(PLAIN))
+        halfway = [(one.stop + following.start) / 2 for one, following in pairwise(plain)]
+        for at, line in enumerate(hunk.lines if plain else ()):
             if (number := line.number(side)) is not None:
-                numbers[number] = first + nearest
-        first += len(groups)
+                numbers[number] = first + bisect(halfway, at)
+        first += len(plain)
     return numbers
 
 
-def _groups(lines: Sequence[Line], context: int) -> list[tuple[int, int]]:
-    """The first and last changed line of each run of changes whose contexts would touch."""
-    groups: list[tuple[int, int]] = []
-    for at, line in enumerate(lines):
-        if line.kind == " ":
-            continue
-        if groups and at - groups[-1][1] - 1 <= 2 * context:
-            groups[-1] = (groups[-1][0], at)
-        else:
-            groups.append((at, at))
-    return groups
-
-
-def _windows(lines: Sequence[Line], context: int, whole_functions: bool) -> list[tuple[int, int]]:
-    """The first and last position of each run of lines to show."""
-    spans = [(max(0, first - context), last + context) for first, last in _groups(lines, context)]
-    if whole_functions:
-        spans += filter(None, (functions.around(lines, *change) for change in functions.changes(lines)))
-    windows: list[tuple[int, int]] = []
-    for start, end in sorted(spans):
-        if windows and start <= windows[-1][1] + 1:
-            windows[-1] = (windows[-1][0], max(end, windows[-1][1]))
-        else:
-            windows.append((start, end))
-    return windows
-
-
-def _split(hunk: Hunk, context: int, whole_functions: bool) -> Iterator[Hunk]:
-    old, new, heading, passed = hunk.old_start, hunk.new_start, hunk.heading, 0
-    for start, end in _windows(hunk.lines, context, whole_functions):
-        for line in hunk.lines[passed:start]:
-            old, new = old + (line.kind != "+"), new + (line.kind != "-")
-            if line.kind != "+" and re.match(_HEADING, line.text):
-                heading = line.text[:80].rstrip()
-        passed = start
-        yield Hunk(old, new, heading, hunk.lines[start : end + 1])
-
-
-def _old_lines(hunk: Hunk) -> int:
-    return sum(line.kind != "+" for line in hunk.lines)
-
-
 def _heading(rows: Iterable[bytes], earlier: str) -> str:
-    last = deque(filter(re.compile(_HEADING.encode()).match, rows), maxlen=1)
+    last = deque(filter(_HEADING.match, rows), maxlen=1)
     return decode(last[0])[:80].rstrip() if last else earlier

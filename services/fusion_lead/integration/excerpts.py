@@ -45,10 +45,5 @@ def _around(hunk: Hunk, at: int) -> Hunk:
     start, end = max(0, at - _BEFORE), min(len(hunk.lines), at + _AFTER + 1)
     while sum(min(len(line.text), _WIDTH) + 2 for line in hunk.lines[start:end]) > _SOURCE_CHARS:
         start, end = (start + 1, end) if (at - start) * _AFTER > (end - 1 - at) * _BEFORE else (start, end - 1)
-    passed = hunk.lines[:start]
-    return Hunk(
-        hunk.old_start + sum(line.kind != "+" for line in passed),
-        hunk.new_start + sum(line.kind != "-" for line in passed),
-        hunk.heading,
-        [line._replace(text=clip(line.text, _WIDTH)) for line in hunk.lines[start:end]],
-    )
+    (part,) = hunk.only(set(range(start, end)))
+    return replace(part, lines=[line._replace(text=clip(line.text, _WIDTH)) for line in part.lines])

@@ -1,19 +1,19 @@
 """Git's unified diffs, as files, hunks and numbered lines."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from typing import AnyStr, Literal, NamedTuple
 
 from msgspec import Struct
 
 from fusion_contracts.artifacts.judging import Side
 
+HEADING = re.compile(r"[A-Za-z_$]")
+"""How a line starts that can head a hunk, by git's default rule."""
 _HUNK = re.compile(r"@@ -(\d{1,18})(?:,(\d{1,18}))? \+(\d{1,18})(?:,(\d{1,18}))? @@ ?(.*)")
 _ESCAPES = {7: "a", 8: "b", 9: "t", 10: "n", 11: "v", 12: "f", 13: "r", 34: '"', 92: "\\"}
 _QUOTING = {code: f"\\{code:03o}" for code in (*range(32), 127)} | {code: "\\" + to for code, to in _ESCAPES.items()}
-_LETTERS = {ord(letter): code for code, letter in _ESCAPES.items()}
-_QUOTED = re.compile(rb'"((?:[^"\\]|\\.)*)"')
-_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
+_QUOTED = re.compile(rb'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})*)"')
 _WIDE = re.compile(rb"(?:[^\0\n]\0){3,}")
 _FILE = b"diff --git "
 _MODES = ("old mode ", "new mode ", "new file mode ", "deleted file mode ")
@@ -35,6 +35,9 @@ class Line(NamedTuple):
     def number(self, side: Side) -> int | None:
         return self.old if side == "old" else self.new
 
+    def render(self) -> str:
+        return self.kind + self.text + ("\n\\ No newline at end of file" if self.no_newline else "")
+
 
 class Hunk(Struct, frozen=True):
     old_start: int  # the number of its first line on each side, or of the line that follows if it has none there
@@ -43,10 +46,38 @@ class Hunk(Struct, frozen=True):
     lines: list[Line] = []
 
     @property
+    def old_count(self) -> int:
+        return sum(line.kind != "+" for line in self.lines)
+
+    @property
+    def new_count(self) -> int:
+        return sum(line.kind != "-" for line in self.lines)
+
+    @property
     def header(self) -> str:
-        old = _span(self.old_start, sum(line.kind != "+" for line in self.lines))
-        new = _span(self.new_start, sum(line.kind != "-" for line in self.lines))
+        old, new = _span(self.old_start, self.old_count), _span(self.new_start, self.new_count)
         return f"@@ -{old} +{new} @@" + (f" {self.heading}" if self.heading else "")
+
+    @property
+    def changes(self) -> list[range]:
+        """The positions of each run of changed lines."""
+        return runs({at for at, line in enumerate(self.lines) if line.kind != " "})
+
+    def near(self, context: int) -> set[int]:
+        """The positions of its changes, and of that many lines on each side of them."""
+        every = range(len(self.lines))
+        return {at for change in self.changes for at in every[max(0, change.start - context) : change.stop + context]}
+
+    def only(self, positions: Set[int]) -> Iterator["Hunk"]:
+        """A hunk for each run of these of its lines."""
+        old, new, heading, passed = self.old_start, self.new_start, self.heading, 0
+        for run in runs(positions):
+            for line in self.lines[passed : run.start]:
+                old, new = old + (line.kind != "+"), new + (line.kind != "-")
+                if line.kind != "+" and HEADING.match(line.text):
+                    heading = line.text[:80].rstrip()
+            passed = run.start
+            yield Hunk(old, new, heading, self.lines[run.start : run.stop])
 
 
 class FileDiff(Struct):
@@ -62,6 +93,13 @@ class FileDiff(Struct):
     @property
     def lines(self) -> list[Line]:
         return [line for hunk in self.hunks for line in hunk.lines]
+
+
+def runs(numbers: Set[int]) -> list[range]:
+    """The runs of consecutive numbers, in order."""
+    starts = sorted(number for number in numbers if number - 1 not in numbers)
+    stops = sorted(number + 1 for number in numbers if number + 1 not in numbers)
+    return list(map(range, starts, stops))
 
 
 def is_source(path: str) -> bool:
@@ -83,44 +121,43 @@ def decode(data: bytes) -> str:
     return data.decode(errors="backslashreplace")
 
 
-def read_rows(diff: str) -> Iterator[tuple[str, Hunk | Line | None]]:
-    """Each row of a diff, with the hunk that it opens or the line that it is, if either.
+def read(diff: str) -> list[Hunk | str]:
+    """A diff's hunks, and the rows between them.
 
     The counts say where a hunk ends: a deleted line may well start with `-- a/`.
     """
+    pieces: list[Hunk | str] = []
+    lines: list[Line] = []  # of the latest hunk
     old = new = old_end = new_end = 0
     for row in diff.removesuffix("\n").split("\n"):  # splitlines would also break at form feeds and carriage returns
         kind = row[:1] or " "
         if kind in " +-" and (old < old_end or new < new_end):
-            yield row, Line(kind, row[1:], None if kind == "+" else old, None if kind == "-" else new)
+            lines.append(Line(kind, row[1:], None if kind == "+" else old, None if kind == "-" else new))
             old, new = old + (kind != "+"), new + (kind != "-")
+        elif kind == "\\" and lines:
+            lines[-1] = lines[-1]._replace(no_newline=True)
         elif header := _HUNK.match(row):
             old_count, new_count = int(header[2] or 1), int(header[4] or 1)
             old, new = int(header[1]) + (old_count == 0), int(header[3]) + (new_count == 0)
             old_end, new_end = old + old_count, new + new_count
-            yield row, Hunk(old, new, header[5])
+            lines = []
+            pieces.append(Hunk(old, new, header[5], lines))
         else:
-            if kind != "\\":
-                old_end = new_end = 0
-            yield row, None
+            old_end = new_end = 0
+            pieces.append(row)
+    return pieces
 
 
 def parse(diff: str) -> list[FileDiff]:
     """Read what `git diff` wrote. A file that changes type appears twice, deleted and added."""
     files: list[FileDiff] = []
-    lines: list[Line] = []  # of the latest hunk
-    for row, meaning in read_rows(diff):
-        if isinstance(meaning, Line):
-            lines.append(meaning)
-        elif row.startswith("diff --git "):
-            files.append(FileDiff(unquote(new_name(row)).removeprefix("b/")))
-        elif row.startswith("\\") and lines:
-            lines[-1] = lines[-1]._replace(no_newline=True)
-        elif files and meaning:
-            files[-1].hunks.append(meaning)
-            lines = meaning.lines
-        elif files:
-            _read_header(files[-1], row)
+    for piece in read(diff):
+        if isinstance(piece, str) and piece.startswith("diff --git "):
+            files.append(FileDiff(unquote(new_name(piece)).removeprefix("b/")))
+        elif files and isinstance(piece, str):
+            _read_header(files[-1], piece)
+        elif files and isinstance(piece, Hunk):
+            files[-1].hunks.append(piece)
     return files
 
 
@@ -184,11 +221,7 @@ def render(files: Iterable[FileDiff]) -> str:
         elif file.hunks:
             rows += [f"--- {old}", f"+++ {new}"]
         for hunk in file.hunks:
-            rows.append(hunk.header)
-            for line in hunk.lines:
-                rows.append(line.kind + line.text)
-                if line.no_newline:
-                    rows.append("\\ No newline at end of file")
+            rows += [hunk.header, *map(Line.render, hunk.lines)]
     return "".join(row + "\n" for row in rows)
 
 
@@ -221,12 +254,8 @@ def unquote(name: str) -> str:
 
 def unquoted(name: bytes) -> bytes:
     """A name's own bytes, whether or not git has quoted it."""
-
-    def unescape(match: re.Match[bytes]) -> bytes:
-        return bytes([int(match[1], 8) if len(match[1]) == 3 else _LETTERS.get(match[1][0], match[1][0])])
-
     inner = _QUOTED.fullmatch(name)
-    return _ESCAPE.sub(unescape, inner[1]) if inner else name
+    return inner[1].decode("unicode_escape").encode("latin-1") if inner else name
 
 
 def new_name(header: AnyStr) -> AnyStr:

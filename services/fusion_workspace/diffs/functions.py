@@ -1,8 +1,7 @@
 """Which of a hunk's lines make up the function around a change. It goes by indentation, in any language."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
 from fusion_workspace.diffs import Line
 
@@ -21,22 +20,14 @@ _CLOSING = re.compile(r"[})]|end\b")
 _ASIDE = ("#", "//")
 
 
-def changes(lines: Sequence[Line]) -> Iterator[tuple[int, int]]:
-    """The position of the first and the last line of each run of changed lines."""
-    for unchanged, run in groupby(range(len(lines)), lambda at: lines[at].kind == " "):
-        if not unchanged:
-            positions = list(run)
-            yield positions[0], positions[-1]
+def around(lines: Sequence[Line], change: range) -> range:
+    """The positions of a change, and of any outermost functions that it starts and ends in."""
+    written = [at for at in change if lines[at].text.strip()]
+    spans = [change, *(span for at in {*written[:1], *written[-1:]} if (span := _function(lines, at)))]
+    return range(min(span.start for span in spans), max(span.stop for span in spans))
 
 
-def around(lines: Sequence[Line], first: int, last: int) -> tuple[int, int] | None:
-    """The first and last position of the outermost functions that these changed lines start and end in, if any."""
-    written = [at for at in range(first, last + 1) if lines[at].text.strip()]
-    spans = [span for at in {*written[:1], *written[-1:]} if (span := _function(lines, at))]
-    return (min(first, *(start for start, _ in spans)), max(last, *(end for _, end in spans))) if spans else None
-
-
-def _function(lines: Sequence[Line], at: int) -> tuple[int, int] | None:
+def _function(lines: Sequence[Line], at: int) -> range | None:
     start, margin = None, _margin(lines[at]) + 1
     for before in range(at, max(-1, at - LONGEST - 1), -1):
         text = lines[before].text.strip()[:300]
@@ -63,7 +54,7 @@ def _function(lines: Sequence[Line], at: int) -> tuple[int, int] | None:
             break
     while start and lines[start - 1].text.lstrip().startswith("@"):
         start -= 1
-    return start, end
+    return range(start, end + 1)
 
 
 def _opens(lines: Sequence[Line], at: int) -> bool:

@@ -20,10 +20,9 @@ _DIFF = ("diff", "--no-index", "--text", "--find-renames", "-l1000", "--diff-fil
 class _Side(Struct, frozen=True):
     """A plain file that is added or deleted whole."""
 
-    name: bytes  # as its header has it, with any quotes, and without `a/` or `b/`
     path: str
     is_new: bool
-    mode: bytes
+    mode: str
     blob: bytes
     hunk: bytes  # empty if it is binary, or has no content
 
@@ -31,9 +30,6 @@ class _Side(Struct, frozen=True):
         if not self.hunk:
             return self.blob  # so that a binary file is paired with its exact copy alone
         return _LINE.sub(b"", self.hunk.partition(b"\n")[2].partition(b"\n\\ No newline")[0])
-
-    def under(self, prefix: bytes) -> bytes:
-        return b'"' + prefix + self.name[1:] if self.name.startswith(b'"') else prefix + self.name
 
 
 def with_moves(diff: bytes) -> bytes:
@@ -58,11 +54,11 @@ def _side(part: bytes) -> _Side | None:
     if not (header := _WHOLE.match(part)):
         return None
     is_new = header[2] == b"new"
-    name = re.sub(rb'^("?)b/', rb"\1", diffs.new_name(header[1]))
+    path = diffs.unquote(diffs.decode(diffs.new_name(header[1]))).removeprefix("b/")
     hunk = part.partition(b"\n@@")[2]
     if not hunk and b"\nBinary files " not in part:
         return None  # any two empty files are alike
-    return _Side(name, diffs.unquote(diffs.decode(name)), is_new, header[3], header[5 if is_new else 4], hunk)
+    return _Side(path, is_new, header[3].decode(), header[5 if is_new else 4], hunk)
 
 
 def _pairs(sides: dict[int, _Side]) -> list[tuple[int, int, bytes]]:
@@ -82,10 +78,7 @@ def _pairs(sides: dict[int, _Side]) -> list[tuple[int, int, bytes]]:
 
 
 def _moved(old: _Side, new: _Side, hunks: bytes) -> bytes:
-    rows = [b"diff --git %s %s" % (old.under(b"a/"), new.under(b"b/"))]
-    if old.mode != new.mode:
-        rows += [b"old mode " + old.mode, b"new mode " + new.mode]
-    rows += [b"rename from " + old.name, b"rename to " + new.name]
-    if hunks:
-        rows += [b"--- " + old.under(b"a/"), b"+++ " + new.under(b"b/")]
-    return b"\n".join(rows) + (hunks or b"\n")
+    """The moved file's part. It lacks `---` and `+++`, which `diffs.parse` does not read."""
+    modes = [f"old mode {old.mode}", f"new mode {new.mode}"] if old.mode != new.mode else []
+    header = diffs.render([diffs.FileDiff(new.path, modes=modes, source=old.path)])
+    return header.encode() + hunks.removeprefix(b"\n")

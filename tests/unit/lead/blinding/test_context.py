@@ -25,8 +25,8 @@ def test_the_function_around_a_change_is_found(language):
     rows = SOURCES[language].split("\n")
     lines = [Line("+" if row[:1] == "*" else " ", row.lstrip(">*"), None, None) for row in rows]
     inside = [at for at, row in enumerate(rows) if row.startswith((">", "*"))]
-    (change,) = functions.changes(lines)
-    assert functions.around(lines, *change) == ((inside[0], inside[-1]) if inside[1:] else None)
+    (change,) = diffs.Hunk(1, 1, lines=lines).changes
+    assert functions.around(lines, change) == range(inside[0], inside[-1] + 1)
 
 
 def long_function(**edits):
