@@ -54,7 +54,7 @@ def shown(files, authors, log=""):
     stripper = blind.stripper()
     files = sorted(blind.files(files, stripper, old), key=lambda file: file.path)
     gate = PacketGate("passed", [PacketCheck("unit", "passed", log=stripper.strip(log))])
-    return packets.fitted(BlindEntry(files, gate, {}), Fit(), blind.scan)
+    return packets.fitted(BlindEntry(files, gate, {}), Fit(), blind.scan).entry
 
 
 def planted(files, author, draw):

@@ -28,8 +28,10 @@ class BadVerdict(Exception):
 def read_reply(reply: bytes, packet: Packet) -> Verdict | Inquiry:
     """The reply's verdict or, if it has none and the packet allows one, its inquiry."""
     found = _answering_objects(reply)
-    if not found or any(map(replies.is_verdict, found)):
-        return read_verdict(reply, packet)
+    if not found:
+        raise BadVerdict(_NO_VERDICT)
+    if verdicts := [_typed(replies.tidy_verdict(value), Verdict) for value in found if replies.is_verdict(value)]:
+        return _complete(verdicts, packet)
     if not packet.inquiries:
         raise BadVerdict("the reply is an inquiry, and none is left; give the verdict")
     inquiry = _typed(replies.tidy_inquiry(found[-1]["inquiry"]), Inquiry)
@@ -38,12 +40,8 @@ def read_reply(reply: bytes, packet: Packet) -> Verdict | Inquiry:
     return inquiry
 
 
-def read_verdict(reply: bytes, packet: Packet) -> Verdict:
-    """The one complete verdict in the reply. Its citations are not checked here."""
-    found = filter(replies.is_verdict, _answering_objects(reply))
-    verdicts = [_typed(replies.tidy_verdict(value), Verdict) for value in found]
-    if not verdicts:
-        raise BadVerdict(_NO_VERDICT)
+def _complete(verdicts: list[Verdict], packet: Packet) -> Verdict:
+    """The one complete verdict among these. Its citations are not checked here."""
     if any(other != verdicts[0] for other in verdicts[1:]):
         raise BadVerdict("the reply holds two different verdicts; give exactly one")
     if problems := _problems(verdicts[0], packet):

@@ -24,7 +24,8 @@ class Blinder:
         asked = [criterion.text for criterion in contract.criteria if criterion.id not in self._feedback]
         task = "\n".join([contract.title, contract.body, *asked])
         self._vocabulary = Vocabulary(names_of(run.spec, task), task, in_base)
-        self._traces = Traces.of(run)
+        snapshots = [entry.first.snapshot for entry in run.entries.values() if entry.first.snapshot]
+        self._traces = Traces([*run.entries, *(name for each in snapshots for name in (each.commit, each.tree))])
         self.counts: Counter[str] = Counter()
         self.scan = Scan(self._vocabulary.names, self._traces.prefixes, self._vocabulary.familiar)
 

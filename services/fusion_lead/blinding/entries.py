@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 
 from msgspec import Struct
 
 from fusion_contracts.artifacts.evidence import CheckResult
 from fusion_contracts.artifacts.judging import PacketCheck, PacketGate
-from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.log.events import Blinding, GateOutcome, HiddenLine
 from fusion_lead.blinding import finder
 from fusion_lead.blinding.blinder import Blinder
@@ -36,14 +35,8 @@ _ENCODED = r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}+=|(?<![A-Za-z0-9+/])[A-Za-z0-9
 class BaseReader:
     """What blinding needs to know of the base. Git is started only when a question comes up."""
 
-    def __init__(self, archive: Archive, base: Base, stack: ExitStack) -> None:
-        self._archive = archive
-        self._base = base
-        self._stack = stack
-
-    @cached_property
-    def workspace(self) -> Workspace:
-        return self._stack.enter_context(self._archive.workspace(self._base))
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
 
     @cached_property
     def paths(self) -> frozenset[str]:
@@ -107,16 +100,12 @@ class BlindReader:
         """What a test printed, blinded."""
         return self.blinder.code(without_timings(text, self.blinder.counts))
 
-    def blind_entries(self, outcomes: Mapping[str, GateOutcome], room: int) -> dict[str, BlindEntry]:
-        """These entries, each with the fits that stand a chance in that many bytes."""
-        return {entry: self._blind_entry(entry, outcome, room) for entry, outcome in outcomes.items()}
-
     def files(self, entry: str) -> list[FileDiff]:
         changes = diffs.parse(diffs.decode(self._stored(entry)))
         return self.blinder.files(changes, self.blinder.stripper(), self.base)
 
     def changes(self, entry: str, room: int) -> tuple[list[FileDiff], Sequence[Fit]]:
-        """An entry's files and fits as `blind_entries` gives them, for one that is not itself judged."""
+        """An entry's files and fits as `entry` gives them, for one that is not itself judged."""
         changes, fits = self._changes(entry, room)
         files = self.blinder.files(changes, self.blinder.stripper(), self.base)
         return sorted(files, key=lambda file: file.path), fits
@@ -153,7 +142,8 @@ class BlindReader:
             flaky=evidence.flaky,
         )
 
-    def _blind_entry(self, entry: str, outcome: GateOutcome, room: int) -> BlindEntry:
+    def entry(self, entry: str, outcome: GateOutcome, room: int) -> BlindEntry:
+        """The entry, with the fits that stand a chance in that many bytes."""
         changes, fits = self._changes(entry, room)
         stripper = self.blinder.stripper()
         files = self.blinder.files(changes, stripper, self.base)
@@ -203,5 +193,5 @@ def _hidden_lines(real: list[FileDiff], blinded: list[FileDiff]) -> list[HiddenL
 
 @contextmanager
 def blind_reader(run: Run, archive: Archive) -> Iterator[BlindReader]:
-    with ExitStack() as stack:
-        yield BlindReader(run, archive, BaseReader(archive, run.spec.base, stack))
+    with archive.workspace(run.spec.base) as workspace:
+        yield BlindReader(run, archive, BaseReader(workspace))

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from fusion_lead.blinding import attribution, finder
 from fusion_lead.blinding.finder import Found
 from fusion_lead.blinding.names import Name
-from fusion_lead.rules.state import Run
 
 STAND_IN = "redacted"
 NO_CREDIT = "[attribution removed]"
@@ -34,19 +33,9 @@ _ASSERTION = r"(?i)assert|expected(?! to fail| fail)|actual|received|\bwant\b|\b
 class Traces:
     """What a job leaves in a text besides names: its folder and ids."""
 
-    def __init__(self, ids: Iterable[str]) -> None:
-        self._ids: dict[str, list[str]] = {}
-        for name in ids:
-            self._ids.setdefault(name[:_SHORTEST_ID], []).append(name)
-
-    @classmethod
-    def of(cls, run: Run) -> "Traces":
-        snapshots = [entry.first.snapshot for entry in run.entries.values() if entry.first.snapshot]
-        return cls([*run.entries, *(name for each in snapshots for name in (each.commit, each.tree))])
-
-    @property
-    def prefixes(self) -> list[str]:
-        return list(self._ids)
+    def __init__(self, ids: Sequence[str]) -> None:
+        self._abbreviations = {name[:size] for name in ids for size in range(_SHORTEST_ID, len(name) + 1)}
+        self.prefixes = [name[:_SHORTEST_ID] for name in ids]
 
     def strip(self, text: str, counts: Counter[str]) -> str:
         """The text without checkouts' paths and entries' ids."""
@@ -55,12 +44,12 @@ class Traces:
             counts["checkout paths"] += found
 
         def replace(digits: re.Match[str]) -> str:
-            if not any(name.startswith(digits[0]) for name in self._ids.get(digits[0][:_SHORTEST_ID], ())):
+            if digits[0] not in self._abbreviations:
                 return digits[0]
             counts["ids"] += 1
             return "0000000"
 
-        return re.sub(r"[0-9a-f]{7,}", replace, text) if any(prefix in text for prefix in self._ids) else text
+        return re.sub(r"[0-9a-f]{7,}", replace, text) if any(prefix in text for prefix in self.prefixes) else text
 
 
 def without_timings(log: str, counts: Counter[str]) -> str:

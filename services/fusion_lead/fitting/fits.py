@@ -44,12 +44,11 @@ class Fit(Struct, frozen=True):
             checks.append(replace(check, log=log, problems=self._list(check.problems)))
         return replace(gate, checks=checks, **{name: self._list(getattr(gate, name)) for name in _LISTS})
 
-    def cuts(self, files: list[FileDiff], gates: list[PacketGate]) -> Iterator[str]:
+    def cuts(self, files: list[FileDiff], gate: PacketGate) -> Iterator[str]:
         """What this fit leaves out of these files and this evidence, in words."""
-        checks = [check for gate in gates for check in gate.checks]
         for status in ("passed", "failed"):
             size = self._log_size(status)
-            if any(check.status == status and len(check.log) > size for check in checks):
+            if any(check.status == status and len(check.log) > size for check in gate.checks):
                 how = f"cut to their last {size} characters" if size else "left out"
                 yield f"The logs of checks that {status} are {how}."
         if any(file.binary for file in files):
@@ -60,7 +59,7 @@ class Fit(Struct, frozen=True):
             yield "Deleted files are named, and their content is left out."
         if self.context < FITS[0].context:
             yield f"Each change has {self.context} unchanged lines around it, in place of {FITS[0].context}."
-        lists = [each.problems for each in checks] + [getattr(gate, name) for gate in gates for name in _LISTS]
+        lists = [each.problems for each in gate.checks] + [getattr(gate, name) for name in _LISTS]
         if any(self._list(items) != items for items in lists):
             yield f"Lists of the gate's problems, notes and tests are cut to their first {_LINES}."
         if self.data is None:

@@ -144,8 +144,9 @@ class BriefContext:
             "gate": msgspec.to_builtins(gate),
             "unmet_criteria": _bounded(
                 {"criterion": criterion, "reason": words(reason)}
-                for about, criterion, reason in self._misses(round_)
+                for (about, criterion), reasons in ballots.reasons(round_, self._archive).items()
                 if about == entry
+                for reason in reasons
             ),
             **self._findings(round_, self._said(round_), {entry: called}, words, prefix),
         }
@@ -195,9 +196,7 @@ class BriefContext:
 
     def _unmet(self, words: _Namer) -> Iterator[Row]:
         """Each criterion that an entry missed. Of a losing entry one reason is enough: its findings say more."""
-        reasons: dict[tuple[str, str], list[str]] = {}
-        for entry, criterion, reason in self._misses(self._first):
-            reasons.setdefault((entry, criterion), []).append(reason)
+        reasons = ballots.reasons(self._first, self._archive)
         for entry, label in self._letter.items():
             for criterion, said in ((name, said) for (about, name), said in reasons.items() if about == entry):
                 for reason in said if entry == self._foundation else said[:1]:
@@ -215,7 +214,7 @@ class BriefContext:
         donors = {entry for entry, _ in cited}
 
         def allot() -> dict[str, Fit]:
-            size = cache(lambda entry, fit: packets.shown_size(exhibits[entry], fit, scan))
+            size = cache(lambda entry, fit: packets.fitted(exhibits[entry], fit, scan).size)
             fits = {entry: exhibit.fits for entry, exhibit in exhibits.items()}
             return shares.allot(fits, size, room - _TOLD_BYTES * (2 + len(fits)), last=fits.keys() - donors)
 
@@ -229,22 +228,16 @@ class BriefContext:
         for entry, exhibit in exhibits.items():
             label, told = self._letter[entry], [_LEFT_OUT]
             if entry in fits:
-                entries.append(replace(packets.fitted(exhibit, fits[entry], scan), label=label))
-                told = packets.cuts_of(exhibit, fits[entry], scan) + [_ONLY_CITED] * (entry in reduced)
+                shown = packets.fitted(exhibit, fits[entry], scan)
+                entries.append(replace(shown.entry, label=label))
+                told = [*shown.cuts, _ONLY_CITED] if entry in reduced else shown.cuts
             cuts[f"Solution {label}"] = told
         return msgspec.to_builtins(entries), shares.cuts_told(cuts)
 
     @cached_property
     def _exhibits(self) -> dict[str, BlindEntry]:
         room = max(self._run.spec.judges[judge].packet_bytes for judge in self._first.judges)
-        return self._reader.blind_entries({entry: self._first.gates[entry] for entry in self._letter}, room)
-
-    def _misses(self, round_: Round) -> Iterator[tuple[str, str, str]]:
-        """Each entry and criterion that a judge found unmet, and why."""
-        for seat in round_.votes:
-            labels, verdict = round_.labels[seat], self._archive.verdict(round_.ballots[seat].replies[-1])
-            for (entry, criterion), reason in ballots.misses(verdict, labels).items():
-                yield entry, criterion, ballots.quoted(reason, labels)
+        return {entry: self._reader.entry(entry, self._first.gates[entry], room) for entry in self._letter}
 
     def _words(self, view: View) -> _Namer:
         if view == "citations":

@@ -15,6 +15,7 @@ from fusion_contracts.text import clip, one_line, printable
 from fusion_lead.fitting import hunks
 from fusion_lead.jury import mentions
 from fusion_lead.rules.state import Round
+from fusion_lead.storage.archive import Archive
 from fusion_workspace import diffs
 from fusion_workspace.diffs import FileDiff
 from fusion_workspace.git.paths import is_plain
@@ -25,7 +26,7 @@ _SET_ASIDE_CHARS = 100  # of a path that is quoted back
 
 
 def vote_of(verdict: Verdict, packet: Packet, round_: Round, seat: int) -> Vote:
-    """The vote in a verdict that has passed `read_verdict`. The packet alone decides what could be cited."""
+    """The vote in a verdict that has passed `read_reply`. The packet alone decides what could be cited."""
     labels = round_.labels[seat]
     resolver = _Resolver(packet, labels, round_.blinding, round_.probes_of(seat))
     findings = resolver.resolve("finding", ((one.label, it) for one in verdict.assessments for it in one.findings))
@@ -65,6 +66,16 @@ def misses(verdict: Verdict, labels: Mapping[str, str]) -> dict[tuple[str, str],
     """By entry and criterion, why the judge found it unmet, as filed. A vote does not keep the reasons."""
     marks = ((labels[one.label], mark) for one in verdict.assessments for mark in one.criteria)
     return {(entry, mark.id): mark.reason for entry, mark in marks if not mark.satisfied}
+
+
+def reasons(round_: Round, archive: Archive) -> dict[tuple[str, str], list[str]]:
+    """The `misses` of all of a round's judges, quoted."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for seat in round_.votes:
+        labels, verdict = round_.labels[seat], archive.verdict(round_.ballots[seat].replies[-1])
+        for miss, reason in misses(verdict, labels).items():
+            found.setdefault(miss, []).append(quoted(reason, labels))
+    return found
 
 
 def quoted(text: str, labels: Mapping[str, str], size: int = limits.QUOTE_CHARS) -> str:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fusion_contracts import limits
-from fusion_contracts.artifacts.verdicts import BadVerdict, filed_verdict, read_verdict, reported_usage
+from fusion_contracts.artifacts.verdicts import BadVerdict, filed_verdict, read_reply, reported_usage
 from fusion_contracts.usage import Usage
 from support.judging import PACKET, VALID, verdict
 
@@ -15,7 +15,7 @@ OTHER = json.dumps(verdict(ranking=["B", "A"]))
 
 def read(reply):
     text = reply if isinstance(reply, str) else json.dumps(reply)
-    return read_verdict(text.encode(), PACKET)
+    return read_reply(text.encode(), PACKET)
 
 
 def edited(edit):
@@ -111,7 +111,7 @@ def test_unreadable_usage_is_an_unknown_cost_and_spoils_no_verdict(usage, expect
 @given(st.integers(0, len(VALID)), st.integers(0, 12), st.binary(max_size=6))
 def test_a_damaged_reply_is_refused_or_still_complete(at, removed, inserted):
     with suppress(BadVerdict):
-        found = read_verdict(VALID.encode()[:at] + inserted + VALID.encode()[at + removed :], PACKET)
+        found = read_reply(VALID.encode()[:at] + inserted + VALID.encode()[at + removed :], PACKET)
         assert sorted(found.ranking) == ["A", "B"]
         assert [[mark.id for mark in each.criteria] for each in found.assessments] == [["C1", "risk"]] * 2
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property, partial
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from fusion_contracts.artifacts.judging import Packet, PacketCross, PacketEntry
@@ -23,6 +24,14 @@ from fusion_workspace.diffs import FileDiff
 
 _BASE = "base"  # its evidence takes a share as an entry does
 _LABEL_BYTES = len("Entry AA: ")
+
+
+class Fitted(Struct, frozen=True):
+    """An entry as one fit shows it, but for its letter."""
+
+    entry: PacketEntry
+    cuts: list[str]  # what is left out, in words
+    size: int  # the most bytes that both take, once they have the letter
 
 
 def build_packets(run: Run, round_: Round, archive: Archive) -> tuple[list[SeatPacket], Blinding]:
@@ -50,14 +59,14 @@ def blinded_diff(run: Run, entry: str, archive: Archive) -> str:
         return reader.blinder.scan.text(diffs.render(files), is_diff=True)
 
 
-def fitted(blind: BlindEntry, fit: Fit, scan: Scan) -> PacketEntry:
-    """An entry as it is shown, but for its letter."""
+def fitted(blind: BlindEntry, fit: Fit, scan: Scan) -> Fitted:
     entry = scan.sweep(PacketEntry("", fit.diff(blind.files), fit.gate(blind.gate)))
     if hidden := entry.diff.count(MASK):
         # Otherwise a name would be a way to keep a line from the jury.
         note = f"Blinding masked {counted(hidden, 'added line')} of this entry, which no judge can read."
-        return replace(entry, gate=replace(entry.gate, notes=[*entry.gate.notes, note]))
-    return entry
+        entry = replace(entry, gate=replace(entry.gate, notes=[*entry.gate.notes, note]))
+    cuts = [scan.text(cut) for cut in fit.cuts(blind.files, blind.gate)]
+    return Fitted(entry, cuts, len(msgspec.json.encode([entry, cuts])) + _LABEL_BYTES * len(cuts))
 
 
 def crossed(
@@ -83,16 +92,6 @@ def crossed(
     return sorted(rows, key=lambda row: (_in_order(row.label or row.graft or ""), row.path))
 
 
-def shown_size(blind: BlindEntry, fit: Fit, scan: Scan) -> int:
-    """The most bytes that an entry takes at that fit, with its letter and the words about what is cut."""
-    cuts = cuts_of(blind, fit, scan)
-    return len(msgspec.json.encode([fitted(blind, fit, scan), cuts])) + _LABEL_BYTES * len(cuts)
-
-
-def cuts_of(blind: BlindEntry, fit: Fit, scan: Scan) -> list[str]:
-    return [scan.text(cut) for cut in fit.cuts(blind.files, [blind.gate])]
-
-
 class _RoundPackets:
     """What all of a round's judges are shown. Their packets differ only in letters, order and fit."""
 
@@ -102,7 +101,7 @@ class _RoundPackets:
         self._blind, self._cross_room = cache(reader.output), min(budgets) // 8
         self._scan = reader.blinder.scan
         self._contract = reader.contract_text
-        self._blinded = reader.blind_entries({entry: round_.gates[entry] for entry in round_.seated or ()}, room)
+        self._blinded = {entry: reader.entry(entry, round_.gates[entry], room) for entry in round_.seated or ()}
         # Of an entry that was not read whole, it is not known what change it makes.
         known = {entry: blind for entry, blind in self._blinded.items() if FITS[-1] in blind.fits}
         self._agreement = same_change.agreeing(
@@ -121,7 +120,6 @@ class _RoundPackets:
             self._blinded[_BASE] = BlindEntry([], reader.gate(base, reader.blinder.stripper(), {}), {})
         self._fitted = cache(lambda entry, fit: fitted(self._blinded[entry], fit, self._scan))
         self._settled: tuple[int, dict[str, Fit]] = 0, {}  # the budget that settled who is judged, and their fits
-        self._size = cache(lambda entry, fit: shown_size(self._blinded[entry], fit, self._scan))
 
     def set_aside(self, budget: int) -> dict[str, str]:
         """The entries that there is no room for in that many bytes, each with the reason."""
@@ -147,15 +145,16 @@ class _RoundPackets:
             fits = self._allot(labels, budget, shareless=needed)
         if not labels or not fits.keys() >= needed:
             return None
-        in_order = sorted(labels.items(), key=lambda item: _in_order(item[0]))
-        cuts = {f"Entry {label}": cuts_of(self._blinded[entry], fits[entry], self._scan) for label, entry in in_order}
-        on_base = cuts_of(self._blinded[_BASE], fits[_BASE], self._scan) if _BASE in fits else []
+        shown = {label: self._fitted(labels[label], fits[labels[label]]) for label in sorted(labels, key=_in_order)}
         packet = replace(
             self._frame(labels),
-            entries=[replace(self._fitted(entry, fits[entry]), label=label) for label, entry in in_order],
-            base_gate=self._fitted(_BASE, fits[_BASE]).gate if _BASE in fits else None,
-            cuts=[*shares.cuts_told(cuts), *(f"The base: {cut}" for cut in on_base)],
+            entries=[replace(one.entry, label=label) for label, one in shown.items()],
+            cuts=shares.cuts_told({f"Entry {label}": one.cuts for label, one in shown.items()}),
         )
+        if _BASE in fits:
+            base = self._fitted(_BASE, fits[_BASE])
+            cuts = [*packet.cuts, *(f"The base: {cut}" for cut in base.cuts)]
+            packet = replace(packet, base_gate=base.entry.gate, cuts=cuts)
         # Diffs that are cut differently cannot be compared.
         fit, *other_fits = {fits[entry] for entry in labels.values()}
         if not prompted or other_fits or fit not in FITS or len(labels) < 2:
@@ -180,7 +179,7 @@ class _RoundPackets:
         present = {*labels.values(), _BASE}
         return shares.allot(
             {entry: blind.fits for entry, blind in self._blinded.items() if entry in present},
-            self._size,
+            lambda entry, fit: self._fitted(entry, fit).size,
             budget - len(msgspec.json.encode(self._frame(labels))),
             kept=[_BASE, self._round_.control or _BASE],
             last=[entry for entry, outcome in self._round_.gates.items() if outcome.status != "passed"],

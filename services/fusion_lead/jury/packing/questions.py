@@ -8,8 +8,7 @@ from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.judging import PacketCriterion
 from fusion_contracts.log.ballots import Citation, Graft
 from fusion_contracts.text import one_line
-from fusion_lead.jury import mentions
-from fusion_lead.jury.ballots import misses, quoted
+from fusion_lead.jury import ballots, mentions
 from fusion_lead.rules.counting import likeness, tally
 from fusion_lead.rules.counting.causes import Cause, causes
 from fusion_lead.rules.state import Round, Run
@@ -55,11 +54,9 @@ def _shown_before(finding: Citation, told: list[Citation]) -> bool:
 
 def _reasons(cause: Cause, archive: Archive) -> Iterator[tuple[str, str]]:
     """Why the entry failed each deciding criterion, where no finding and no other reason says the same."""
-    round_, told = cause.round, cause.findings
+    round_, told, reasons = cause.round, cause.findings, ballots.reasons(cause.round, archive)
     for name in tally.unmet(round_.votes.values(), cause.entry, round_.deciding):
-        for seat in (seat for seat, vote in round_.votes.items() if name not in vote.met[cause.entry]):
-            labels, verdict = round_.labels[seat], archive.verdict(round_.ballots[seat].replies[-1])
-            text = quoted(misses(verdict, labels)[cause.entry, name], labels)
+        for text in reasons.get((cause.entry, name), ()):
             reason = Citation(entry=cause.entry, path="", shown="", line=None, text=text)
             if not any(_alike(reason, other) for other in told):
                 told.append(reason)
