@@ -19,8 +19,8 @@ _FILE = b"diff --git "
 _MODES = ("old mode ", "new mode ", "new file mode ", "deleted file mode ")
 _SOURCE = re.compile(
     r"\.(py[ixw]?|[cm]?[jt]sx?|go|rs|rb|php|java|kts?|scala|groovy|gradle|cs|fs|vb|swift|mm?|exs?|erl|hs|mli?|clj[sc]?|lua"
-    r"|p[lm]|r|jl|dart|zig|nim|d|[ch](pp|xx)?|cc|cu|s|asm|f9?0?|sol|(ba|z)?sh|bats?|cmd|psm?1|vue|svelte|tf|mk|cmake)$"
-    r"|(^|/)((gnu)?make|docker|just|rake)file$",
+    r"|p[lm]|r|jl|dart|zig|nim|d|[ch](pp|xx)?|cc|cu|s|asm|f9?0?|sol|(ba|z)?sh|bats?|cmd|psm?1|vue|svelte|tf|mk|cmake"
+    r"|cr|elm|gleam|lhs|rkt)$|(^|/)((gnu)?make|docker|just|rake)file$",
     re.IGNORECASE,
 )
 

@@ -6,6 +6,7 @@ import pytest
 from msgspec import structs
 
 from fusion_contracts.artifacts.evidence import CheckResult
+from fusion_lead.fitting.fits import DEEPER_FITS
 from fusion_lead.jury.packing import packets
 from fusion_workspace import diffs
 from support.contest import Contest, numbered
@@ -59,6 +60,11 @@ def test_code_that_cannot_fit_is_set_aside_and_its_rival_keeps_its_letter(tmp_pa
     for seat in range(3):
         assert [(it.label, it.diff) for it in contest.packet(seat).entries] == [(*turn.labels[seat], alone)]
     assert (contest.run.state, contest.run.selected) == ("ready", contest.entry("small"))
+
+
+@pytest.mark.parametrize("suffix", ["cr", "elm", "gleam", "lhs", "rkt"])
+def test_no_language_whose_tests_the_gate_runs_is_cut_as_data(suffix):
+    assert DEEPER_FITS[-1].room_for(diffs.FileDiff(f"src/pay.{suffix}")) is None
 
 
 def test_a_run_under_the_first_rules_sets_nothing_aside(tmp_path):
