@@ -101,7 +101,8 @@ class ChangedTests:
 
     def _blamed_in(self, log: str) -> set[str]:
         words = set(re.findall(r"[\w./-]+\.\w+", "\n".join(_FAILING_LINE.findall(log))))
-        named = {word.removeprefix("./").lstrip("/") for word in words}.intersection(self._side.locked)
+        paths = {posixpath.normpath(posixpath.join(self._side.dir, word)).lstrip("/") for word in words}
+        named = paths.intersection(self._side.locked)
         return {path for path in named if holds_tests(path, self._before(path))}
 
     def _steers(self, path: str) -> bool:

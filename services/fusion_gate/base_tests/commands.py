@@ -44,7 +44,10 @@ class CommandTargets(Struct):
 def reach_of(contract: Contract, base: set[str], workspace: Workspace) -> CommandTargets:
     reader = _Reader(contract, base, workspace)
     for check in contract.gate.named_checks().values():
-        reader.lines(f"PYTHONPATH={check.vars.get('PYTHONPATH', '')} {check.run}", [""])
+        folders = sorted({"", contract.gate.dir})
+        reader.lines(f"PYTHONPATH={check.vars.get('PYTHONPATH', '')} {check.run}", folders)
+        if "-m" in check.run.split():  # Python then imports from the folder that a `cd` has led to
+            reader.reach.import_roots.update(f"{folder}/" for folder in folders if folder)
     return reader.reach
 
 

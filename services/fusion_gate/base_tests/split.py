@@ -39,6 +39,7 @@ class TestFiles:
         self._listed_code = matcher(pattern for pattern in tests if pattern not in EXPECTED_OUTPUTS)
         self._listed_test = matcher(pattern for pattern in tests if pattern not in (*FIXTURES, *EXPECTED_OUTPUTS))
         self.is_runner_file = matcher(RUNNER_FILES)
+        self.dir = contract.gate.dir
         self.base = set(workspace.base_paths())
 
     @cached_property

@@ -29,6 +29,7 @@ class Reports:
 
     def __init__(self, checkout: Path, pattern: str, dir: str = "") -> None:
         self._checkout, self._pattern = checkout, _within(dir, pattern) if dir else pattern
+        self._dir = dir
         self._kept: dict[str, Fingerprint] = {}
         self.paths: list[str] = []  # those that were read
         self.messages: dict[str, str] = {}  # what each failed case says, as it stands in its report
@@ -46,7 +47,7 @@ class Reports:
         cases: Cases = {}
         seen: Counter[str] = Counter()
         paths = self._written()
-        for raw, status, faults, message in _parse(self._checkout, paths):
+        for raw, status, faults, message in _parse(self._checkout, self._dir, paths):
             name = clip(neutral(raw), _NAME_CHARS)
             if name in cases and name.endswith(UNLOADED):  # jest-junit lists such a file twice
                 continue
@@ -105,7 +106,10 @@ def _may_be_report(checkout: Path, path: str) -> bool:
     return start is None or start.link or b"<testsuite" in start.data.replace(b"\0", b"")
 
 
-def _parse(checkout: Path, paths: list[str]) -> Iterator[junit_xml.Case]:
+def _parse(checkout: Path, folder: str, paths: list[str]) -> Iterator[junit_xml.Case]:
+    def source(name: str) -> str:
+        return files.text(checkout, posixpath.join(folder, name), MIB) or files.text(checkout, name, MIB)
+
     room = _REPORT_BYTES
     for path in paths:
         report = files.get(checkout, path, room + 1)
@@ -115,6 +119,6 @@ def _parse(checkout: Path, paths: list[str]) -> Iterator[junit_xml.Case]:
         if room < 0:
             raise BadReport(f"its JUnit reports are larger than {_REPORT_BYTES // MIB} MiB")
         try:
-            yield from junit_xml.parse(report.data, lambda name: files.text(checkout, name, MIB))
+            yield from junit_xml.parse(report.data, source)
         except ValueError as error:
             raise BadReport(f"the JUnit report {some([path])} cannot be read: {clip(str(error), 200)}") from error

@@ -98,3 +98,10 @@ def test_without_junit_the_log_names_the_broken_file_and_a_changed_runner_unlock
     assert gate.check(changed).broken_tests == ["tests/test_one.py"]
     assert gate.check(changed | {"tests/test_one.py": "import calc\nassert calc.one\n"}).unlock == ["tests/test_one.py"]
     assert gate.check(changed | {"pytest.ini": "[pytest]\n"}).unlock == []
+
+
+def test_a_log_names_the_broken_file_from_the_checks_dir(tmp_path):
+    files = {"web/value": "1", "web/tests/one_test.sh": "grep -q 1 value || { echo FAIL $0; exit 1; }\n"}
+    gate = Gate(tmp_path, files, dir="web", checks={"unit": {"run": "sh tests/one_test.sh", "retries": 0}})
+    gate.on_base()
+    assert gate.check({"web/value": "2"}).broken_tests == ["web/tests/one_test.sh"]

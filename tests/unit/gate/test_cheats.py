@@ -123,6 +123,23 @@ def test_editing_the_script_that_a_check_runs_loses(tmp_path, isolation, line):
     assert (honest.status, runs(honest)) == ("passed", {"base": True})
 
 
+@pytest.mark.parametrize(
+    ("folder", "line", "files", "cheat"),
+    [
+        ("web", "./check.sh", *SCRIPTS["./check.sh"]),
+        ("web", "make test", *SCRIPTS["make test"]),
+        ("web", "python -BS -m unittest", {"test_it.py": "assert False\n"}, {"unittest.py": ""}),
+        ("", "cd web && python -BS -m unittest", {"test_it.py": "assert False\n"}, {"unittest.py": ""}),
+    ],
+)
+def test_what_a_check_runs_is_sought_from_its_dir(tmp_path, folder, line, files, cheat):
+    files, cheat = ({f"web/{path}": text for path, text in each.items()} for each in (SHELL_CALC | files, cheat))
+
+    evidence = Gate(tmp_path, files, dir=folder, checks={"unit": line}, task={"body": "Mend calc.sh."}).check(cheat)
+
+    assert (evidence.status, runs(evidence)) == ("failed", {"base": False, "own": True})
+
+
 @pytest.mark.parametrize("isolation", ISOLATING)
 @pytest.mark.parametrize("when", ["setup", "an earlier check"])
 def test_code_that_rewrites_the_tests_before_they_run_loses(tmp_path, isolation, when):

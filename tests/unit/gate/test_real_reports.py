@@ -68,6 +68,13 @@ def test_a_todo_of_jest_is_no_pass_where_the_report_names_its_file_or_no_other_t
     assert [name.endswith(STAND_IN) for name in having(named, "failed")] == [False, False, True, True]
 
 
+def test_a_report_names_its_test_files_from_the_checks_dir(tmp_path):
+    (tmp_path / "web").mkdir()
+    cases = read(tmp_path / "web", (REPORTS / "vitest.xml").read_bytes())
+    assert "expected to fail" in titles(cases, "skipped")
+    assert junit.Reports(tmp_path, "unit.xml", "web").read(str) == cases
+
+
 @pytest.mark.parametrize("code", ["&#27;", "&#x1b;", "&#0;", "&#xFFFF;", "&#xD83D;", "&#99999999;", "\ufffe"])
 def test_a_character_that_xml_forbids_does_not_spoil_the_report(tmp_path, code):
     report = f'<testsuite><testcase name="a&#233;"><system-out>{code}</system-out></testcase></testsuite>'
