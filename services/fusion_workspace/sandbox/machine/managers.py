@@ -50,12 +50,13 @@ class Managers:
 
     def variables(self, command: Command) -> Iterator[tuple[str, str]]:
         own = [command.cwd, *command.write]
+        upward = [command.cwd, *command.cwd.parents]
+        top = next(folder for folder in reversed(upward) if folder in own)
+        inside = upward[: upward.index(top) + 1]
         if "MISE_DATA_DIR" in self._roots:
             yield "MISE_TRUSTED_CONFIG_PATHS", os.pathsep.join(map(str, own))
             # Above the checkout may lie the person's home, where mise would stop at a config that it cannot read.
-            top = min((folder for folder in own if command.cwd.is_relative_to(folder)), key=lambda one: len(one.parts))
             yield "MISE_CEILING_PATHS", str(top.parent)
-        inside = [folder for folder in (command.cwd, *command.cwd.parents) if any(map(folder.is_relative_to, own))]
         if "ASDF_DATA_DIR" in self._roots:
             pinned = _asdf_versions(_read(folder / _TOOL_VERSIONS) for folder in inside)
             yield from ((name, value) for name, value in self._asdf.items() if name not in pinned)
