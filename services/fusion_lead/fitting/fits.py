@@ -1,5 +1,6 @@
 """What is cut of an entry so that it fits a packet or a brief. Every entry goes down the same steps."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
@@ -14,6 +15,12 @@ from fusion_workspace.diffs import FileDiff, Hunk
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "packages.lock.json", "go.sum")
 # By name alone: a mark inside the file would let an entry choose which of its code goes unread.
 _GENERATED = (".lock", ".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", "_pb2.pyi", ".snap", ".svg")
+# A file of a kind that is not listed may be code, such as a migration or a template, and is shown whole.
+_DATA = re.compile(
+    r"\.(te?xt|log(\.\d+)?|out(put)?|err|std(out|err)|[ct]sv|dat|dump|(geo|nd)?json[cl5]?|xml|ya?ml|har|ipynb|pot?|info"
+    r"|golden|expected|diff|patch|orig|rej|bak|tmp|prof|trace)$|(^|/)[^./]*$",
+    re.IGNORECASE,
+)
 _LISTS = ("problems", "notes", "changed_tests", "excused")
 _LINES = 5  # of problems, notes or changed tests, when they have to be cut
 _DATA_FILES = 50  # that are still named when none is shown
@@ -117,7 +124,11 @@ DEEPER_FITS = tuple(replace(FITS[-1], failed_log=data // 8, data=data) for data 
 
 def _is_data(file: FileDiff) -> bool:
     runnable = any(mode.endswith(("100755", "120000")) for mode in file.modes)
-    return file.status == "D" or not (runnable or diffs.is_source(file.path)) or _is_generated(file.path)
+    if file.status == "D" or _is_generated(file.path):
+        return True
+    if runnable or diffs.is_source(file.path):
+        return False
+    return diffs.is_document(file.path) or bool(_DATA.search(file.path))
 
 
 def _with_short_context(hunk: Hunk) -> Hunk:

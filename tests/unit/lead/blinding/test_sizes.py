@@ -62,9 +62,14 @@ def test_code_that_cannot_fit_is_set_aside_and_its_rival_keeps_its_letter(tmp_pa
     assert (contest.run.state, contest.run.selected) == ("ready", contest.entry("small"))
 
 
-@pytest.mark.parametrize("suffix", ["cr", "elm", "gleam", "lhs", "rkt"])
-def test_no_language_whose_tests_the_gate_runs_is_cut_as_data(suffix):
-    assert DEEPER_FITS[-1].room_for(diffs.FileDiff(f"src/pay.{suffix}")) is None
+@pytest.mark.parametrize("name", ["pay.elm", "pay.sql", "pay.html", "pay.scss", "pay.proto", "pay.new", "Makefile"])
+def test_a_file_that_may_be_code_is_never_cut(name):
+    assert DEEPER_FITS[-1].room_for(diffs.FileDiff(f"src/{name}")) is None
+
+
+@pytest.mark.parametrize("name", ["run.log", "ROWS.CSV", "rows.jsonl", "notes.md", "output"])
+def test_data_and_documents_are_cut_last(name):
+    assert DEEPER_FITS[-1].room_for(diffs.FileDiff(f"v1.2/{name}")) == 0
 
 
 def test_a_run_under_the_first_rules_sets_nothing_aside(tmp_path):
