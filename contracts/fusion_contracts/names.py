@@ -13,6 +13,7 @@ Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$(?!\n)")]
 Issue = Annotated[str, Meta(max_length=500, pattern=r"^(#?[0-9]+|https?://[A-Za-z0-9_.:/-]+)$(?!\n)")]
 """An issue's number or its address."""
 Seconds = Annotated[float, Meta(gt=0, le=7 * 86400)]
+Amount = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=2**53)]
 
 Role = Literal["candidate-runner", "gate", "judge", "integrator"]

@@ -7,8 +7,7 @@ import sys
 import msgspec
 
 from fusion_contracts.api.views import RunView
-from fusion_contracts.names import RunState
-from fusion_contracts.settings.config import Amount
+from fusion_contracts.names import Amount, RunState
 from fusion_contracts.text import one_line, printable
 from fusion_runtime.process import flags
 

@@ -104,7 +104,8 @@ class Queries:
         if waiting:
             runs = [run for run in await self.open_runs(projects) if run.waits and state in (None, run.state)]
             return page_of((run for run in runs if wanted(run) and sort_key(run) > after), max(1, limit))
-        page = await asyncio.to_thread(self._catalog.page, projects, state, after, max(1, limit), wanted, without)
+        listed = filter(wanted, self._catalog.newest(projects, state, after, without))  # read only as it is paged
+        page = await asyncio.to_thread(page_of, listed, max(1, limit))
         runs = [run if run.submitter is not None else await self._completed(run) for run in page.runs]
         return RunPage(await self._marked(list(filter(wanted, runs))), page.next)
 

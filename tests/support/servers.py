@@ -22,7 +22,7 @@ from fusion_contracts.settings.config import Config
 from fusion_runtime.cluster import permissions
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint
 from fusion_runtime.cluster.streams import MAX_PAYLOAD
-from fusion_runtime.process.provision import pools_of, provision
+from fusion_runtime.process.provision import provision
 from support.project import CLI, until
 from support.tools import conda_tool, debian_tool
 
@@ -96,7 +96,7 @@ def backend(folder, *, lease=30):
             stack.enter_context(process(folder, *servers.nats(nats_program())))
         users = {service: servers.credentials.s3[service] for service in permissions.SERVICES}
         nats, s3 = nats_as(servers, permissions.PROVISIONER), s3_as(servers, permissions.PROVISIONER)
-        asyncio.run(provision(nats, s3, pools_of(Config()), users=users, lease=lease))
+        asyncio.run(provision(nats, s3, Config().pools(), users=users, lease=lease))
         yield servers
 
 

@@ -9,8 +9,8 @@ from fusion_contracts.api.family import FollowUpKind
 from fusion_contracts.api.http import UploadBucket
 from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.artifacts.trees import Base, Private
-from fusion_contracts.names import Count, Digest, Issue, ObjectId, Token
-from fusion_contracts.settings.config import Amount, Budget, Tournament
+from fusion_contracts.names import Amount, Count, Digest, Issue, ObjectId, Token
+from fusion_contracts.settings.config import Budget, Tournament
 from fusion_contracts.settings.gate import GateSettings
 
 Short = Annotated[str, Meta(max_length=limits.SHORT_CHARS)]

@@ -22,7 +22,9 @@ class Ticket(Struct, frozen=True):
     contract: Digest
 
 
-class _Ticketed(Struct):
+class _Ticketed(Struct, frozen=True):
+    """A job or a result."""
+
     ticket: Ticket
 
 
@@ -31,8 +33,7 @@ def ticket_in(message: bytes) -> Ticket:
     return msgspec.json.decode(message, type=_Ticketed).ticket
 
 
-class RunCandidate(Struct, frozen=True, tag="run-candidate"):
-    ticket: Ticket
+class RunCandidate(_Ticketed, frozen=True, tag="run-candidate"):
     base: Base
     agent: AgentSettings
     prompts: dict[PromptName, Digest] = {}  # overrides, in the `contracts` bucket
@@ -47,15 +48,13 @@ class DraftTask(RunCandidate, frozen=True, tag="draft-task"):
     backtest: bool = False
 
 
-class ApplyPatch(Struct, frozen=True, tag="apply-patch"):
-    ticket: Ticket
+class ApplyPatch(_Ticketed, frozen=True, tag="apply-patch"):
     base: Base
     patch: Digest
     provenance: Provenance | None = None
 
 
-class RunIntegrator(Struct, frozen=True, tag="run-integrator"):
-    ticket: Ticket
+class RunIntegrator(_Ticketed, frozen=True, tag="run-integrator"):
     base: Base
     agent: AgentSettings
     start: Snapshot
@@ -66,8 +65,7 @@ class RunIntegrator(Struct, frozen=True, tag="run-integrator"):
     provenance: Provenance | None = None
 
 
-class GateEntry(Struct, frozen=True, tag="gate-entry"):
-    ticket: Ticket
+class GateEntry(_Ticketed, frozen=True, tag="gate-entry"):
     base: Base
     entry: Snapshot | None  # None checks the base
     stage: Stage
@@ -80,8 +78,7 @@ class Writer(Struct, frozen=True):
     paths: list[str]
 
 
-class CrossExamine(Struct, frozen=True, tag="cross-examine"):
-    ticket: Ticket
+class CrossExamine(_Ticketed, frozen=True, tag="cross-examine"):
     base: Base
     writer: Snapshot
     paths: list[str]  # the writer's new or changed tests
@@ -89,16 +86,14 @@ class CrossExamine(Struct, frozen=True, tag="cross-examine"):
     others: list[Writer] = []  # more writers, whose tests run in the same checkouts
 
 
-class RunProbes(Struct, frozen=True, tag="run-probes"):
-    ticket: Ticket
+class RunProbes(_Ticketed, frozen=True, tag="run-probes"):
     base: Base
     entry: Snapshot | None  # None is the base
     probes: list[Digest]  # in `evidence`, each a `Probe`
     timeout: float  # for each
 
 
-class JudgePacket(Struct, frozen=True, tag="judge-packet"):
-    ticket: Ticket
+class JudgePacket(_Ticketed, frozen=True, tag="judge-packet"):
     judge: JudgeSettings
     packet: Digest
     prompts: dict[PromptName, Digest] = {}
@@ -107,18 +102,16 @@ class JudgePacket(Struct, frozen=True, tag="judge-packet"):
 Job = RunCandidate | DraftTask | ApplyPatch | RunIntegrator | GateEntry | CrossExamine | RunProbes | JudgePacket
 
 
-class Started(Struct, frozen=True, tag="started"):
+class Started(_Ticketed, frozen=True, tag="started"):
     """A worker has taken the job. It says so again while it works, with `again` set."""
 
-    ticket: Ticket
     again: bool = False
     metered: Metered | None = None
 
 
-class Produced(Struct, frozen=True, tag="produced"):
+class Produced(_Ticketed, frozen=True, tag="produced"):
     """The tree that an agent or a patch left. The lead decides whether it is `empty`."""
 
-    ticket: Ticket
     status: EntryStatus
     snapshot: Snapshot | None = None  # set exactly when the status is `produced`
     reason: str = ""  # why it failed, declined or was cut off, or how a patch was repaired
@@ -137,24 +130,20 @@ class Produced(Struct, frozen=True, tag="produced"):
     refused_hosts: list[str] = []
 
 
-class Gated(Struct, frozen=True, tag="gated"):
-    ticket: Ticket
+class Gated(_Ticketed, frozen=True, tag="gated"):
     evidence: Digest
 
 
-class CrossExamined(Struct, frozen=True, tag="cross-examined"):
-    ticket: Ticket
+class CrossExamined(_Ticketed, frozen=True, tag="cross-examined"):
     tests: list[CrossTest]
     others: list[list[CrossTest]] = []
 
 
-class Probed(Struct, frozen=True, tag="probed"):
-    ticket: Ticket
+class Probed(_Ticketed, frozen=True, tag="probed"):
     evidence: Digest  # a `ProbeEvidence`
 
 
-class Judged(Struct, frozen=True, tag="judged"):
-    ticket: Ticket
+class Judged(_Ticketed, frozen=True, tag="judged"):
     packet: Digest
     replies: list[Digest]  # each reply exactly as it came; without an abstention, the last is a verdict or an inquiry
     abstention: str | None = None
@@ -163,10 +152,9 @@ class Judged(Struct, frozen=True, tag="judged"):
     cause: FailureCause | None = None  # of the abstention
 
 
-class Failed(Struct, frozen=True, tag="failed"):
+class Failed(_Ticketed, frozen=True, tag="failed"):
     """The worker could not do the job, even after retries."""
 
-    ticket: Ticket
     reason: str
     cause: FailureCause | None = None
 

@@ -5,14 +5,13 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from fusion_contracts import limits
-from fusion_contracts.names import Count
+from fusion_contracts.names import Amount, Count, Role
 from fusion_contracts.settings.agents import AgentSettings, View
 from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.settings.server import ServerSettings
 
 PromptName = Literal["candidate", "integrator", "repair", "judge", "qa"]
-Amount = Annotated[float, Meta(gt=0, le=1e9)]
 
 
 class IntegratorSeat(Struct, frozen=True):
@@ -44,3 +43,13 @@ class Config(Struct, frozen=True):
     budget: Budget = Budget()
     prompts: dict[PromptName, str] = {}  # a path in the file; the template's text once loaded
     server: ServerSettings = ServerSettings()
+
+    def pools(self) -> dict[Role, set[str]]:
+        """The pools that each role must serve. Any agent may be seated as a candidate or as an integrator."""
+        agents = {"default", *(agent.pool for agent in self.agents.values())}
+        return {
+            "candidate-runner": set(agents),
+            "integrator": set(agents),
+            "gate": {"default", self.gate.pool},
+            "judge": {"default", *(judge.pool for judge in self.judges.values())},
+        }

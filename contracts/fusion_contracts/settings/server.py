@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field, structs
 from msgspec.structs import replace
 
-from fusion_contracts.names import Count, Seconds, Token, Variable
+from fusion_contracts.names import Amount, Count, Seconds, Token, Variable
 from fusion_contracts.settings.gate import HostPattern, Reach
 
 ApiRole = Literal["submit", "read", "approve", "ship"]
@@ -13,7 +13,6 @@ API_ROLES: tuple[ApiRole, ...] = ("submit", "read", "approve", "ship")
 EVERY_PROJECT = "*"
 
 _Project = Annotated[str, Meta(pattern=r"^(\*|[A-Za-z0-9][A-Za-z0-9_-]{0,62})$(?!\n)")]
-_Amount = Annotated[float, Meta(gt=0, le=1e9)]
 # Keys fetched in the clear could be anybody's, unless they never leave the machine.
 SafeUrl = Annotated[
     str, Meta(pattern=r"^(https://[^\s/]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?)(/\S*)?$(?!\n)")
@@ -65,12 +64,12 @@ class OidcSettings(Struct, frozen=True):
 class Ceiling(Struct, frozen=True):
     """What one project may have. `usd`, `tokens` and `minutes` are the largest budget of one run."""
 
-    usd: _Amount | None = None
+    usd: Amount | None = None
     tokens: Count | None = None
-    minutes: _Amount | None = None
+    minutes: Amount | None = None
     runs_at_once: Count | None = None
     agents_at_once: Count | None = None
-    usd_per_day: _Amount | None = None
+    usd_per_day: Amount | None = None
     agents: list[str] | None = None  # those that it may name; None is any
     judges: list[str] | None = None
     pools: list[Token] | None = None
@@ -109,7 +108,7 @@ class ServerSettings(Struct, frozen=True):
     gate_home: list[str] = []  # likewise for `gate.home`
     gate_services: list[str] = []  # the names under which a submitter may define services; "*" is any
     webhooks: dict[Token, WebhookSettings] = {}
-    retention_days: _Amount | None = None  # after which `gc` frees all of a closed run that its receipt does not need
+    retention_days: Amount | None = None  # after which `gc` frees all of a closed run that its receipt does not need
     gate_hosts: list[HostPattern] = []  # what a submitter's `gate.hosts` may name, besides the operator's
     gate_network: Reach = "closed"  # "host" lets a submitter's `setup` and checks ask for the whole network
     self_approval: bool = True  # whether a run may be approved by whoever submitted it, or a run that it follows

@@ -39,9 +39,10 @@ async def run(args: argparse.Namespace) -> None:
         return
 
     from fusion_lead.config import read_config
-    from fusion_runtime.process.provision import pools_of, provision
+    from fusion_runtime.process.provision import provision
 
-    pools = pools_of(read_config(args.config) if args.config else Config())
+    config = read_config(args.config) if args.config else Config()
+    pools = config.pools()
     for role, pool in args.pool:
         pools[role].add(pool)
     nats = NatsEndpoint.read(os.environ, permissions.PROVISIONER)

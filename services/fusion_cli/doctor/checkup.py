@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from fusion_agents.program.preset import CannotStart
 from fusion_cli.doctor import diagnoses
 from fusion_cli.doctor.causes import Causes
 from fusion_cli.doctor.diagnoses import Diagnosis
@@ -97,7 +98,10 @@ def _all(checks: dict[str, _Check], stop: Callable[[], None] = lambda: None) -> 
 
 
 def _safely(check: _Check) -> list[Diagnosis]:
+    found: list[Diagnosis] = []
     try:
-        return list(check())
-    except (FusionError, OSError) as error:
-        return [Diagnosis("FAIL", str(error))]
+        for diagnosis in check():
+            found.append(diagnosis)
+    except (CannotStart, FusionError, OSError) as error:
+        found.append(Diagnosis("FAIL", str(error)))
+    return found

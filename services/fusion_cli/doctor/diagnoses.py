@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import Struct
 
 from fusion_agents.program.credentials import grant
-from fusion_agents.program.preset import CannotStart
 from fusion_agents.proxy.upstream import held_key
 from fusion_cli.doctor import probes, red_base
 from fusion_cli.doctor.causes import Causes
@@ -112,14 +111,10 @@ def _of_check(check: CheckResult, hints: list[str], gate: GateSettings) -> Diagn
 
 def of_agent(agent: AgentSettings, live: probes.Probes | None) -> Iterator[Diagnosis]:
     yield from _of_start(agent)
-    try:
-        if held := held_key(agent, grant(*started_as(agent), os.environ)):
-            yield Diagnosis("warn", f"it holds its real key, and the budget cannot stop it in time: {held}.")
-        elif agent.kind == "codex":
-            yield Diagnosis("ok", "behind the model proxy, it has no web search and no server-side compaction")
-    except CannotStart as error:
-        yield Diagnosis("FAIL", str(error))
-        return
+    if held := held_key(agent, grant(*started_as(agent), os.environ)):
+        yield Diagnosis("warn", f"it holds its real key, and the budget cannot stop it in time: {held}.")
+    elif agent.kind == "codex":
+        yield Diagnosis("ok", "behind the model proxy, it has no web search and no server-side compaction")
     if live is None:
         yield Diagnosis("ok", _NOT_TRIED)
         return

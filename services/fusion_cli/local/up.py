@@ -25,7 +25,7 @@ from fusion_lead.storage.seal import Keys
 from fusion_runtime.cluster import permissions
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint, secret
 from fusion_runtime.process.health import listener
-from fusion_runtime.process.provision import pools_of, provision
+from fusion_runtime.process.provision import provision
 from fusion_runtime.process.start import package_of
 from fusion_runtime.process.worker import sandbox_for
 from fusion_runtime.system.files import fusion_home, replacing
@@ -112,7 +112,7 @@ class _Cluster:
             env["FUSION_SEAL_KEY_FILE"] = str(home / "keys" / "seal")
             env["FUSION_SIGNING_KEY_FILE"] = str(home / "keys" / "signing")
         else:
-            argv += [f"--pool={pool}" for pool in sorted(pools_of(plan.config)[service])]
+            argv += [f"--pool={pool}" for pool in sorted(plan.config.pools()[service])]
             argv += ["--slots", str(plan.slots[service])] if service in plan.slots else []
             env["FUSION_UP_WORKERS"] = str(sum(plan.scale.get(role, 1) for role in ROLES))  # they share the memory
         return Child(f"{service}-{number}", argv, env, port)
@@ -123,7 +123,7 @@ class _Cluster:
         await provision(
             NatsEndpoint.read(variables, user),
             S3Endpoint.read(variables, user),
-            pools_of(self._plan.config),
+            self._plan.config.pools(),
             users={service: self._servers.credentials.s3[service] for service in permissions.SERVICES},
             lease=self._plan.lease,
         )

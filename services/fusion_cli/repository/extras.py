@@ -1,12 +1,11 @@
 """The submodule and LFS content of the user's HEAD, from what is already on this machine."""
 
-import hashlib
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
-from fusion_cli.repository.git import users_git
+from fusion_cli.repository.git import offline_git, users_git
 from fusion_contracts.text import counted
 from fusion_runtime.system.files import digest_of_file
 from fusion_workspace.git import cache, objects
@@ -23,9 +22,6 @@ class Found(Struct):
     large: dict[str, tuple[str, Path]] = {}  # LFS files: mode, and where the content is
     absent_submodules: list[str] = []
     absent_large: list[str] = []
-
-    def key(self) -> str:
-        return hashlib.sha256(ascii((sorted(self.leaves), sorted(self.large))).encode()).hexdigest()
 
     def warnings(self) -> list[str]:
         kinds = (
@@ -85,7 +81,7 @@ def _submodule_dir(folder: Path, commit: str) -> Path | None:
     """The git folder of a submodule that has this commit, whichever one it has checked out."""
     if not (folder / ".git").exists():
         return None
-    git = users_git(folder).using(GIT_ALLOW_PROTOCOL="none")
+    git = offline_git(folder)
     answers = git.line("rev-parse", "--git-common-dir", "--verify", "--quiet", f"{commit}^{{commit}}", ok=(0, 1, 128))
     git_dir, _, verified = answers.rpartition("\n")
     return folder / git_dir if verified == commit else None

@@ -13,14 +13,14 @@ from msgspec import Struct
 
 from fusion_cli.repository.clone import clone_of
 from fusion_cli.repository.extras import find_extras, may_have_extras
-from fusion_cli.repository.git import users_git
+from fusion_cli.repository.git import commit_of, offline_git, users_git
 from fusion_cli.repository.history import History, history_of
 from fusion_contracts import limits
 from fusion_contracts.api.views import RunView
 from fusion_contracts.artifacts.trees import Base
 from fusion_contracts.errors import BadInput
 from fusion_contracts.names import digest_of
-from fusion_runtime.system.caches import Hold
+from fusion_runtime.system.caches import Hold, name_for
 from fusion_runtime.system.files import digest_of_file
 from fusion_workspace.git.cache import held, make_once
 from fusion_workspace.git.errors import GitFailed
@@ -90,7 +90,7 @@ class Repository(Struct, frozen=True):
 
     def at(self, ref: str) -> "Repository":
         """The repository as if this branch, tag or commit were checked out. A remote's branch goes by its own name."""
-        commit = _commit_of(self.git, ref)
+        commit = commit_of(self.git, ref)
         if not commit:
             raise BadInput(f"{self.root} has no branch, tag or commit {ref}. Give --onto one of `git branch --all`.")
         full = self.git.line("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref, ok=(0, 128))
@@ -99,9 +99,7 @@ class Repository(Struct, frozen=True):
         return Repository(self.root, self.common_dir, commit, tree, shown(branch[1]) if branch else None)
 
     def has_commit(self, commit: str) -> bool:
-        # A partial clone would otherwise ask its remote.
-        git = self.git.using(GIT_ALLOW_PROTOCOL="none")
-        return git.attempt("cat-file", "-e", f"{commit}^{{commit}}").returncode == 0
+        return offline_git(self.root).attempt("cat-file", "-e", f"{commit}^{{commit}}").returncode == 0
 
     def pack_base(self, cache: Path, history: int = 0) -> tuple[Base, dict[str, Path]]:
         """HEAD as a base, and the files to upload by digest. A commit is packed once."""
@@ -137,7 +135,7 @@ class Repository(Struct, frozen=True):
     def ref_patch(self, ref: str) -> bytes:
         """What a branch, tag or commit has changed since it left HEAD's history."""
         with self.reading() as git:
-            commit = _commit_of(git, ref)
+            commit = commit_of(git, ref)
             if not commit:
                 raise BadInput(f"--ref {ref}: {self.root} has no such branch, tag or commit. See `git branch --all`.")
             fork = git.line("merge-base", self.head, commit, ok=(0, 1))
@@ -183,7 +181,7 @@ class Repository(Struct, frozen=True):
         path.write_bytes(found)
 
     def _pack_history(self, commits: History, folder: Path, files: dict[str, Path]) -> str:
-        kept = folder / f"history-{digest_of(' '.join(commits.shallow).encode()).removeprefix('sha256:')}"
+        kept = folder / f"history-{name_for(commits.shallow)}"
         try:
             with self.reading() as git:
                 return _pack_once(kept / "history.pack", partial(commits.write_pack, git, self.head), files)
@@ -200,14 +198,8 @@ class Repository(Struct, frozen=True):
         if not found.leaves and not found.large:
             return None
         # Named for what was found, which grows when the user fetches what was missing.
-        return _pack_once(folder / f"extras-{found.key()}" / "extras.pack", found.write_pack, files)
-
-
-def _commit_of(git: Git, ref: str) -> str | None:
-    # Two steps, because `:/text` takes all that follows as its text.
-    named = git.line("rev-parse", "--verify", "--quiet", "--end-of-options", ref, ok=(0, 1, 128))
-    commit = named and git.line("rev-parse", "--verify", "--quiet", f"{named}^{{commit}}", ok=(0, 1, 128))
-    return commit if commit.isalnum() else None
+        name = name_for(sorted(found.leaves), sorted(found.large))
+        return _pack_once(folder / f"extras-{name}" / "extras.pack", found.write_pack, files)
 
 
 def _pack_once(pack: Path, write: Callable[[Path], None], files: dict[str, Path]) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from fusion_cli.repository.git import users_git
+from fusion_cli.repository.git import commit_of, offline_git
 from fusion_cli.repository.repository import Repository
 from fusion_contracts.api.reports import Rate
 from fusion_contracts.api.views import RunSummary, RunView
@@ -24,9 +24,9 @@ def runs_in(message: bytes) -> list[str]:
 
 def commit_at(folder: Path, name: str) -> tuple[str, bytes] | None:
     """The id and the message of the commit that git knows by this name."""
-    git = _offline(folder)
-    commit = git.line("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", ok=(0, 1, 128))
-    return (commit, git.run("cat-file", "commit", commit).partition(b"\n\n")[2]) if commit.isalnum() else None
+    git = offline_git(folder)
+    commit = commit_of(git, name)
+    return (commit, git.run("cat-file", "commit", commit).partition(b"\n\n")[2]) if commit else None
 
 
 def version_under(git: Git, tree: str, base: str, tip: str) -> str | None:
@@ -52,7 +52,7 @@ def holding(clone: Repository, line: Sequence[RunView]) -> str | None:
 
 def reverted(shipped: Sequence[RunSummary], folder: Path) -> Rate | None:
     """Of these runs' changes in the history of HEAD, those that `git revert` has undone. None if it has none."""
-    git = _offline(folder)
+    git = offline_git(folder)
     held = set(git.line("rev-list", "HEAD", "--", ok=(0, 128)).split()) if shipped else set()
     if not held:
         return None
@@ -99,11 +99,6 @@ def _moved(waiting: Mapping[str, tuple[str | None, str | None]], folder: Path) -
     if not known or not os.path.isdir(folder):  # noqa: PTH112 (never raises)
         return set()
     asked = "".join(f"{base}\nrefs/heads/{branch}\n" for base, branch in known.values()).encode()
-    ids = _offline(folder).line("cat-file", "--batch-check=%(objectname)", stdin=asked, ok=(0, 128)).splitlines()
+    ids = offline_git(folder).line("cat-file", "--batch-check=%(objectname)", stdin=asked, ok=(0, 128)).splitlines()
     pairs = zip(known, ids[::2], ids[1::2], strict=False)  # git answers nothing outside a repository
     return {run for run, base, tip in pairs if base.isalnum() and tip.isalnum() and base != tip}
-
-
-def _offline(folder: Path) -> Git:
-    """A partial clone would otherwise ask its remote for what it lacks."""
-    return users_git(folder).using(GIT_ALLOW_PROTOCOL="none")

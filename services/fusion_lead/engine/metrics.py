@@ -49,9 +49,7 @@ def gauges(config: Config, runs: Iterable[Run]) -> Iterator[telemetry.Reading]:
 
 
 def _pools(config: Config) -> list[Pool]:
-    from fusion_runtime.process.provision import pools_of
-
-    return [(role, pool) for role, pools in pools_of(config).items() for pool in pools]
+    return [(role, pool) for role, pools in config.pools().items() for pool in pools]
 
 
 def measure(run: Run, step: ev.Step) -> None:

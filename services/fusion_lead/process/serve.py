@@ -5,7 +5,7 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
@@ -13,7 +13,6 @@ import uvicorn
 from fusion_contracts.errors import BadInput
 from fusion_contracts.messages import subjects
 from fusion_contracts.names import ROLES
-from fusion_contracts.settings.config import Config
 from fusion_lead.api.app import create_app
 from fusion_lead.api.auth.authenticator import Authenticator
 from fusion_lead.config import read_config
@@ -45,12 +44,8 @@ async def serve(args: argparse.Namespace) -> None:
         raise BadInput("--pool and --slots are for workers; the lead takes neither")
     if args.config is None:
         raise BadInput("the lead needs its agents and judges: give --config FILE, or set FUSION_CONFIG")
-    port = 8080 if args.port is None else args.port
-    await _serve(read_config(args.config), os.environ, args.host, port, args.metrics_port)
-
-
-async def _serve(config: Config, environ: Mapping[str, str], host: str, port: int, metrics_port: int | None) -> None:
-    config = with_retention(config, environ)
+    environ = os.environ
+    config = with_retention(read_config(args.config), environ)
     bus, store = JetStreamBus(NatsEndpoint.read(environ, "lead")), S3Store(S3Endpoint.read(environ, "lead"))
     # A key made here would differ between replicas, and be lost with the container.
     meaning = "a secret that every lead shares; `openssl rand -hex 32` makes one"
@@ -73,10 +68,10 @@ async def _serve(config: Config, environ: Mapping[str, str], host: str, port: in
     )
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop)
-    where = listener(host, port)
+    where = listener(args.host, 8080 if args.port is None else args.port)
     scraped = None
-    if metrics_port is not None:
-        scraped = await serve_health(listener(host, metrics_port, "--metrics-port"), ready, lead.metrics)
+    if args.metrics_port is not None:
+        scraped = await serve_health(listener(args.host, args.metrics_port, "--metrics-port"), ready, lead.metrics)
     engine = asyncio.create_task(lead.serve())
     engine.add_done_callback(stop)
     delivering = asyncio.create_task(webhooks.serve())

@@ -7,9 +7,6 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
-
-import msgspec
 
 from fusion_contracts.artifacts.contract import Contract, Criterion
 from fusion_contracts.artifacts.evidence import Evidence
@@ -17,9 +14,8 @@ from fusion_contracts.artifacts.inquiries import Inquiry, Probe, ProbeAnswer, Pr
 from fusion_contracts.artifacts.judging import Packet, Verdict
 from fusion_contracts.artifacts.trees import Base, Snapshot
 from fusion_contracts.artifacts.verdicts import filed_verdict
-from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.messages.subjects import Bucket
-from fusion_runtime.store import Store
+from fusion_runtime.store import Store, parsed
 from fusion_runtime.system.caches import release_under
 from fusion_workspace import diffs
 from fusion_workspace.git.merging import MARKER
@@ -27,7 +23,6 @@ from fusion_workspace.git.writing import WritingWorkspace
 
 _REMEMBERED_BYTES = 16 << 20
 _REMEMBERED_VERDICTS = 256
-_T = TypeVar("_T")
 
 
 def has_markers(file: diffs.FileDiff) -> bool:
@@ -68,22 +63,16 @@ class Archive:
         return Contract.parse(self.get("contracts", digest))
 
     def evidence(self, digest: str) -> Evidence:
-        return self._from_the_gate(digest, Evidence)
+        return parsed(self.get("evidence", digest), Evidence, f"evidence {digest}")
 
     def probe(self, digest: str) -> Probe:
-        return self._from_the_gate(digest, Probe)
+        return parsed(self.get("evidence", digest), Probe, f"evidence {digest}")
 
     def probed(self, digest: str) -> ProbeEvidence:
-        return self._from_the_gate(digest, ProbeEvidence)
-
-    def _from_the_gate(self, digest: str, kind: type[_T]) -> _T:
-        try:
-            return msgspec.json.decode(self.get("evidence", digest), type=kind)
-        except msgspec.DecodeError as error:
-            raise CorruptArtifact(f"evidence {digest} cannot be read: {error}") from error
+        return parsed(self.get("evidence", digest), ProbeEvidence, f"evidence {digest}")
 
     def packet(self, digest: str) -> Packet:
-        return msgspec.json.decode(self.get("packets", digest), type=Packet)
+        return parsed(self.get("packets", digest), Packet, f"packet {digest}")
 
     def reply(self, digest: str) -> bytes:
         """A judge's reply, as it came."""

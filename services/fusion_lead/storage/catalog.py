@@ -241,17 +241,6 @@ class Catalog:
             descendants.extend(self.children(each.run))
         return descendants
 
-    def page(
-        self,
-        projects: Sequence[str] | None,
-        state: RunState | None,
-        after: str,
-        limit: int,
-        wanted: Callable[[RunSummary], bool],
-        without: Collection[str] = (),
-    ) -> RunPage:
-        return page_of(filter(wanted, self.newest(projects, state, after, without)), limit)
-
     def _visible(
         self, runs: Iterator[str], projects: Sequence[str] | None, state: RunState | None
     ) -> Iterator[RunSummary]:

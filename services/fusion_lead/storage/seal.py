@@ -20,6 +20,7 @@ from fusion_contracts.errors import BadInput, CorruptArtifact, ForeignLog
 from fusion_contracts.log.events import LOG_FORMAT, RULES, LogRecord, RunEnded, RunOpened, Step
 from fusion_contracts.names import digest_of
 from fusion_lead.rules.counting.draws import derive
+from fusion_runtime.store import parsed
 
 _NONCE = 12
 
@@ -79,10 +80,7 @@ def seal_step(step: Step, *, run: str, index: int, secret: bytes, keys: Keys) ->
 
 
 def read_record(data: bytes, run: str) -> LogRecord:
-    try:
-        record = msgspec.json.decode(data, type=LogRecord)
-    except msgspec.DecodeError as error:
-        raise CorruptArtifact(f"the log of run {run} holds a record that cannot be read: {error}") from error
+    record = parsed(data, LogRecord, f"a record in the log of run {run}")
     if record.format > LOG_FORMAT:
         raise ForeignLog(f"run {run} was stored in log format {record.format} by a newer Fusion; upgrade to read it")
     return record

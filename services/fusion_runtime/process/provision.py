@@ -10,7 +10,6 @@ from minio.error import MinioAdminException
 from fusion_contracts.errors import Broken, Unavailable
 from fusion_contracts.messages import subjects
 from fusion_contracts.names import ROLES, Role
-from fusion_contracts.settings.config import Config
 from fusion_runtime.bus import LEASE, REPEAT_WINDOW
 from fusion_runtime.bus.link import Link, Refused
 from fusion_runtime.cluster import permissions, streams
@@ -24,17 +23,6 @@ Pools = Mapping[Role, Iterable[str]]
 
 _NANO = 10**9
 _ABANDONED = 30 * 86400  # seconds; longer than any job may wait and run
-
-
-def pools_of(config: Config) -> dict[Role, set[str]]:
-    """The pools that each role must serve. Any agent may be seated as a candidate or as an integrator."""
-    agents = {"default", *(agent.pool for agent in config.agents.values())}
-    return {
-        "candidate-runner": set(agents),
-        "integrator": set(agents),
-        "gate": {"default", config.gate.pool},
-        "judge": {"default", *(judge.pool for judge in config.judges.values())},
-    }
 
 
 async def provision(

@@ -1,6 +1,5 @@
 """Artifacts and notes in any S3, by plain calls: get, put, head, delete and list."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -15,11 +14,10 @@ from minio.error import MinioException, S3Error
 
 from fusion_contracts.errors import Broken, MissingArtifact, Unavailable
 from fusion_contracts.messages.subjects import Bucket
-from fusion_contracts.names import digest_of
 from fusion_runtime.cluster.endpoints import S3Endpoint
-from fusion_runtime.store import CHUNK, artifact_key, missing, note_key, verified
+from fusion_runtime.store import CHUNK, Store, artifact_key, missing
 from fusion_runtime.store.credentials import provider_for
-from fusion_runtime.system.files import digest_of_file, replacing
+from fusion_runtime.system.files import digest_of_file
 
 _PART = 16 * CHUNK  # the most of an upload that is in memory at once
 _FULL = ("XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded")
@@ -98,49 +96,17 @@ def translated(endpoint: S3Endpoint, bucket: str) -> Iterator[None]:
         raise Unavailable(f"{store} cannot be reached: {cause}") from None
 
 
-class S3Store:
+class S3Store(Store):
     def __init__(self, endpoint: S3Endpoint) -> None:
         self._endpoint = endpoint
         self._prefix = endpoint.prefix
         self._client = client_for(endpoint)
 
-    def put(self, bucket: Bucket, data: bytes) -> str:
-        digest = digest_of(data)
-        self._upload(bucket, artifact_key(digest), io.BytesIO(data), len(data))
-        return digest
-
-    def get(self, bucket: Bucket, digest: str) -> bytes:
-        return b"".join(self._artifact(bucket, digest))
-
     def put_file(self, bucket: Bucket, path: Path) -> str:
         digest = digest_of_file(path)
         with path.open("rb") as file:
-            self._upload(bucket, artifact_key(digest), file, path.stat().st_size)
+            self._write(bucket, artifact_key(digest), file, path.stat().st_size)
         return digest
-
-    def get_file(self, bucket: Bucket, digest: str, path: Path) -> None:
-        with replacing(path) as file:
-            file.writelines(self._artifact(bucket, digest))
-
-    def has(self, bucket: Bucket, digest: str) -> bool:
-        return self._size(bucket, digest) is not None
-
-    def remove(self, bucket: Bucket, digest: str) -> int:
-        size = self._size(bucket, digest)
-        if size is not None:
-            self._delete(bucket, artifact_key(digest))
-        return size or 0
-
-    def write_note(self, bucket: Bucket, key: str, data: bytes) -> None:
-        self._upload(bucket, note_key(key), io.BytesIO(data), len(data))
-
-    def read_note(self, bucket: Bucket, key: str) -> bytes | None:
-        with suppress(_Absent, _Denied):
-            return b"".join(self._download(bucket, note_key(key)))
-        return None
-
-    def remove_note(self, bucket: Bucket, key: str) -> None:
-        self._delete(bucket, note_key(key))
 
     def note_keys(self, bucket: Bucket, prefix: str, *, after: str = "", limit: int | None = None) -> list[str]:
         if after > prefix and not after.startswith(prefix):  # past every key; MinIO refuses to be asked
@@ -150,30 +116,27 @@ class S3Store:
             found = self._client.list_objects(self._prefix + bucket, prefix=prefix, start_after=start)
             return list(islice((item.object_name for item in found if item.object_name and not item.is_dir), limit))
 
-    def _upload(self, bucket: Bucket, key: str, data: BinaryIO, size: int) -> None:
+    def _write(self, bucket: Bucket, key: str, data: BinaryIO, size: int) -> None:
         with translated(self._endpoint, bucket):
             self._client.put_object(self._prefix + bucket, key, data, size, part_size=_PART, num_parallel_uploads=1)
 
-    def _download(self, bucket: Bucket, key: str) -> Iterator[bytes]:
-        with translated(self._endpoint, bucket):
-            response = self._client.get_object(self._prefix + bucket, key)
-            try:
-                yield from response.stream(CHUNK)
-            finally:
-                response.close()
-                response.release_conn()
-
-    def _artifact(self, bucket: Bucket, digest: str) -> Iterator[bytes]:
+    def _read(self, bucket: Bucket, key: str) -> Iterator[bytes]:
         try:
-            yield from verified(self._download(bucket, artifact_key(digest)), bucket, digest)
+            with translated(self._endpoint, bucket):
+                response = self._client.get_object(self._prefix + bucket, key)
+                try:
+                    yield from response.stream(CHUNK)
+                finally:
+                    response.close()
+                    response.release_conn()
         except _Absent:
-            raise missing(bucket, digest) from None
+            raise missing(bucket, key) from None
         except _Denied:
-            raise MissingArtifact(f"{missing(bucket, digest)}, or {self._endpoint.access_key} may not get it") from None
+            raise MissingArtifact(f"{missing(bucket, key)}, or {self._endpoint.access_key} may not get it") from None
 
-    def _size(self, bucket: Bucket, digest: str) -> int | None:
+    def _size(self, bucket: Bucket, key: str) -> int | None:
         with suppress(_Absent, _Denied), translated(self._endpoint, bucket):
-            return self._client.stat_object(self._prefix + bucket, artifact_key(digest)).size
+            return self._client.stat_object(self._prefix + bucket, key).size
         return None
 
     def _delete(self, bucket: Bucket, key: str) -> None:

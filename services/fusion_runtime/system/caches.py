@@ -16,7 +16,7 @@ import msgspec
 
 from fusion_contracts.errors import BadInput
 from fusion_contracts.limits import MIB
-from fusion_runtime.system.files import remove_tree
+from fusion_runtime.system.files import remove_tree, walk
 from fusion_runtime.system.locks import claimed, lock, locked
 
 VARIABLE = "FUSION_CACHE_MB"
@@ -98,10 +98,9 @@ def _items(kind: Path) -> Iterator[tuple[int, int, Path]]:
 def _size(folder: Path, used: int) -> int:
     """Bytes on the disk. It is measured again only once it has been used again."""
     blocks = 0
-    for parent, folders, files in os.walk(folder):
-        for name in (*folders, *files):
-            with suppress(OSError):
-                blocks += os.lstat(f"{parent}/{name}").st_blocks
+    for _, child in walk(folder, strict=False):
+        with suppress(OSError):
+            blocks += child.stat(follow_symlinks=False).st_blocks
     return blocks * 512
 
 

@@ -15,15 +15,7 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
-from opentelemetry.trace import (
-    INVALID_SPAN,
-    Span,
-    SpanContext,
-    SpanKind,
-    StatusCode,
-    get_current_span,
-    set_span_in_context,
-)
+from opentelemetry.trace import Span, SpanContext, SpanKind, StatusCode, get_current_span, set_span_in_context, use_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from fusion_runtime.telemetry import HEADER, Attributes, Kind
@@ -31,7 +23,6 @@ from fusion_runtime.telemetry.instruments import INSTRUMENTS, SECONDS
 
 _FLUSH = 5.0  # seconds that a missing collector may hold up an exit
 
-_open = ContextVar[Span]("span", default=INVALID_SPAN)
 _chosen = ContextVar[SpanContext | None]("ids", default=None)
 
 
@@ -68,18 +59,15 @@ class Exporter:
     @contextmanager
     def span(self, name: str, parent: str | None, kind: Kind, attributes: Attributes) -> Iterator[str | None]:
         span = self._tracer.start_span(name, _context(parent), SpanKind[kind.upper()], attributes)
-        token = _open.set(span)
-        try:
-            yield _traceparent(span)
-        except Exception as error:
-            _fail(span, type(error).__name__)  # only the type: a message might name an author and a commit
-            raise
-        finally:
-            _open.reset(token)
-            span.end()
+        with use_span(span, end_on_exit=True, record_exception=False, set_status_on_exception=False):
+            try:
+                yield _traceparent(span)
+            except Exception as error:
+                _fail(span, type(error).__name__)  # only the type: a message might name an author and a commit
+                raise
 
     def fail(self, cause: str) -> None:
-        _fail(_open.get(), cause)
+        _fail(get_current_span(), cause)
 
     def new_trace(self) -> str | None:
         return _traceparent(self._tracer.start_span("", Context()))  # never ended, so never sent

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -227,7 +227,7 @@ class Worker:
 
     async def _answer(self, running: _Running) -> Outcome:
         """File the job's result, and say what became of it."""
-        ticket, store = running.job.ticket, PatientStore(self.store, running.stop)
+        ticket, store = running.job.ticket, cast(Store, PatientStore(self.store, running.stop))
         try:
             if result := await _stoppable(running, lambda: recall(store, self.role, ticket)):
                 await self._file(result)

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from fusion_contracts.api.views import Approval, Rejection, RunSummary
-from fusion_lead.storage.catalog import Catalog
+from fusion_lead.storage.catalog import Catalog, page_of
 from fusion_runtime.store.folder import FolderStore
 
 
@@ -20,7 +20,7 @@ def test_closed_runs_add_no_requests_to_a_listing_or_a_start(tmp_path, closed):
     filled.expect("open")
     store = Mock(wraps=FolderStore(tmp_path))
 
-    page = Catalog(store).page(None, None, "", 50, lambda run: True)
+    page = page_of(Catalog(store).newest(None, None), 50)
     assert [summary.run for summary in page.runs] == [f"r{closed - 1 - number}" for number in range(50)]
     # One summary more than the page shows, to learn whether another page follows.
     assert [call[0] for call in store.method_calls] == ["note_keys"] + ["read_note"] * 51

@@ -21,7 +21,7 @@ def both(request, tmp_path):
     """A store, and a way to change a tree's bytes behind its back."""
     if request.param == "folder":
         store = FolderStore(tmp_path / "store")
-        return store, lambda digest, data: store.path("trees", digest).write_bytes(data)
+        return store, lambda digest, data: store.path("trees", digest.replace(":", "/")).write_bytes(data)
     endpoint = s3_as(request.getfixturevalue("servers"), "lead")
 
     def spoil(digest, data):

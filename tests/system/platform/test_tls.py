@@ -10,7 +10,7 @@ from fusion_contracts.messages import subjects
 from fusion_contracts.settings.config import Config
 from fusion_runtime.bus.jetstream import JetStreamBus
 from fusion_runtime.cluster.endpoints import NatsEndpoint, S3Endpoint
-from fusion_runtime.process.provision import pools_of, provision
+from fusion_runtime.process.provision import provision
 from fusion_runtime.store.s3 import S3Store
 from support.servers import loopback_certificate, minio_program, nats_program, process
 
@@ -41,7 +41,7 @@ def test_services_reach_servers_that_they_trust_and_no_others(tmp_path):
     with process(tmp_path, *servers.minio(minio_program())), process(tmp_path, *servers.nats(nats_program(), mutual)):
         endpoints = [kind.read(variables("provision"), "provision") for kind in (NatsEndpoint, S3Endpoint)]
         for _ in range(2):  # it is safe to repeat
-            asyncio.run(provision(*endpoints, pools_of(Config()), users={"lead": servers.credentials.s3["lead"]}))
+            asyncio.run(provision(*endpoints, Config().pools(), users={"lead": servers.credentials.s3["lead"]}))
         store = S3Store(S3Endpoint.read(variables("lead"), "lead"))
         assert store.get("trees", store.put("trees", b"tree")) == b"tree"
         assert asyncio.run(first_append(variables("lead"))) == 1
