@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.settings.config import Config, PromptName
 from fusion_contracts.settings.judges import PROVIDER_KEYS, JudgeSettings
 from fusion_contracts.text import clip
-from fusion_runtime.system.shape import Key, Misfit, convert, did_you_mean, dotted
+from fusion_runtime.system.shape import Key, Misfit, check_patterns, convert, did_you_mean, dotted
 from fusion_runtime.system.text_files import expand_home, read_text
 from fusion_workspace.project.secrets import is_token
 
@@ -74,7 +74,14 @@ def read_config(path: Path, *, check_names: bool = True) -> Config:
     )
 
 
+def _players(config: Config) -> Iterator[tuple[Key, AgentSettings | JudgeSettings]]:
+    yield from ((("agents", name), agent) for name, agent in config.agents.items())
+    yield from ((("judges", name), judge) for name, judge in config.judges.items())
+
+
 def _check_gate(config: Config) -> None:
+    check_patterns(config.gate, "gate")
+    check_patterns(config.server, "server")
     for name, check in config.gate.named_checks().items():
         if not check.run.strip():
             raise Misfit(("gate", "checks", name), f"the check `{name}` is empty. Give it a command, or remove it.")
@@ -90,13 +97,10 @@ def _check_tokens(config: Config) -> None:
                 raise Misfit((*key, name), f"{problem} {fix}")
 
     by_name = 'Export it, and name the variable in `env = ["NAME"]`. For a test value, use plain words.'
-    tables: dict[str, Mapping[str, AgentSettings | JudgeSettings]] = {"agents": config.agents, "judges": config.judges}
-    for table, profiles in tables.items():
-        for name, settings in profiles.items():
-            check((table, name, "headers"), settings.headers, 'Export it, and write "${NAME}" in its place.')
-            check((table, name), {"base_url": settings.base_url or ""}, 'Export it, and write `key = "NAME"`.')
-    for name, agent in config.agents.items():
-        check(("agents", name, "vars"), agent.vars, by_name)
+    for key, settings in _players(config):
+        check((*key, "headers"), settings.headers, 'Export it, and write "${NAME}" in its place.')
+        check(key, {"base_url": settings.base_url or ""}, 'Export it, and write `key = "NAME"`.')
+        check((*key, "vars"), settings.vars, by_name)
     for name, each in config.gate.named_checks().items():
         check(("gate", "checks", name, "vars"), each.vars, by_name)
     for name, service in config.gate.services.items():
@@ -104,8 +108,7 @@ def _check_tokens(config: Config) -> None:
 
 
 def _check_settings(config: Config) -> None:
-    tables: dict[str, Mapping[str, AgentSettings | JudgeSettings]] = {"agents": config.agents, "judges": config.judges}
-    for key, settings in (((table, name), each) for table in tables for name, each in tables[table].items()):
+    for key, settings in _players(config):
         if settings.kind == "command" and not (settings.command and settings.command[0].strip()):
             raise Misfit(key, f'`{dotted(key)}` is of kind "command" and has none. Add `command = ["program", "arg"]`.')
         if settings.base_url is not None and not settings.base_url.startswith(("http://", "https://")):

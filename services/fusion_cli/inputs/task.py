@@ -17,7 +17,7 @@ from fusion_contracts.artifacts.contract import Task, Tier
 from fusion_contracts.errors import BadInput
 from fusion_contracts.names import Issue
 from fusion_contracts.text import clip, one_line
-from fusion_runtime.system.shape import Misfit, convert
+from fusion_runtime.system.shape import Misfit, check_patterns, convert
 from fusion_runtime.system.text_files import expand_home, read_text
 
 
@@ -58,6 +58,7 @@ def split_front_matter(text: str, path: Path) -> tuple[FrontMatter, Path | None,
     values, lines = _parsed(text[opening.end() : closing.start()], first)
     try:
         settings = convert(values, FrontMatter)
+        check_patterns(settings)
     except Misfit as misfit:
         line = lines.get(str(misfit.key[0])) if misfit.key else first
         raise Unclear(line, f"in the front matter, {misfit}") from None

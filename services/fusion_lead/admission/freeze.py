@@ -1,6 +1,5 @@
 """Freezes a request as a contract and a run's first event, before anything is spent."""
 
-import difflib
 import time
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
@@ -19,6 +18,7 @@ from fusion_contracts.settings.config import Config, Tournament
 from fusion_contracts.settings.gate import GateSettings
 from fusion_lead.rules.within import budget
 from fusion_runtime.store import Store
+from fusion_runtime.system.shape import check_patterns, did_you_mean
 
 T = TypeVar("T")
 _GATE_PASSES = 4  # with the base's tests, the entry's own and the hidden ones, and on the base to see whose fault it is
@@ -54,6 +54,8 @@ def seating(request: RunRequest, config: Config) -> Tournament:
 
 def contract_of(request: RunRequest, config: Config) -> Contract:
     gate = config.gate if request.gate == GateSettings() else request.gate
+    check_patterns(request.task)
+    check_patterns(request.gate, "gate")
     return Contract.freeze(request.task, gate, request.base.commit, request.hidden)
 
 
@@ -111,9 +113,8 @@ def _chosen(kind: str, names: Iterable[str], known: Mapping[str, T]) -> dict[str
     chosen = {}
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name, list(known), 1)
-            fix = f'did you mean "{close[0]}"?' if close else f"the lead has: {', '.join(known) or 'none'}"
-            raise BadInput(f'the run names the {kind} "{name}", which is not defined; {fix}')
+            advice = did_you_mean(name, known) or f"The lead has: {', '.join(known) or 'none'}."
+            raise BadInput(f'the run names the {kind} "{name}", which is not defined. {advice}')
         chosen[name] = known[name]
     return chosen
 

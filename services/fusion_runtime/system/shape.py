@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.gate import HOST_FORM
 from fusion_contracts.text import clip
 
@@ -17,9 +18,10 @@ Key = tuple[str | int, ...]
 _CONTAINERS = {inspect.StructType: dict, inspect.DictType: dict, inspect.ListType: list}
 _PLAIN = _CONTAINERS | {inspect.StrType: str, inspect.BoolType: bool, inspect.IntType: int, inspect.FloatType: float}
 _CONSTRAINTS = ("gt", "ge", "lt", "le", "pattern", "min_length", "max_length")
+_PATTERNS = ("scope", "unlock", "tests", "protected", "discard", "include", "setup_inputs", "gate_include", "gate_home")
 
 
-class Misfit(Exception):
+class Misfit(BadInput):
     """A value that is wrong, with the cause and the fix. The file's reader adds the file and the line."""
 
     def __init__(self, key: Key, message: str) -> None:
@@ -35,6 +37,19 @@ def convert(data: Any, kind: type[T]) -> T:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
         raise Misfit((), f"{error}.") from None
+
+
+def check_patterns(table: msgspec.Struct, *key: str) -> None:
+    """Refuses a broken .gitignore pattern in a task or a table of settings. It would fail only once agents are paid."""
+    for name in _PATTERNS:
+        for pattern in getattr(table, name, None) or ():
+            from pathspec import GitIgnoreSpec
+
+            try:
+                GitIgnoreSpec.from_lines([pattern])
+            except (ValueError, re.error):
+                problem = f"`{dotted((*key, name))}` has the broken pattern {_shown(pattern)}."
+                raise Misfit((*key, name), f"{problem} Write it as in .gitignore, with `/` after a folder.") from None
 
 
 def dotted(key: Key) -> str:

@@ -56,6 +56,8 @@ def test_windows_line_ends_and_encodings_change_nothing(read, tmp_path, encoding
         ('"model"', "\u201cmodel\u201d", "line 7: .*curly quotes"),
         ("openai:", "opnai:", "line 8: .*`openai`"),
         ("[gate.checks]", '[gate]\ncross = "pytest"\n[gate.checks]', "line 16: .*{files}"),
+        ("[gate.checks]", "[gate]\nprotected = ['ci\\']\n[gate.checks]", "line 16: .*broken pattern"),
+        ('kind = "model"', 'kind = "model"\nvars = { ACME_TOKEN = "x7Zq81Lp0w" }', "line 8: .*ACME_TOKEN.* secret"),
     ],
 )
 def test_a_mistake_is_named_with_its_line_and_the_fix(read, right, wrong, said):
