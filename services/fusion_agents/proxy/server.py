@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-import socket
 import ssl
 import threading
 import time
@@ -23,6 +22,7 @@ from fusion_agents.proxy.relay import Relay
 from fusion_agents.proxy.seat import Seat
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.usage import Usage, total
+from fusion_runtime.process.health import listener
 from fusion_runtime.worker.meter import Meter
 
 _SETTLING = 10.0  # seconds that an agent gets to act on its last reply, once the budget is spent
@@ -47,8 +47,7 @@ class Proxy:
         )
         self._relay = Relay(token, address, access, Seat(settings, address), self._http, meter, finish)
         self._meter, self._finish, self._before, self.cut = meter, finish, meter.requests, self._relay.cut
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._listener = listener("127.0.0.1", 0)
         self.url, self.token = f"http://127.0.0.1:{self._listener.getsockname()[1]}", token
         self.settings = replace(settings, base_url=self.url, headers={})
         # `env` may name the variable of the key, or of a header.

@@ -2,11 +2,9 @@
 
 import argparse
 import secrets
-import socket
 import sys
 
 from fusion_cli.client import add_server, connect, local_user
-from fusion_contracts.errors import BadInput
 from fusion_runtime.process import flags
 
 EXAMPLE = """\
@@ -34,6 +32,7 @@ async def run(args: argparse.Namespace) -> None:
     from fusion_cli.local.embedded import local_lead
     from fusion_cli.runs.children import child_starter
     from fusion_lead.api.app import local_app
+    from fusion_runtime.process.health import listener
 
     async with local_lead() as lead:
         page = f"&next=/runs/{await lead.resolve(args.run)}" if args.run else ""
@@ -47,13 +46,8 @@ async def run(args: argparse.Namespace) -> None:
             proxy_headers=False,
             timeout_graceful_shutdown=2,
         )
-        try:
-            listener = socket.create_server(("127.0.0.1", args.port))
-        except OSError as error:
-            problem = f"cannot listen on port {args.port}: {error.strerror}. Leave out --port to get a free one."
-            raise BadInput(problem) from error
-        with listener:
-            print(f"http://127.0.0.1:{listener.getsockname()[1]}/sign-in?token={token}{page}", flush=True)
+        with listener("127.0.0.1", args.port) as where:
+            print(f"http://127.0.0.1:{where.getsockname()[1]}/sign-in?token={token}{page}", flush=True)
             warning = "Whoever has it can approve, and start follow-ups, as you. Ctrl-C stops the page, and no run."
             print(f"Open this link to review runs. {warning}", file=sys.stderr)
-            await uvicorn.Server(config).serve([listener])
+            await uvicorn.Server(config).serve([where])

@@ -1,6 +1,5 @@
 """From the files that a person names to a request, with every mistake in them found before anything is sent."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from fusion_contracts.errors import BadInput
 from fusion_contracts.names import digest_of
 from fusion_contracts.settings.config import Config, Tournament
 from fusion_contracts.text import clip, one_line
-from fusion_runtime.system.files import digest_of_file, fusion_home
+from fusion_runtime.system.files import digest_of_file, fusion_home, walk
 
 _DROPPINGS = {".git", "__pycache__", ".pytest_cache", ".DS_Store"}
 _AS_WRITTEN = Options()
@@ -158,12 +157,9 @@ def _pack_hidden(folder: Path, archive: Path) -> str:
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    for item in os.scandir(folder):
-        if item.name in _DROPPINGS:
+    for _, item in walk(folder, into=lambda path: Path(path).name not in _DROPPINGS):
+        if item.name in _DROPPINGS or item.is_dir(follow_symlinks=False):
             continue
-        if item.is_dir(follow_symlinks=False):
-            yield from _files(Path(item.path))
-        elif item.is_file():
-            yield Path(item.path)
-        else:
+        if not item.is_file():
             raise BadInput(f"{item.path}: hidden tests must be files and folders. Replace this with a copy.")
+        yield Path(item.path)

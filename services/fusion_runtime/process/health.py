@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from fusion_contracts.errors import BadInput, Broken
-from fusion_runtime.bus.jetstream import JetStreamBus
+from fusion_runtime.bus import Bus
 from fusion_runtime.store import Store
 from fusion_runtime.system.threads import in_thread
 from fusion_runtime.telemetry import SCRAPE_TYPE
@@ -36,7 +36,7 @@ def check_store(service: str, store: Store) -> None:
             raise Broken(f"the store does not let the {service} read what it wrote; check its policy")
 
 
-async def reachable(service: str, bus: JetStreamBus, queues: Sequence[str], store: Store) -> bool:
+async def reachable(service: str, bus: Bus, queues: Sequence[str], store: Store) -> bool:
     """Whether NATS and the store answer to this service's credentials, and are provisioned for it."""
     try:
         async with asyncio.timeout(_PATIENCE):
