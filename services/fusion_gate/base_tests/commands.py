@@ -46,8 +46,6 @@ def reach_of(contract: Contract, base: set[str], workspace: Workspace) -> Comman
     for check in contract.gate.named_checks().values():
         folders = sorted({"", contract.gate.dir})
         reader.lines(f"PYTHONPATH={check.vars.get('PYTHONPATH', '')} {check.run}", folders)
-        if "-m" in check.run.split():  # Python then imports from the folder that a `cd` has led to
-            reader.reach.import_roots.update(f"{folder}/" for folder in folders if folder)
     return reader.reach
 
 
@@ -64,6 +62,8 @@ class _Reader:
             words = ["".join(groups) for groups in _WORD.findall(part.strip().lstrip("@-+"))]
             if words and not words[0].startswith("#"):
                 self._command(words, folders)
+        if "-m" in text.split():  # Python then imports from the folder that a `cd` has led to
+            self.reach.import_roots.update(f"{folder}/" for folder in folders if folder)
 
     def _command(self, words: list[str], folders: list[str]) -> None:
         self.reach.words.update(words, map(posixpath.basename, words))

@@ -130,6 +130,12 @@ def test_editing_the_script_that_a_check_runs_loses(tmp_path, isolation, line):
         ("web", "make test", *SCRIPTS["make test"]),
         ("web", "python -BS -m unittest", {"test_it.py": "assert False\n"}, {"unittest.py": ""}),
         ("", "cd web && python -BS -m unittest", {"test_it.py": "assert False\n"}, {"unittest.py": ""}),
+        (
+            "",
+            "sh web/ci/check.sh",
+            {"ci/check.sh": "cd web && python -BS -m unittest\n", "test_it.py": "assert False\n"},
+            {"unittest.py": ""},
+        ),
     ],
 )
 def test_what_a_check_runs_is_sought_from_its_dir(tmp_path, folder, line, files, cheat):
