@@ -38,8 +38,9 @@ def obstacle(settings: AgentSettings, access: ModelAccess) -> str | None:
 
 
 def held_key(settings: AgentSettings, access: ModelAccess) -> str:
-    """Why the agent holds a real credential, or nothing if it holds none."""
-    return (obstacle(settings, access) or "") if access.key or access.login or access.secrets else ""
+    """Why the agent holds a real credential, or nothing if it holds none. Raises as `obstacle` does."""
+    why = obstacle(settings, access)
+    return why if why and (access.key or access.login or access.secrets) else ""
 
 
 def address(settings: AgentSettings, access: ModelAccess) -> str:

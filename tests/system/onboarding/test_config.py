@@ -2,6 +2,7 @@
 
 import pytest
 
+from fusion_cli.doctor.checkup import check_up
 from fusion_contracts.errors import BadInput
 from fusion_lead.config import read_config
 
@@ -63,3 +64,11 @@ def test_windows_line_ends_and_encodings_change_nothing(read, tmp_path, encoding
 def test_a_mistake_is_named_with_its_line_and_the_fix(read, right, wrong, said):
     with pytest.raises(BadInput, match=f"fusion.toml, {said}"):
         read(CLEAN.replace(right, wrong))
+
+
+def test_doctor_fails_an_agent_that_demands_a_proxy_which_it_cannot_have(read, tmp_path, monkeypatch):
+    monkeypatch.setenv("FUSION_HOME", str(tmp_path / "home"))
+    read('[agents.mine]\nkind = "command"\ncommand = ["true"]\nproxy = true\nenv = ["NOT_SET_HERE"]\n')
+    found = [row for subject, row in check_up(tmp_path, None, offline=True) if subject == "agent mine"]
+    assert [row.status for row in found] == ["warn", "FAIL"]
+    assert "proxy = true" in found[1].text
