@@ -68,6 +68,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             module.add_arguments(command)
             command.epilog = "example:\n  " + module.EXAMPLE.replace("\n", "\n  ")
             command.set_defaults(handler=module.run)
+    # Left to itself, argparse takes an optional word, such as a revision's text, only before the first flag.
+    if parser.parse_known_args(argv)[1] and argv[0] in COMMANDS:
+        return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
     args = parser.parse_args(argv)
     if args.version:
         from importlib.metadata import version

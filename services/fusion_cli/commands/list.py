@@ -10,6 +10,7 @@ from fusion_cli import client, outcome
 from fusion_contracts.api.http import PAGE_RUNS
 from fusion_contracts.api.views import RunPage
 from fusion_contracts.names import RunState
+from fusion_runtime.process import flags
 
 EXAMPLE = """\
 fusion list --waiting
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--limit", metavar="N", type=outcome.positive, help="at most this many (50, or all with --since or --waiting)")
     add("--since", metavar="WHEN", type=moment, help="only runs that began then or later, as in `stats`")
     add("--submitter", metavar="NAME", default="", help="only runs whose submitter's name holds this")
-    add("--project", metavar="NAME", action="append", help="only this project's runs")
+    add("--project", metavar="NAME", type=flags.pool, action="append", help="only this project's runs")
     add("--backtests", action="store_true", help="with the runs of `fusion backtest`")
     client.add_server(parser)
     outcome.add_json(parser)

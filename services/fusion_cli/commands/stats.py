@@ -12,12 +12,13 @@ from fusion_cli.terminal.layout import columns, quoted
 from fusion_contracts.api.reports import Stats
 from fusion_contracts.text import counted
 from fusion_lead.views.words import figures
+from fusion_runtime.process import flags
 
 EXAMPLE = "fusion stats --since 30d --json"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--project", metavar="NAME", action="append", help="only this project's runs")
+    parser.add_argument("--project", metavar="NAME", type=flags.pool, action="append", help="only this project's runs")
     when = "a date or time as in ISO 8601, in UTC unless it has an offset, or an age such as 12h, 30d or 2w"
     parser.add_argument("--since", metavar="WHEN", type=moment, help=f"only runs that began then or later: {when}")
     parser.add_argument("--until", metavar="WHEN", type=moment, help="only runs that began before then")

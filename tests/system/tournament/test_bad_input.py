@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from fusion_cli.main import COMMANDS, main
+from fusion_cli.main import COMMANDS, main, parse
 from support.project import FIXED, TASK, writes
 
 
@@ -90,3 +90,18 @@ def test_every_command_has_help_with_an_example(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])
     assert f"fusion {command}" in capsys.readouterr().out.partition("example:")[2]
+
+
+def test_a_word_may_follow_the_flags():
+    assert parse(["revise", "last", "--from", "codex", "Be brief."]).text == "Be brief."
+    assert parse(["revise", "last", "--detach", "--", "--json"]).text == "--json"
+    assert parse(["revise", "--detach", "--", "last", "--json"]).text == "--json"
+    assert parse(["run", "a.md", "--json", "b.md"]).more == ["b.md"]
+    assert parse(["land", "a", "--to", "pr", "b"]).runs == ["a", "b"]
+
+
+@pytest.mark.parametrize("command", ["list", "stats"])
+def test_a_project_that_cannot_be_a_name(command, capsys):
+    with pytest.raises(SystemExit):
+        parse([command, "--project", "my team"])
+    assert "cannot be a name" in capsys.readouterr().err
