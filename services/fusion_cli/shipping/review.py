@@ -22,10 +22,12 @@ async def from_review(
     shipped = [(run, each) for run in family for each in run.shipments if each.to == "pr"]
     if not shipped:
         raise Conflict(f"run {view.run} has no pull or merge request. Open one with `fusion ship {view.run} --to pr`.")
-    reviewed, shipment = max(shipped, key=lambda pair: pair[0].updated)
+    names = [run.run for run, _ in shipped]
+    # A run that has been replaced there may yet change, as when its approval is withdrawn.
+    reviewed, shipment = max(shipped, key=lambda pair: (pair[0].replaced_by not in names, pair[0].updated))
     repository = Repository.open(repo) if repo else _clone(reviewed)
     forge = target_of(repository, remote, reviewed.origin.branch).forge
-    branches = dict.fromkeys(f"fusion/{run.run}" for run, _ in shipped)
+    branches = dict.fromkeys(f"fusion/{name}" for name in names)
     pull = next((pull for name in branches for pull in forge.pulls(name) if pull.html_url == shipment.target), None)
     if pull is None:
         raise BadInput(

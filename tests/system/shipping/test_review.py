@@ -50,6 +50,19 @@ def test_a_writers_comment_on_a_line_becomes_a_child_that_updates_the_request(pr
     assert project.git("ls-remote", "origin", pull["head"]).startswith(child["selected"]["commit"])
 
 
+def test_a_review_is_of_the_run_in_the_request_although_its_parent_has_changed_since(project, github):
+    server = github(project)
+    project.fusion("land", "last", "--approve", project.commit_id, "--to", "pr")
+    project.commit({"README": "Main has moved.\n"})
+    project.git("push", "-q", "origin", "main")
+    rebased = json.loads(project.fusion("rebase", "last", "--json").stdout)["run"]
+    ship(project)
+    server.comments = [comment(1, "maintainer", "Say what it returns.")]
+    for _ in range(2):  # the first withdraws the parent's approval for landing
+        child = json.loads(project.fusion("revise", rebased, "--from-review", "--json").stdout)
+        assert child["parent"] == rebased
+
+
 def test_on_gitlab_only_a_developers_open_threads_are_read(project, gitlab):
     def thread(author, body, **more):
         place = {"new_path": "calc.py", "new_line": None, "old_line": 2, "head_sha": project.commit_id}
