@@ -136,9 +136,11 @@ def _news(before: RunSummary | None, run: RunSummary) -> Iterator[tuple[str, str
     """Each event since `before`: its kind, and a name that is the same if it is noted again."""
     if run.state != "running" and (before is None or before.state == "running"):
         yield "ended", run.run
-    # An earlier release's summary has no approvals, so a rejection would make an old one look new.
+    # An earlier release's summary has no submitter, approvals or shipments, and its approvals have no `via`.
+    if before and before.submitter is None and before.state == "shipped":
+        return
     told = [each.at for each in before.approvals] if before else []
-    if run.approvals and not run.rejections and run.approvals[-1].at not in told:
+    if run.approvals and run.approvals[-1].via and run.approvals[-1].at not in told:
         yield "approved", f"{run.run}_approved_{run.approvals[-1].at * 1000:.0f}"
     if len(run.shipments) > (len(before.shipments) if before else 0):
         yield "shipped", f"{run.run}_shipped_{len(run.shipments)}"

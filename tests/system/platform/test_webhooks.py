@@ -77,7 +77,7 @@ async def test_a_redirect_is_not_followed_and_the_tries_come_to_an_end(store, ca
 
 
 async def test_the_end_the_approval_and_the_shipping_are_each_told_once(store):
-    approved = replace(READY, approvals=[Approval("0" * 40, "reviewer", 2.0)])
+    approved = replace(READY, approvals=[Approval("0" * 40, "reviewer", 2.0, "token")])
     shipped = replace(approved, state="shipped", shipments=[Shipment("merge", "main", "0" * 40)])
     with webhook_receiver(204) as hook:
         lead = sender(store, hook.url)
@@ -91,6 +91,14 @@ async def test_the_end_the_approval_and_the_shipping_are_each_told_once(store):
     assert len({headers["webhook-id"] for _, headers, *_ in hook.calls}) == 3
     said = {(each["data"]["title"], each["data"]["submitter"], each["data"]["url"]) for each in told}
     assert said == {("Add", "ci", "https://fusion.example/runs/0123456789ab")}
+
+
+@pytest.mark.parametrize(("was", "news"), [("shipped", []), ("ready", ["shipped_1"])])
+def test_what_an_earlier_release_recorded_is_no_news_when_its_run_is_listed_anew(store, was, news):
+    acts = {"approvals": [Approval("0" * 40, "reviewer", 2.0)], "shipments": [Shipment("merge", "main", "0" * 40)]}
+    listed = replace(READY, state=was, submitter=None)
+    sender(store, "http://127.0.0.1/unused").owe(listed, replace(READY, state="shipped", **acts))
+    assert [key.partition("_")[2] for key in owed(store)] == news
 
 
 async def test_a_chat_message_keeps_a_title_as_text(store):
