@@ -32,22 +32,23 @@ def run(args: argparse.Namespace) -> int:
         outcome.tell(f"NOT VERIFIED: {one_line(str(cause))}")
         return 1
     state = verified.run
-    selected = state.entries[state.selected].snapshot.commit if state.selected else "nothing"
     tallies = counted(sum(turn.tally is not None for turn in state.rounds), "tally", "tallies")
     grafts = counted(len(state.grafts), "graft")
     outcome.print_text(
         f"VERIFIED  run {state.spec.run} is {state.state}: {one_line(state.spec.title)}\n"
-        f"Selected  {selected}\n"
+        f"Selected  {_selected(state)}\n"
         f"Checked   {counted(verified.files, 'file')}; {tallies} and {grafts} counted again from the verdicts\n"
         f"Signer    {verified.signer}" + (", as pinned" if pinned else "")
     )
-    for line in _people(state, selected):
+    for line in _people(state):
         outcome.print_text(line)
     for defect in verified.known_defects:
         outcome.print_text(f"Defect    {one_line(defect_line(defect))}")
     while verified.parent and (lineage := verified.run.spec.parent):
         outcome.print_text(f"Parent    run {lineage.run}, verified too ({lineage.kind}, by {one_line(lineage.by)})")
         verified = verified.parent
+        for line in _people(verified.run):
+            outcome.print_text(f"  {line}")
     for waiver in state.spec.parent.waived if state.spec.parent else ():
         outcome.print_text(f"Waived    {waiver.criterion}, by {one_line(waiver.by)}")
     if not pinned:
@@ -55,11 +56,15 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _people(run: Run, commit: str) -> Iterator[str]:
+def _selected(run: Run) -> str:
+    return run.commit(run.selected) if run.selected else "nothing"
+
+
+def _people(run: Run) -> Iterator[str]:
     submitter = one_line(person(run.spec.submitter, run.spec.submitter_via))
     yield f"Submitted by {submitter}"
     if run.accepted:
-        yield f"Accepted  {commit[:12]} by {submitter}, with its defects and no new verdict"
+        yield f"Accepted  {_selected(run)[:12]} by {submitter}, with its defects and no new verdict"
     for approval in run.approvals:
         yield f"Approved  {approval.commit[:12]} by {one_line(approver(approval))}"
     for _, event in run.history:

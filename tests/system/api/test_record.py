@@ -7,6 +7,7 @@ import pytest
 
 from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.errors import Forbidden
+from support.family import exported
 from support.hosted import HostedLead
 from support.project import FIXED, Project, until, writes
 
@@ -46,6 +47,10 @@ def test_nobody_approves_a_run_of_a_family_in_which_they_submitted_one(strict):
     assert (approval.by, approval.via, approval.landing) == ("payments-approver", "token", True)
     [listed] = strict.remote("payments", lambda client: client.runs(submitter="BOT")).runs
     assert (listed.run, listed.commit, listed.approvals) == (child.run, child.selected.commit, [approval])
+
+    strict.project.env |= {"FUSION_SERVER": strict.url, "FUSION_TOKEN": "payments", "NO_PROXY": "127.0.0.1"}
+    said = strict.project.fusion("verify", exported(strict.project, child.run)).stdout
+    assert re.findall(r"Submitted by (\w+)", said) == ["both", "payments"]
 
 
 def test_a_submitter_cannot_land_an_approval_past_a_weaker_gate(strict):
