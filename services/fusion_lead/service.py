@@ -75,7 +75,8 @@ class Lead(Queries):
         terms.check(request)
         parent = await self.load(run)
         if not parent.unsealed:
-            raise Conflict(f"run {run} has not ended. Let it go on with `fusion resume {run}`, or `fusion cancel` it")
+            way = "Let it go on with `fusion resume" if self.stopped(parent) else "Wait for it with `fusion watch"
+            raise Conflict(f"run {run} has not ended. {way} {run}`, or end it with `fusion cancel {run}`")
         packs = parent.spec.base.artifacts().values()
         if not all([await self.has_upload("trees", digest) for digest in packs]):
             raise Conflict(f"the base of run {run} was freed by `fusion gc`, so it cannot be followed up. Run it anew")

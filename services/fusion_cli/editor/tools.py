@@ -80,6 +80,8 @@ class Tools:
                 async for view in self._lead.follow(run):
                     steps += 1
                     await context.report_progress(steps, message=answers.progress(view))
+                    if view.stopped:
+                        break
         return answers.status(await self._lead.view(run))
 
     async def read_run(self, run: _Run) -> Answer:
@@ -97,6 +99,10 @@ class Tools:
         return answers.diff(run, await self._lead.diff(run, entry or None), offset)
 
     async def _start(self, command: str, *words: str) -> Answer:
+        # An editor that gives up waiting does not stop the command, and is likely to ask again.
+        return await asyncio.shield(self._start_once(command, words))
+
+    async def _start_once(self, command: str, words: tuple[str, ...]) -> Answer:
         """Start a run in a process of its own, unless the same one is under way."""
         async with self._starting:
             views = {asked: await self._lead.view(run) for asked, run in self._started.items()}
@@ -104,7 +110,7 @@ class Tools:
                 key: view.run for key, view in views.items() if view.state == "running" and not view.stopped
             }
             if words in self._started:
-                return answers.status(views[words])
+                return answers.repeated(views[words])
             if len(self._started) >= _AT_ONCE:
                 raise Conflict(f"runs {', '.join(self._started.values())} are under way. Wait until one has ended.")
             printed, warnings = await self._fusion(command, "--detach", *words)
@@ -125,7 +131,7 @@ class Tools:
         lines = told.decode(errors="replace").strip()
         if not printed:
             raise BadInput(lines.rpartition("fusion: ")[2])
-        return printed, [line for line in lines.splitlines() if line.startswith("warning: ")]
+        return printed, [line for line in lines.splitlines() if line.startswith(("warning: ", "note: "))]
 
 
 def _filed(task: str) -> Path:
