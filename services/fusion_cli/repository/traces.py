@@ -84,7 +84,7 @@ def _saying(git: Git, words: str, history: str) -> list[tuple[str, bytes]]:
 
 def moved(runs: Iterable[RunSummary], folder: Path) -> set[str]:
     """The waiting runs whose branch is no longer at their base, as far as the clone in this folder has both."""
-    waiting = {run.run: (run.base, run.branch) for run in runs if run.state == "ready" and not run.replaced_by}
+    waiting = {run.run: (run.base, run.branch) for run in runs if run.state == "ready" and run.open}
     return _moved(waiting, folder)
 
 

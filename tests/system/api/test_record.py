@@ -39,16 +39,20 @@ def test_nobody_approves_a_run_of_a_family_in_which_they_submitted_one(strict):
         with pytest.raises(Forbidden, match=f"{token} submitted run"):
             approve(token, view)
     with strict.browser("payments-approver") as browser:
-        proof = re.search(r'name="proof" value="(\w+)"', browser.get(f"/runs/{child.run}").text)[1]
-        browser.post(
-            f"/runs/{child.run}/approve", data={"proof": proof, "commit": child.selected.commit, "landing": "on"}
-        )
+        for form in ("approve", "landing"):  # one who has approved the commit alone can still let it land
+            page = browser.get(f"/runs/{child.run}").text
+            html = re.search(rf'<form[^>]* id="{form}".*?</form>', page, re.DOTALL)[0]
+            fields = dict(re.findall(r'type="hidden" name="(\w+)" value="(\w+)"', html))
+            browser.post(f"/runs/{child.run}/approve", data=fields)
+        assert 'id="landing"' not in browser.get(f"/runs/{child.run}").text
     [approval] = ended(strict, child.run).approvals
     assert (approval.by, approval.via, approval.landing) == ("payments-approver", "token", True)
     [listed] = strict.remote("payments", lambda client: client.runs(submitter="BOT")).runs
     assert (listed.run, listed.commit, listed.approvals) == (child.run, child.selected.commit, [approval])
 
     strict.project.env |= {"FUSION_SERVER": strict.url, "FUSION_TOKEN": "payments", "NO_PROXY": "127.0.0.1"}
+    strict.project.commit({"README": "Main has moved.\n"})
+    assert re.findall(r"(\w+), main moved", strict.project.fusion("list").stdout) == ["approved"]
     said = strict.project.fusion("verify", exported(strict.project, child.run)).stdout
     assert re.findall(r"Submitted by (\w+)", said) == ["both", "payments"]
 
