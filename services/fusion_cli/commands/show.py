@@ -42,5 +42,6 @@ async def _resolve(lead: client.Client, name: str) -> str:
         with suppress(NotFound):
             return await lead.resolve(each)
     if named:
-        raise NotFound(f"commit {commit[:12]} is of run {named[0]}, which is not here. Name its lead with --server.")
+        way = "Name its lead with --server, and use a token of its project."
+        raise NotFound(f"commit {commit[:12]} is of run {named[0]}, which is not here. {way}")
     raise NotFound(f"commit {commit[:12]} names no run, and no run here has shipped it.")

@@ -81,7 +81,7 @@ def by_writers(comments: Iterable[Comment], project: Api) -> list[Comment]:
 
     said = [each for each in comments if each.text and not (each.system or each.internal)]
     kept = [each for each in said if each.author_association == "OWNER" or (project.token and writes(each.by))]
-    if others := [each.by.login or each.by.username for each in said if each not in kept]:
+    if others := [each.by.login or each.by.username or "a deleted user" for each in said if each not in kept]:
         names = clip(one_line(", ".join(dict.fromkeys(others))), 200)
         left_out = f"{counted(len(others), 'comment')} by {names}"
         print(f"Left out: {left_out}, whom {project.name} does not confirm as able to write here.", file=sys.stderr)

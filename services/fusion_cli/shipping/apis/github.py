@@ -61,7 +61,7 @@ class GitHub:
                 "For another forge, use `--to push`."
             )
         if not api.token:
-            raise BadInput("`--to pr` needs a token in GITHUB_TOKEN or GH_TOKEN. `gh auth token` prints yours.")
+            raise BadInput("a pull request needs a token in GITHUB_TOKEN or GH_TOKEN. `gh auth token` prints yours.")
         named = _NAME.search(address)
         if not named:
             raise BadInput("the remote's address does not end in OWNER/NAME. Name a GitHub remote with --remote.")

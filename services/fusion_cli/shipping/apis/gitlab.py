@@ -74,7 +74,7 @@ class GitLab:
                 "Set GITLAB_HOST=gitlab.com and a token of that server, or name another remote with --remote."
             )
         if not api.token:
-            raise BadInput(f"`--to pr` needs a token of {server} in GITLAB_TOKEN, with the scope `api`.")
+            raise BadInput(f"a merge request needs a token of {server} in GITLAB_TOKEN, with the scope `api`.")
         named = _PATH.fullmatch(address)
         if not named:
             raise BadInput("the remote's address does not end in GROUP/NAME. Name a GitLab remote with --remote.")
