@@ -12,10 +12,11 @@ from fusion_cli import client, outcome
 from fusion_cli.repository.private import pack_private, settings_warnings
 from fusion_cli.repository.repository import Repository
 from fusion_cli.runs import playing
-from fusion_cli.submit.request import storable
+from fusion_cli.submit.request import check_dir, storable
 from fusion_cli.submit.uploads import upload, upload_base
 from fusion_contracts.api.requests import Choices, FollowUp
 from fusion_contracts.api.views import RunView
+from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.config import Config, Tournament
 from fusion_lead.config import default_config, read_config
@@ -62,7 +63,13 @@ async def with_files(asked: FollowUp, parent: RunView, lead: client.Client, clon
 
 async def with_base(asked: FollowUp, parent: RunView, lead: client.Client, onto: Repository) -> FollowUp:
     """The request for a rebase onto the clone's `head`, which is uploaded."""
-    base, files = onto.pack_base(fusion_home() / "cache", asked.config.gate.history if asked.config else 0)
+    history = 0
+    if asked.config:
+        check_dir(asked.config.gate, onto, "the new base")
+        history = asked.config.gate.history
+    elif parent.selected and (await lead.trees(parent.run)).base.history:
+        history = Contract.parse((await lead.export(parent.run))["dod.lock.md"]).gate.history
+    base, files = onto.pack_base(fusion_home() / "cache", history)
     outcome.warn(*onto.warnings)
     return replace(asked, base=await upload_base(base, files, onto, parent.project, lead), branch=onto.branch)
 

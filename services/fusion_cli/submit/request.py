@@ -18,6 +18,7 @@ from fusion_contracts.artifacts.contract import Task
 from fusion_contracts.errors import BadInput
 from fusion_contracts.names import digest_of
 from fusion_contracts.settings.config import Config, Tournament
+from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.text import clip, one_line
 from fusion_runtime.system.files import digest_of_file, fusion_home, walk
 
@@ -59,9 +60,7 @@ def prepare(
     **fields: Any,
 ) -> Prepared:
     """`fields` go into the request as they are."""
-    start = f"{repository.head}:{config.gate.with_defaults().dir}"
-    if config.gate.dir and repository.git.line("cat-file", "-t", start, ok=(0, 128)) != "tree":
-        raise BadInput(f"`gate.dir` is {config.gate.dir!r}, and HEAD has no such folder. Name it from the top.")
+    check_dir(config.gate, repository, "HEAD")
     trees, tests = {}, {}
     contents = [(path.stem, _read_patch(path)) for path in patches]
     contents += [(ref, repository.ref_patch(ref)) for ref in refs]
@@ -99,6 +98,12 @@ def prepare(
         **fields,
     )
     return Prepared(request, repository, trees | files | archive, tests)
+
+
+def check_dir(gate: GateSettings, repository: Repository, base: str) -> None:
+    start = f"{repository.head}:{gate.with_defaults().dir}"
+    if gate.dir and repository.git.line("cat-file", "-t", start, ok=(0, 128)) != "tree":
+        raise BadInput(f"`gate.dir` is {gate.dir!r}, and {base} has no such folder. Name it from the top.")
 
 
 def storable(path: Path | None) -> str | None:

@@ -168,7 +168,7 @@ def test_an_approval_does_not_follow_its_lines_to_where_an_integrator_moves_them
     assert ("an agent chose where" in said, (day.repo / "CHANGES.md").read_text() == merged) == (status, not status)
 
 
-def test_no_rebase_is_paid_for_onto_a_target_that_is_behind_or_has_edits_in_the_way(project):
+def test_no_rebase_is_paid_for_onto_a_target_that_is_behind_lacks_the_folder_or_has_edits_in_the_way(project):
     run = project.show()
     project.commit({"README": "Main has moved.\n"})
     (project.repo / "new.txt").write_text("Mine.\n")
@@ -176,10 +176,30 @@ def test_no_rebase_is_paid_for_onto_a_target_that_is_behind_or_has_edits_in_the_
     assert len(listed(project)) == 1
 
     (project.repo / "new.txt").unlink()
+    (moved := project.folder / "moved.toml").write_text(
+        project.config_file.read_text().replace("gate = {", 'gate = {dir = "app", ')
+    )
+    assert "has no such folder" in project.fusion(*command(run), "--config", moved, status=1).stdout
+    assert len(listed(project)) == 1
+
     rebased = child(project, "rebase")
     project.git("reset", "-q", "--hard", "HEAD^")
     assert "main is behind the run's base" in project.fusion(*command(rebased), status=1).stdout
     assert len(listed(project)) == 2
+
+
+def test_a_rebase_keeps_its_history_once_the_config_file_is_gone(tmp_path):
+    project = Project(tmp_path)
+    project.commit({"README": ""})
+    project.config["gate"]["history"] = 2
+    project.config["gate"]["checks"]["log"] = "git rev-parse main~1"
+    project.agent("good", writes({"calc.py": FIXED}))
+    project.judge("fair")
+    project.tournament(candidates=["good"], jury=["fair"])
+    run = project.run()
+    project.config_file.unlink()  # as with the worktree that it started in
+    project.commit({"README": "Main has moved.\n"})
+    assert "1 of 1 run landed" in project.fusion(*command(run)).stdout
 
 
 def test_a_carried_approval_falls_with_its_source_and_no_merge_driver_runs(day):
