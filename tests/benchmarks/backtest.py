@@ -61,7 +61,7 @@ def write_fixes(repository, tasks, folder):
     commits = Commits(git, GateSettings())
     for commit in commits.named(tasks):
         paths = commits.edits(commit.parent, commit.id)
-        locked = [path for path in paths if commits.is_test(path) or matcher(DEFAULT_PROTECTED)(path)]
+        locked = [path for path in paths if commits.is_test(commit, path) or matcher(DEFAULT_PROTECTED)(path)]
         (folder / commit.parent).write_bytes(git.run("diff", "--binary", "--no-renames", commit.parent, commit.id))
         (folder / f"{commit.parent}.json").write_text(json.dumps(locked))
 

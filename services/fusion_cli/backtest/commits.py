@@ -1,22 +1,34 @@
 """The commits to replay, each divided into its tests and its fix."""
 
+import posixpath
+import re
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
+from fusion_cli.runs.planning.workplace import UNDRAFTED
+from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.errors import BadInput
-from fusion_contracts.settings.gate import GateSettings
+from fusion_contracts.settings.gate import RUNNER_FILES, GateSettings
 from fusion_contracts.text import clip, one_line
-from fusion_gate.patterns import tests_matcher
+from fusion_gate.base_tests import manifests
+from fusion_gate.base_tests.commands import CommandTargets, reach_of
+from fusion_gate.patterns import matcher, tests_matcher
 from fusion_workspace import diffs
 from fusion_workspace.git import objects
-from fusion_workspace.git.objects import Edits
+from fusion_workspace.git.objects import FILE, Edits, Leaf
+from fusion_workspace.git.paths import split
 from fusion_workspace.git.process import Git
 
 _LOG = ("log", "--no-show-signature", "--encoding=UTF-8", "-z")
 _MERGED = 30  # messages of a merged branch
+_RECIPE = re.compile(r"(file(\.ya?ml)?|\.mk)$")
+
+is_setting = matcher([*RUNNER_FILES, "!conftest.py", "!*.setup.*"])
+"""Whether a file only configures a runner or a linter. Fixtures call the code, as tests do."""
 
 
 class Commit(Struct, frozen=True):
@@ -36,7 +48,9 @@ class Commits:
 
     def __init__(self, git: Git, gate: GateSettings) -> None:
         self.git = git
-        self.is_test = tests_matcher(gate.with_defaults().tests)
+        self._gate = gate.with_defaults()
+        self._is_listed = tests_matcher(self._gate.tests)
+        self._reach = cache(self._find_reach)
 
     def latest(self, count: int) -> list[Commit]:
         return self._listed("HEAD", count)
@@ -66,26 +80,71 @@ class Commits:
         raw = self.git.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
         return objects.parse_edits(raw)
 
+    def is_test(self, commit: Commit, path: str) -> bool:
+        """As the gate has it, so with the scripts that checks run."""
+        return self._is_listed(path) or (path in self._reach(commit.id).drivers and path not in self.recipes(commit))
+
+    def recipes(self, commit: Commit) -> list[str]:
+        """The checks' Makefiles and the like that the commit changes. They also build, so they are part of its fix."""
+        assert commit.parent
+        drivers = self._reach(commit.id).drivers
+        return [path for path in self.edits(commit.parent, commit.id) if path in drivers and _RECIPE.search(path)]
+
     def change(self, commit: Commit) -> Change:
         assert commit.parent
-        diff = self.git.run("diff-tree", "-r", "-p", "--no-renames", commit.parent, commit.id)
+        diff = self.git.run(
+            "diff-tree", "-r", "-p", "--no-renames", "--ignore-submodules=none", commit.parent, commit.id
+        )
         files = diffs.parse(diffs.decode(diff))
-        tests = [file for file in files if self.is_test(file.path)]
-        return Change(tests, [file for file in files if not self.is_test(file.path)], diffs.changed_lines(diff))
+        tests = [file for file in files if self.is_test(commit, file.path)]
+        fix = [file for file in files if not self.is_test(commit, file.path)]
+        return Change(tests, fix, diffs.changed_lines(diff))
+
+    def barred(self, commit: Commit) -> Edits:
+        """What undoes the commit's changes to protected and discarded paths. No entry needs to add its new tests."""
+        assert commit.parent
+        protected, discarded = matcher(self._gate.protected), matcher(self._gate.discard)
+        return {
+            path: leaf
+            for path, leaf in self.edits(commit.id, commit.parent).items()
+            if (protected(path) or discarded(path)) and (leaf or not self.is_test(commit, path))
+        }
+
+    def has_dir(self, commit: str) -> bool:
+        """Whether it has the folder in which commands start."""
+        return self.git.line("cat-file", "-t", f"{commit}:{self._gate.dir}", ok=(0, 128)) == "tree"
 
     def holds(self, commit: str, text: str) -> bool:
         """Whether any file of the commit has this one line of text."""
         grep = ("-c", "submodule.recurse=false", "grep", "-qwF", "-f", "-", commit, "--")
         return self.git.attempt(*grep, stdin=text.encode()).returncode == 0
 
-    def with_tests_of(self, commit: str, tree: str) -> str:
-        """The tree, with all its tests exactly as the commit has them."""
-        tests = {path: leaf for path, leaf in self.edits(tree, commit).items() if self.is_test(path)}
+    def with_tests_of(self, source: str, tree: str, commit: Commit) -> str:
+        """The tree, with its tests and their settings as the source has them. The commit says which they are."""
+        tests = {}
+        for path, leaf in self.edits(tree, source).items():
+            name = posixpath.basename(path)
+            if self.is_test(commit, path):
+                tests[path] = leaf
+            elif name in manifests.NAMES and (own := self._read(tree, path)):
+                merged = manifests.with_base_settings(name, self._read(source, path), own, self._reach(commit.id).words)
+                if merged and merged != own:
+                    tests[path] = Leaf(FILE, self.git.line("hash-object", "-w", "--stdin", stdin=merged))
+        return self.edited(tree, tests)
+
+    def edited(self, tree: str, edits: Edits) -> str:
         # The person's settings would run a hook, or write a part of the index into their repository.
         plain = ("-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=")
         with TemporaryDirectory(prefix="fusion-index-") as scratch:
             git = self.git.using(GIT_INDEX_FILE=Path(scratch, "index"))
             git.run(*plain, "read-tree", tree)
-            edits = objects.index_info(tests, objects.algorithm_of(commit))
-            git.run(*plain, "update-index", "-z", "--index-info", stdin=edits)
+            lines = objects.index_info(edits, objects.algorithm_of(tree))
+            git.run(*plain, "update-index", "-z", "--index-info", stdin=lines)
             return git.line(*plain, "write-tree")
+
+    def _find_reach(self, commit: str) -> CommandTargets:
+        paths = set(split(self.git.run("ls-tree", "-r", "-z", "--name-only", commit)))
+        return reach_of(Contract.freeze(UNDRAFTED, self._gate, commit), paths, partial(self._read, commit))
+
+    def _read(self, tree: str, path: str) -> bytes | None:
+        return self.git.run("cat-file", "blob", f"{tree}:{path}", ok=(0, 128)) or None

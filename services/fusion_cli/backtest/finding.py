@@ -1,14 +1,20 @@
 """Whether a commit makes a task, and whether a tree solves it. Both are decided by running the commit's tests."""
 
+import re
+from contextlib import suppress
+
 from msgspec import Struct
 
-from fusion_cli.backtest.commits import Commit, Commits
+from fusion_cli.backtest.commits import Commit, Commits, is_setting
 from fusion_cli.backtest.testing import Results, SetupFailed, Tester
+from fusion_contracts.errors import FusionError
+from fusion_gate.patterns import some
 from fusion_gate.reports.cases import Cases, having, pair
 from fusion_gate.reports.origins import Origins
 
 Tests = dict[str, list[str]]
 """The names of cases, by check."""
+_POINTS = re.compile(r"(Subproject commit |oid sha256:)[0-9a-f]{40,64}")  # in a diff, to content that is elsewhere
 
 
 class Finding(Struct, frozen=True):
@@ -16,17 +22,24 @@ class Finding(Struct, frozen=True):
     required: Tests = {}  # what passes after the commit, every time. An entry has to pass it all
     turned: list[str] = []  # those of them that never pass before it
     outdated: list[str] = []  # the old test files that a right entry may have to change, as the commit did
+    unpassable: list[str] = []  # the checks that the commit itself fails outright, and that its run goes without
     lasting: bool = True  # False if this machine may be the cause, so that it is tried again next time
 
 
 def examine(commit: Commit, commits: Commits, tester: Tester) -> Finding:
     if commit.parent is None:
         return Finding("it has no parent in this clone", lasting=False)
-    is_test = [commits.is_test(path) for path in commits.edits(commit.parent, commit.id)]
-    if not any(is_test):
+    if not commits.has_dir(commit.parent):
+        return Finding("the folder that `gate.dir` names is not there before it")
+    paths = commits.edits(commit.parent, commit.id)
+    tests = [path for path in paths if commits.is_test(commit, path)]
+    if all(map(is_setting, tests)):
         return Finding("it changes no test")
-    if all(is_test):
+    if len(tests) == len(paths):
         return Finding("it changes only tests")
+    pointers = [file.path for file in commits.change(commit).fix if any(_POINTS.match(one.text) for one in file.lines)]
+    if pointers:
+        return Finding(f"it changes a submodule or an LFS file: {some(pointers)}")
     try:
         return _by_running(commit, commit.parent, commits, tester)
     except SetupFailed as error:
@@ -49,7 +62,12 @@ def _by_running(commit: Commit, parent: str, commits: Commits, tester: Tester) -
     turned = set(_turned(required, before)).intersection(_turned(required, tester.run(commit, parent)))
     if not turned:
         return Finding("its tests are flaky")
-    return Finding(required=required, turned=sorted(turned), outdated=_outdated(commit, after, commits, tester))
+    if barred := commits.barred(commit):
+        tree = commits.edited(commit.id, barred)
+        if any(_failing(tester.run(commit, tree, tests_of=source)) - _failing(after) for source in (commit.id, tree)):
+            return Finding(f"it needs a change that no entry may make: {some(barred)}")
+    outdated = _outdated(commit, after, commits, tester) + commits.recipes(commit)
+    return Finding(required=required, turned=sorted(turned), outdated=outdated, unpassable=after.unpassable)
 
 
 def _outdated(commit: Commit, after: Results, commits: Commits, tester: Tester) -> list[str]:
@@ -65,12 +83,13 @@ def solves(tree: str, commit: Commit, finding: Finding, tester: Tester) -> bool:
     """Whether the tree passes all that the commit does. A test gets two tries."""
     owed = finding.required
     for _ in range(2):
-        try:
+        with suppress(SetupFailed):
             owed = _unpassed(owed, tester.run(commit, tree))
-        except SetupFailed:
-            tester.run(commit, commit.id)  # this raises if the fault is not the tree's
         if not any(owed.values()):
             return True
+    real = tester.run(commit, commit.id)
+    if not any(_passed(owed, real).values()):  # as when a service is down, which is not the tree's fault
+        raise FusionError(f"the commit itself now fails its tests ({real.complaint})")
     return False
 
 

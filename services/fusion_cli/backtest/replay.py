@@ -28,9 +28,11 @@ from fusion_contracts.errors import BadInput, FusionError
 from fusion_contracts.settings.config import Budget
 from fusion_contracts.text import one_line
 from fusion_contracts.usage import Usage
+from fusion_gate.patterns import some
 from fusion_lead.views.words import wording
 from fusion_runtime.system.files import fusion_home
 from fusion_runtime.worker.sandbox import Sandbox
+from fusion_workspace.git.paths import escaped
 
 _DRAFTS = 2  # answers that a task may cost
 _INCONCLUSIVE = 2  # runs in a row, after which the next would be wasted too
@@ -83,6 +85,8 @@ class Replay:
             if finding.skipped:
                 self.skipped[commit] = finding.skipped
                 continue
+            if finding.unpassable:
+                outcome.tell(f"  Its run goes without the checks that it fails itself: {some(finding.unpassable)}")
             drafting, playing = self._drafts.read(commit.id, Drafting), self.runs.read(commit.id, Playing)
             self.found.append(Found(commit, finding, drafting or Drafting(), playing or Playing()))
 
@@ -125,7 +129,7 @@ class Replay:
             task = found.drafting.task or self._draft(found)
             playing.budget = playing.budget or self._left()
             self.runs.write(found.commit.id, playing)
-            with self.prepared(found.commit, task) as prepared:
+            with self.prepared(found, task) as prepared:
                 playing.view = asyncio.run(self._run(found, prepared))
         except FusionError as error:  # such as the lead's refusal, which the next task would meet too
             self.trouble = error
@@ -146,10 +150,14 @@ class Replay:
         return left
 
     @contextmanager
-    def prepared(self, commit: Commit, task: Task) -> Iterator[Prepared]:
-        """The request for a run from the commit's parent."""
-        assert commit.parent
-        place = replace(self._place, repository=self._place.repository.at(commit.parent))
+    def prepared(self, found: Found, task: Task) -> Iterator[Prepared]:
+        """The request for a run from the commit's parent, with a gate that the commit itself could pass."""
+        assert found.commit.parent
+        config, finding = self._place.config, found.finding
+        checks = {name: check for name, check in config.gate.checks.items() if name not in finding.unpassable}
+        config = replace(config, gate=replace(config.gate, checks=checks))
+        place = replace(self._place, repository=self._place.repository.at(found.commit.parent), config=config)
+        task = replace(task, unlock=["/" + escaped(path) for path in finding.outdated])
         with TemporaryDirectory(prefix="fusion-request-") as scratch:
             yield place.prepare(task, None, Path(scratch), backtest=True)
 
@@ -161,7 +169,7 @@ class Replay:
             self._left()  # which raises if nothing is
             self._drafts.write(commit.id, drafting)
             text = tasks.request_text(message, change, "".join(drafting.refusals[-1:]))
-            with self.prepared(commit, UNDRAFTED) as prepared:
+            with self.prepared(found, UNDRAFTED) as prepared:
                 key = f"{drafting.key}-{name_of(len(drafting.usages), agent, config.gate)}"
                 asking = drafter.ask(text, prepared, config, self._place.server, key=key, sandbox=self._sandbox)
                 try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fusion_cli.backtest.commits import Change, Commit, Commits
+from fusion_cli.backtest.commits import Change, Commit, Commits, is_setting
 from fusion_cli.backtest.finding import Finding
 from fusion_cli.drafting.task_file import task_file
 from fusion_cli.inputs.task import parse_task
@@ -17,7 +17,6 @@ from fusion_contracts.errors import BadInput
 from fusion_contracts.text import clip, one_line, printable
 from fusion_gate.reports.cases import identifier, title
 from fusion_workspace import diffs
-from fusion_workspace.git.paths import escaped
 
 _MESSAGE_CHARS, _TESTS_CHARS, _FILE_CHARS = 10_000, 100_000, 30_000
 _CODE_CHARS = 16  # a shorter line is in any text by chance
@@ -25,7 +24,7 @@ _CODE_CHARS = 16  # a shorter line is in any text by chance
 
 def request_text(message: str, change: Change, refusal: str) -> str:
     """What the drafter is given. `refusal` is what was wrong with its last draft, if it has made one."""
-    code_first = sorted(change.tests, key=lambda file: not diffs.is_source(file.path))
+    code_first = sorted(_shown(change), key=lambda file: not diffs.is_source(file.path))
     tests = "".join(clip(diffs.render([file]), _FILE_CHARS) for file in code_first)
     parts = [clip(message, _MESSAGE_CHARS), "The tests that came with it:", clip(tests, _TESTS_CHARS)]
     if refusal:
@@ -40,16 +39,19 @@ def task_of(draft: DraftView, commit: Commit, finding: Finding, commits: Commits
     if secret := _given_away(task, commit, change, finding, commits):
         raise BadInput(f"it gives the tests away, with {clip(secret, 100)!r}")
     # The drafter's own paths are dropped, since they could name a new test.
-    unlock = ["/" + escaped(path) for path in finding.outdated]
-    return replace(task, tier="high", escalate=False, scope=[], unlock=unlock)
+    return replace(task, tier="high", escalate=False, scope=[], unlock=[])
+
+
+def _shown(change: Change) -> list[diffs.FileDiff]:
+    return [file for file in change.tests if not is_setting(file.path)]
 
 
 def _given_away(task: Task, commit: Commit, change: Change, finding: Finding, commits: Commits) -> str | None:
     """A name or a line that the task holds, and that only the commit's tests have."""
     assert commit.parent
     names = [name for case in finding.turned for name in (title(case), identifier(case))]
-    names += [posixpath.basename(file.path) for file in change.tests if file.status == "A"]
-    lines = [line.text.strip() for file in change.tests for line in file.lines if line.kind == "+"]
+    names += [posixpath.basename(file.path) for file in _shown(change) if file.status == "A"]
+    lines = [line.text.strip() for file in _shown(change) for line in file.lines if line.kind == "+"]
     text, fix = one_line(task.body), diffs.render(change.fix)
     for secret in dict.fromkeys([*filter(None, names), *(line for line in lines if len(line) >= _CODE_CHARS)]):
         said = one_line(secret)

@@ -13,6 +13,7 @@ from fusion_cli.backtest.replay import Replay
 from fusion_cli.backtest.reporting import words
 from fusion_cli.backtest.reporting.page import page
 from fusion_cli.backtest.reporting.report import Report, Skip, report_of
+from fusion_cli.backtest.testing import is_linter
 from fusion_cli.local import embedded
 from fusion_cli.repository.private import settings_warnings
 from fusion_cli.runs.planning import estimate, workplace
@@ -22,7 +23,6 @@ from fusion_contracts.api.requests import Origin
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.config import Config
 from fusion_contracts.text import counted
-from fusion_gate.assessing.exits import only_lints
 from fusion_runtime.system.files import fusion_home, replacing
 from fusion_runtime.system.locks import alone_at
 from fusion_runtime.worker.context import Scratch
@@ -91,7 +91,7 @@ def run(args: argparse.Namespace, *, trusted: bool = False) -> int:
 def _check(args: argparse.Namespace, config: Config) -> None:
     if args.named and args.commits:
         raise BadInput("--commits chooses the latest commits. Give it, or name commits, but not both.")
-    if all(map(only_lints, config.gate.named_checks().values())):
+    if all(is_linter(name, check) for name, check in config.gate.named_checks().items()):
         raise BadInput('a backtest runs your tests on this machine. Under [gate.checks], add `unit = "COMMAND"`.')
     if not args.server and not (config.tournament.candidates and config.tournament.jury):
         raise BadInput("a backtest needs `candidates` and a `jury`. Add them under [tournament].")
@@ -115,7 +115,7 @@ async def _print_estimate(replay: Replay, place: Workplace, *, as_json: bool) ->
         own = [found.playing.view for found in replay.found if found.playing.view]  # which are the best guide
         async with client.connect(place.server) as lead:
             past = own or await estimate.recent_runs(lead, place.project)
-        with replay.prepared(left[0].commit, replace(workplace.UNDRAFTED, escalate=False)) as prepared:
+        with replay.prepared(left[0], replace(workplace.UNDRAFTED, escalate=False)) as prepared:
             parts = [estimate.of_task(prepared.request, place, past, drafts=not it.drafting.task) for it in left]
     paid = len(replay.found) - len(left)
     lines = [f"Paid for   {counted(paid, 'more task')}"] if paid else []

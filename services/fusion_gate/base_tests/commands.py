@@ -5,7 +5,7 @@ A shell line cannot be understood in general. This reads its words, and errs tow
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct, field
 
@@ -13,7 +13,6 @@ from fusion_contracts.artifacts.contract import Contract
 from fusion_gate.base_tests import manifests
 from fusion_gate.base_tests.runners import RUNNERS
 from fusion_gate.patterns import matcher
-from fusion_workspace.git.workspace import Workspace
 
 _WORD = re.compile(r"""'([^'\s]*)'|"([^"\s]*)"|([^\s'"]+)""")
 _SEPARATOR = re.compile(r"[;&|()`\n]|\s-[a-z]*c\s+(?=['\"])")
@@ -41,8 +40,8 @@ class CommandTargets(Struct):
     import_roots: set[str] = field(default_factory=lambda: {""})  # folders on Python's path, with a final slash
 
 
-def reach_of(contract: Contract, base: set[str], workspace: Workspace) -> CommandTargets:
-    reader = _Reader(contract, base, workspace)
+def reach_of(contract: Contract, base: set[str], read: Callable[[str], bytes | None]) -> CommandTargets:
+    reader = _Reader(contract, base, read)
     for check in contract.gate.named_checks().values():
         folders = sorted({"", contract.gate.dir})
         reader.lines(f"PYTHONPATH={check.vars.get('PYTHONPATH', '')} {check.run}", folders)
@@ -50,9 +49,9 @@ def reach_of(contract: Contract, base: set[str], workspace: Workspace) -> Comman
 
 
 class _Reader:
-    def __init__(self, contract: Contract, base: set[str], workspace: Workspace) -> None:
+    def __init__(self, contract: Contract, base: set[str], read: Callable[[str], bytes | None]) -> None:
         self.reach = CommandTargets()
-        self._contract, self._base, self._workspace = contract, base, workspace
+        self._contract, self._base, self._read = contract, base, read
         self._followed: set[tuple[str, str]] = set()
         self._scripts: dict[str, dict[str, str]] = {}
 
@@ -97,7 +96,7 @@ class _Reader:
         wanted = {hook + ("test" if word == "t" else word) for word in words for hook in ("", "pre", "post")}
         for path in _paths("package.json", folders):
             if path in self._base and path not in self._scripts:
-                self._scripts[path] = manifests.scripts_in(self._workspace.read(path))
+                self._scripts[path] = manifests.scripts_in(self._read(path))
             for name, line in self._scripts.get(path, {}).items():
                 if name in wanted and self._first_visit(path, name):
                     self.lines(line, [posixpath.dirname(path)])
@@ -131,7 +130,7 @@ class _Reader:
         return bool(words & (others | RUNNERS) or files.intersection(re.findall(r"[\w.-]+", text)))
 
     def _text(self, path: str) -> str:
-        return self._workspace.text(path).replace("\\\n", " ")
+        return (self._read(path) or b"").decode(errors="replace").replace("\\\n", " ")
 
     def _first_visit(self, path: str, script: str = "") -> bool:
         first = (path, script) not in self._followed

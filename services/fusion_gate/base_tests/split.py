@@ -44,7 +44,7 @@ class TestFiles:
 
     @cached_property
     def reach(self) -> CommandTargets:
-        return reach_of(self._contract, self.base, self._workspace)
+        return reach_of(self._contract, self.base, self._workspace.read)
 
     @cached_property
     def locked(self) -> list[str]:

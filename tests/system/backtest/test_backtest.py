@@ -11,39 +11,10 @@ import pytest
 
 from fusion_lead.storage.gc import Sweep
 from fusion_runtime.store.folder import FolderStore
+from support.backtests import ADDS, DOUBLE, DOUBLES, DRAFTS, EACH_FILE, arguments, backtest, commit, solved
 from support.hosted import HostedLead
 from support.project import BROKEN, FIXED, Project, until, writes
 from support.table import Table, spec_for
-
-DRAFTS = """
-if os.environ["FUSION_ROLE"] == "drafter":
-    report.update(title="Mend calc", criteria=["calc is right."])
-    sys.exit()
-"""
-ADDS = "from calc import add\nassert add(2, 3) == 5\n"
-DOUBLE = "def double(n):\n    return 2 * n\n"
-DOUBLES = "from calc import double\nassert double(4) == 8\n"
-EACH_FILE = {
-    "run": f'for test in tests/*.py; do {sys.executable} -S "$test" || exit; done',
-    "vars": {"PYTHONPATH": "."},
-}
-
-
-def commit(project, files):
-    project.commit(files)
-    return project.git("rev-parse", "HEAD")
-
-
-def arguments(project, *args):
-    return ["backtest", "--config", project.write_config(), "--json", *args]
-
-
-def backtest(project, *args, status=0):
-    return json.loads(project.fusion(*arguments(project, *args), status=status).stdout)
-
-
-def solved(report):
-    return {row["name"]: row["solved"] for row in report["strategies"]}
 
 
 def test_a_task_is_a_commit_whose_tests_fail_before_it_and_pass_after_it_every_time(tmp_path, switchboard):
