@@ -28,6 +28,10 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HOST = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?([^/:]+)[:/]")
 
 
+class Denied(BadInput):
+    """The forge has no such thing, or none for this token."""
+
+
 class Api(Confidential, frozen=True):
     name: str
     url: str
@@ -56,7 +60,8 @@ class Api(Confidential, frozen=True):
             said = f"{self.name} answered {answer.status_code} for {self.about}: {self._complaint(answer)}."
             if answer.is_server_error:
                 raise Unavailable(f"{said} Try again in a while.")
-            raise BadInput(f"{said} {self.fixes.get(answer.status_code, '')}".rstrip())
+            kind = Denied if answer.status_code in (403, 404) else BadInput
+            raise kind(f"{said} {self.fixes.get(answer.status_code, '')}".rstrip())
         try:
             return msgspec.json.decode(answer.content, type=shape)
         except msgspec.DecodeError as error:

@@ -8,9 +8,8 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from fusion_cli.forges import Api
+from fusion_cli.forges import Api, Denied
 from fusion_cli.inputs.unseen import visible
-from fusion_contracts.errors import BadInput
 from fusion_contracts.text import clip, counted, one_line, plain_newlines, printable
 
 _DEVELOPER = 30  # GitLab's least role that may push
@@ -75,7 +74,7 @@ def by_writers(comments: Iterable[Comment], project: Api) -> list[Comment]:
         path = f"/collaborators/{login}/permission" if login else f"/members/all/{person.id}"
         try:
             access = project.call("GET", path, _Access)
-        except BadInput:  # a stranger, or a token that may not ask
+        except Denied:  # a stranger, or a token that may not ask
             return False
         return access.permission in ("admin", "write") or access.access_level >= _DEVELOPER
 

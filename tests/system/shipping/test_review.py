@@ -50,6 +50,16 @@ def test_a_writers_comment_on_a_line_becomes_a_child_that_updates_the_request(pr
     assert project.git("ls-remote", "origin", pull["head"]).startswith(child["selected"]["commit"])
 
 
+def test_nothing_is_revised_while_the_forge_cannot_say_who_may_write(project, github):
+    server = github(project)
+    ship(project)
+    parent = project.show()["run"]
+    server.comments = [comment(1, "maintainer", "Say what it returns."), comment(2, "colleague", "And rename it.")]
+    server.limited = {"colleague"}
+    assert "429" in project.fusion("revise", parent, "--from-review", status=2).stderr
+    assert project.show()["run"] == parent
+
+
 def test_a_review_is_of_the_run_in_the_request_although_its_parent_has_changed_since(project, github):
     server = github(project)
     project.fusion("land", "last", "--approve", project.commit_id, "--to", "pr")
