@@ -29,7 +29,8 @@ _EVERY_AGENT = (
     "minutes",
 )
 _INTEGRATOR = (*_EVERY_AGENT, "brief", "view", "grafts", "context", "record", "setup_log")
-VARIABLES: dict[str, tuple[str, ...]] = {"candidate": _EVERY_AGENT, "integrator": _INTEGRATOR, "repair": _INTEGRATOR}
+_CANDIDATE = (*_EVERY_AGENT, "revising")
+VARIABLES: dict[str, tuple[str, ...]] = {"candidate": _CANDIDATE, "integrator": _INTEGRATOR, "repair": _INTEGRATOR}
 
 
 def fence(data: object, label: str = "") -> str:

@@ -1,6 +1,5 @@
 """One fresh checkout with a private home, in which `setup` and then commands run."""
 
-import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,6 +20,7 @@ from fusion_runtime.worker.sandbox import Outcome
 from fusion_workspace.git.errors import GitFailed
 from fusion_workspace.git.workspace import Workspace
 from fusion_workspace.project.reusing import copies
+from fusion_workspace.project.reusing.reads import mark_unread, was_read
 from fusion_workspace.project.reusing.reuse import Reuse
 from fusion_workspace.project.workdir import Workdir
 
@@ -111,18 +111,14 @@ class Checkout:
         """A way to ask later which of these files nothing has read since. None, where reads leave no trace."""
         probe = self.checkout.parent / "probe"
         probe.write_bytes(b"x")
-        os.utime(probe, (0, 1))
+        mark_unread(probe)
         probe.read_bytes()
-        watched = {}
-        for path in paths if probe.stat().st_atime else ():
+        watched = []
+        for path in paths if was_read(probe) else ():
             if (file := files.get(self.checkout, path, 0)) and not file.link:
-                os.utime(self.checkout / path, (0, (self.checkout / path).stat().st_mtime))
-                watched[path] = fingerprint(f"{self.checkout}/{path}")
-        return lambda: {
-            path
-            for path, known in watched.items()
-            if fingerprint(f"{self.checkout}/{path}") == known and not (self.checkout / path).lstat().st_atime
-        }
+                mark_unread(self.checkout / path)
+                watched.append(path)
+        return lambda: {path for path in watched if not was_read(self.checkout / path)}
 
     def _require_folder(self) -> None:
         if not self.checkout.parent.is_dir():  # which no sandboxed command can remove

@@ -98,6 +98,14 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         raise
 
 
+def with_folders(root: Path, path: Path | str) -> Path:
+    """A path under `root`, with the folders above it made. Raises `FileExistsError` for a link or a file in the way."""
+    for folder in reversed(Path(path).parents[:-1]):
+        if not is_folder(root / folder):
+            (root / folder).mkdir()
+    return root / path
+
+
 def is_folder(path: Path) -> bool:
     """Whether it is a folder itself, and not a link to one."""
     return not path.is_symlink() and path.is_dir()

@@ -1,6 +1,5 @@
-"""The person's uncommitted files in a workdir, and hiding what they and a check's `env` hold."""
+"""The person's uncommitted files in a workdir, and hiding what they and the gate's variables hold."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -11,9 +10,9 @@ import msgspec
 from fusion_contracts.artifacts.trees import Private, PrivateArchive, PrivateFile
 from fusion_contracts.errors import CorruptArtifact
 from fusion_contracts.settings.gate import GateSettings
-from fusion_runtime.system.files import is_folder, read_or_empty, walk
+from fusion_runtime.system.files import read_or_empty, walk, with_folders
 from fusion_runtime.worker.context import JobContext
-from fusion_workspace.git.paths import is_plain, is_projects_own, parents, remove_inside
+from fusion_workspace.git.paths import is_plain, is_projects_own, remove_inside
 from fusion_workspace.git.workspace import Workspace
 from fusion_workspace.project.secrets import Secrets, in_file, in_variable, settings_in
 
@@ -23,7 +22,8 @@ _READ_BYTES = 256_000  # of the smallest text files, every value counts. The res
 class PrivateFiles:
     def __init__(self, context: JobContext, gate: GateSettings, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._variables = {name: context.environ[name] for name in gate.check_env() if name in context.environ}
+        names = [*gate.env, *gate.check_env()]
+        self._variables = {name: context.environ[name] for name in names if name in context.environ}
         private = workspace.base.private
         self._laid: list[str] = []
         self.archive = private.archive if private else ""
@@ -102,13 +102,8 @@ def _lay(root: Path, files: Mapping[str, PrivateFile]) -> list[str]:
     """Write the files, except where something is there already or a link is in the way. Returns those written."""
     laid = []
     for path, file in files.items():
-        if _reachable(root, path) and not os.path.lexists(root / path):
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).touch(0o700 if file.executable else 0o600)
+        with suppress(FileExistsError):
+            with_folders(root, path).touch(0o700 if file.executable else 0o600, exist_ok=False)
             (root / path).write_bytes(file.data)
             laid.append(path)
     return laid
-
-
-def _reachable(root: Path, path: str) -> bool:
-    return all(is_folder(root / parent) or not os.path.lexists(root / parent) for parent in parents(path))

@@ -53,7 +53,8 @@ class ProbeCopies:
             if failure := self._copy(self._workdir.checkout, checkout):
                 raise NotRun(f"the checkout could not be copied: {failure}")
             shutil.copytree(self._home, home, symlinks=True)
-            for path in self._workdir.private.copies_in(checkout):
+            # The probe's services start afresh, and would meet the data of those that run beside the agent.
+            for path in [*self._workdir.private.copies_in(checkout), *self._workdir.services.made]:
                 remove_inside(checkout, path)
             copies.relocate(folder, self._workdir.folder)
             for path, text in probe.files.items():

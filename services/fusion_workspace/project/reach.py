@@ -3,16 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from fusion_contracts.artifacts.contract import Contract
-from fusion_runtime.system.caches import name_for
-
 
 class BaseHosts:
     """The servers that the base's `setup` has reached on this machine. No entry's code ever adds to them."""
 
-    def __init__(self, cache: Path, contract: Contract, credentials: str) -> None:
-        gate = contract.gate
-        self._file = cache / "hosts" / name_for(contract.base, gate.setup, gate.env, gate.read, gate.hosts, credentials)
+    def __init__(self, cache: Path, name: str) -> None:
+        self._file = cache / "hosts" / name
 
     @property
     def known(self) -> bool:

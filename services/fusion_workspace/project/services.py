@@ -28,7 +28,7 @@ class Services:
 
     def __init__(self, context: JobContext, services: Mapping[str, Service], checkout: Path) -> None:
         self._context, self._services, self._checkout = context, services, checkout
-        self._made: list[str] = []  # by the services, as they last started
+        self.made: list[str] = []  # in the checkout, as they last started
         self._changed: dict[str, int] = {}  # files that were there, with the time of that change
         self._temporary: set[str] = set()  # what they made in TMPDIR
         self._stopped: int | None = None
@@ -36,13 +36,13 @@ class Services:
     def run(self, command: Command) -> Outcome:
         """Run a command beside fresh services. With no network it could not reach them, and gets none."""
         context = self._context
-        for path in self._made:
+        for path in self.made:
             with suppress(OSError, RecursionError):
                 remove_inside(self._checkout, path)
         for name in self._temporary:
             with suppress(OSError, RecursionError):
                 remove_inside(command.home, f"tmp/{name}")
-        self._made, self._changed, self._stopped, self._temporary = [], {}, None, set()
+        self.made, self._changed, self._stopped, self._temporary = [], {}, None, set()
         if not self._services or command.network == "none":
             return context.sandbox.run(command, context.stop)
         locks = shared_folder() or context.cache
@@ -74,14 +74,14 @@ class Services:
     def written(self, tracked: Iterable[str]) -> list[str]:
         """What the services wrote as they last started and stopped. A folder that git has nothing in is all theirs."""
         now, ours = _listing(self._checkout), folders_of(tracked)
-        folders = {one for path in (*self._made, *self._changed) for one in parents(path) if one not in ours}
+        folders = {one for path in (*self.made, *self._changed) for one in parents(path) if one not in ours}
         late = [path for path, changed in now.items() if self._stopped and changed >= self._stopped]
-        found = {*self._made, *folders, *late, *(path for path, at in self._changed.items() if now.get(path) == at)}
+        found = {*self.made, *folders, *late, *(path for path, at in self._changed.items() if now.get(path) == at)}
         return sorted(path for path in found if found.isdisjoint(parents(path)))
 
     def _note(self, before: Mapping[str, int]) -> None:
         now = _listing(self._checkout)
-        self._made = [path for path in now if path not in before and all(one in before for one in parents(path))]
+        self.made = [path for path in now if path not in before and all(one in before for one in parents(path))]
         self._changed = {path: changed for path, changed in now.items() if before.get(path, changed) != changed}
 
     def _variables(self, ports: dict[str, str]) -> dict[str, str]:

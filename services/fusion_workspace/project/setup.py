@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
-from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.settings.gate import GateSettings, Network
 from fusion_runtime.system import caches
 from fusion_runtime.system.files import is_real_folder, remove_tree
@@ -77,9 +76,7 @@ def redact(log: bytes, gate: GateSettings, environ: Mapping[str, str]) -> bytes:
 class Downloads:
     """Package managers' caches. The base's `setup` fills one, and every later `setup` gets a copy of its own."""
 
-    def __init__(self, cache: Path, contract: Contract, credentials: str) -> None:
-        gate = contract.gate
-        name = caches.name_for(contract.base, gate.setup, gate.env, gate.read, credentials)
+    def __init__(self, cache: Path, name: str) -> None:
         self._seed = cache / "downloads" / f"v1-{name}"
 
     def copy_to(self, home: Path) -> None:

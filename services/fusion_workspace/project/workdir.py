@@ -11,6 +11,7 @@ from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.artifacts.trees import Snapshot
 from fusion_contracts.settings.gate import Network, refusal
 from fusion_runtime import telemetry
+from fusion_runtime.system.caches import name_for
 from fusion_runtime.system.files import remove_tree
 from fusion_runtime.worker.context import JobContext
 from fusion_runtime.worker.sandbox import Command, Exits, Outcome
@@ -31,17 +32,20 @@ class Workdir:
         self.checkout, self.home = self.folder / "checkout", self.folder / "home"
         with telemetry.span("checkout"):
             workspace.checkout(self.checkout, snapshot)
-        self.private = PrivateFiles(context, contract.gate, workspace)
+        gate = contract.gate
+        self.private = PrivateFiles(context, gate, workspace)
         self.private.lay_in(self.checkout)
-        self.services = Services(context, contract.gate.services, self.checkout)
-        self._base_hosts = BaseHosts(context.cache, contract, self.private.archive)
+        self.services = Services(context, gate.services, self.checkout)
+        # Runs share what the base's `setup` reached and fetched only if all that bears on it is the same.
+        settings = gate.setup, gate.dir, gate.env, gate.read, gate.hosts
+        name = name_for(contract.base, settings, self.private.archive, context.sandbox.isolation)
+        self._base_hosts, self._downloads = BaseHosts(context.cache, name), Downloads(context.cache, name)
 
     def run_setup(self) -> Outcome | None:
         """Run `setup`, if any. Its redacted log is in `stdout`."""
         context, gate = self.context, self.contract.gate
         if not gate.setup:
             return None
-        downloads = Downloads(context.cache, self.contract, self.private.archive)
         env = {name: context.environ[name] for name in gate.env if name in context.environ}
         on_base = self.snapshot is None  # so no entry's code is in play
         exits = None
@@ -54,14 +58,14 @@ class Workdir:
             exits = Exits(self.hosts())
         # With warm caches, the base would not show which hosts an entry's new dependency needs.
         if not on_base or gate.network != "closed" or self._base_hosts.known:
-            downloads.copy_to(self.home)  # only now, since `hosts` may have run the base's `setup`
+            self._downloads.copy_to(self.home)  # only now, since `hosts` may have run the base's `setup`
         command = self.command(gate.setup, gate.setup_timeout, "loopback" if exits else "host", env)
         with telemetry.span("setup"), self.private.at_home(self.home):
             outcome = context.sandbox.run(replace(command, cut_off=context.finish, exits=exits), context.stop)
         if on_base and outcome.exit_code == 0:
-            downloads.seed_from(self.home)
-        if exits and on_base:
-            self._base_hosts.add([*exits.reached, *exits.hosts])
+            self._downloads.seed_from(self.home)
+            if exits:
+                self._base_hosts.add([*exits.reached, *exits.hosts])
         log = outcome.stdout
         if exits and exits.refused:
             context.refused.update(exits.refused)

@@ -7,6 +7,7 @@ import pytest
 from fusion_contracts.artifacts.briefs import BriefGraft
 from fusion_contracts.artifacts.inquiries import ProbeRun
 from fusion_contracts.log.ballots import Citation, Vote
+from fusion_contracts.settings.gate import Service
 from fusion_lead.integration.findings import Findings
 from fusion_lead.jury.packing import questions
 from fusion_lead.rules.counting import grafts, likeness
@@ -172,6 +173,17 @@ def test_a_probe_has_what_setup_made_and_nothing_of_the_integrators(tmp_path, sw
     ran = bench.integrate(agent, bench.candidate(shell(FIX)).snapshot, orders, repair=True)
     assert bench.read(ran, "said") == b"mine\nmade\n[]\n1\n"
     assert "ruin" not in bench.changed(ran) and not switchboard.calls
+
+
+def test_a_probes_service_starts_without_the_data_of_the_integrators(tmp_path):
+    database = Service("mkdir .data && touch .data/up && sleep 99", ready="test -e .data/up")
+    probe = {"id": "qa-1", "run": "ls .data", "files": {}, "command": "", "outputs": []}
+    probe["base"] = {"ran": False, "note": "", "output": ""}
+    bench = AgentBench(tmp_path, isolation="bubblewrap", services={"db": database})
+    agent = shell('touch .data/row; sh "$FUSION_PROBES/qa-1.sh" > said')
+    orders = brief("citations", [], repair={"qa": {"probes": [probe]}})
+    ran = bench.integrate(agent, bench.candidate(shell(FIX)).snapshot, orders, repair=True)
+    assert bench.read(ran, "said") == b"up\n"
 
 
 def test_the_prompt_puts_a_graft_beside_its_source_and_says_how_to_take_a_judges_words(tmp_path, contest):

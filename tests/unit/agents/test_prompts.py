@@ -1,5 +1,7 @@
 """Prompts carry all that an agent may know, as data, and a team can override them."""
 
+from importlib.resources import files
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -146,6 +148,13 @@ def test_every_documented_variable_is_given(tmp_path, name):
     if name != "candidate":
         result = bench.integrate(KEEP, result.snapshot, repair=name == "repair", prompts={name: template})
     assert set(bench.read(result, "prompt").split()) == {b"True"}
+
+
+@pytest.mark.parametrize(
+    ("package", "name"), [("candidate_runner", "candidate"), ("integrator", "integrator"), ("integrator", "repair")]
+)
+def test_a_copy_of_the_built_in_template_is_a_valid_override(package, name):
+    prompts.check(name, files(f"fusion_{package}").joinpath(f"prompts/{name}.md").read_text())
 
 
 @pytest.mark.parametrize(

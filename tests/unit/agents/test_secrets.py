@@ -50,6 +50,12 @@ def test_a_password_that_setup_was_given_cannot_leave_through_the_agent(tmp_path
     assert not bench.holds(KEY, result)
 
 
+def test_a_variable_of_setups_is_in_no_transcript_whatever_it_looks_like(tmp_path):
+    bench = AgentBench(tmp_path, environ={"LICENCE": "plum-7-otter"}, env=["LICENCE"], setup="echo $LICENCE > ~/rc")
+    result = bench.candidate(shell(f"{FIX}; cat ~/rc"))
+    assert result.status == "produced" and "plum-7-otter" not in bench.transcript(result)
+
+
 def test_only_named_variables_reach_an_agent_and_plain_values_may_be_written(tmp_path):
     plain = {"ACME_HOME": "/opt/acme/2.1", "ACME_URL": "https://acme.example.com/v1", "ACME_AUTH": "true"}
     bench = AgentBench(tmp_path, environ={**plain, "OPENAI_API_KEY": KEY, "FUSION_TOKEN": KEY, "OTHER": "x"})

@@ -232,3 +232,17 @@ def test_a_tournament_in_a_package_of_a_monorepo_sets_up_twice_and_keeps_no_copy
 def test_a_build_is_made_again_from_whatever_it_read(tmp_path, switchboard, setup, change):
     gate = gate_of(tmp_path, switchboard, setup=setup, checks={"unit": {"run": "grep + built", "retries": 0}})
     assert gate.on_base().status == "failed" and gate.check(change).status == "passed"
+
+
+@pytest.mark.parametrize("setup", ["touch made", "ls tests > made", "git show HEAD:deps.lock > made"])
+def test_a_test_that_no_check_read_is_flagged_as_without_a_copy(tmp_path, setup):
+    gate = Gate(tmp_path, BASE, setup=setup, setup_inputs=["*.lock"], checks={"unit": "sh tests/a.sh"})
+    notes = gate.check({"tests/a.sh": "true # mine", "tests/test_idle.sh": "false"}).notes
+    assert any("not run by any check" in note and note.endswith(": tests/test_idle.sh.") for note in notes)
+
+
+def test_a_service_that_calls_uv_finds_what_setup_downloaded(tmp_path):
+    services = {"web": {"run": "echo uvx; cp ~/.cache/uv/tool started", "ready": "test -e started", "timeout": 2}}
+    setup = "mkdir -p ~/.cache/uv; touch ~/.cache/uv/tool"
+    gate = Gate(tmp_path, BASE, setup=setup, setup_inputs=["*.lock"], services=services, checks={"unit": "true"})
+    assert gate.on_base().broken is None

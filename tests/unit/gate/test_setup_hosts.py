@@ -39,3 +39,25 @@ def test_setup_may_name_a_server_of_its_own_beside_one_of_the_machine(tmp_path, 
 def test_an_address_in_hosts_is_answered_with_examples():
     with pytest.raises(Misfit, match="a host with no scheme or path"):
         convert({"hosts": ["https://corp.example/simple"]}, GateSettings)
+
+
+@pytest.mark.parametrize(
+    ("isolation", "earlier"),
+    [
+        ("bubblewrap", {"dir": "other"}),
+        ("degraded", {"dir": "package"}),
+        ("bubblewrap", {"dir": "package", "environ": {"FAIL": "yes"}}),
+    ],
+    ids=["in another folder", "with no sandbox", "that failed"],
+)
+def test_an_earlier_setup_that_did_not_show_this_ones_hosts_is_not_relied_on(tmp_path, isolation, earlier):
+    """An entry that comes first on its machine has the base set up for it, which also fills the downloads."""
+    files = {"other/who": "other\n", "package/who": "base\n"}
+    setup = 'test -z "$FAIL" && mkdir -p ~/.cache && cat who >> ~/.cache/seen && echo "$HTTP_PROXY" >> ~/.cache/proxy'
+    settings = {"setup": setup, "env": ["FAIL"], "checks": {"show": "cat ~/.cache/seen; head -1 ~/.cache/proxy"}}
+    first = Gate(tmp_path / "first", files, isolation, **settings, **{"environ": {"HTTP_PROXY": ""}} | earlier)
+    first.on_base()
+    gate = Gate(tmp_path / "next", files, dir="package", **settings)
+    gate.home = first.home
+    *seen, proxy = gate.check({"package/who": "entry\n"}).checks[0].log.splitlines()
+    assert seen == ["base", "entry"] and proxy

@@ -95,3 +95,10 @@ def test_corepack_runs_the_persons_pnpm_with_no_network(person):
     person.path[:0] = [npm_tool("corepack@0.34.0", "corepack").parent, os.path.dirname(shutil.which("node"))]  # noqa: PTH120
     person.environ["COREPACK_ENABLE_NETWORK"] = "0"
     assert person.shell("pnpm") == person.check("pnpm") == "9.1.0"
+
+
+def test_packages_installed_for_the_user_are_found_in_a_home_that_already_has_files(person):
+    person.write(".local/lib/python3.12/site-packages/tool.py", "found")
+    (person.job / "home/.local/share/pnpm/store").mkdir(parents=True)  # as with copied downloads, or `gate.home`
+    person.shell("true")
+    assert person.check('cat "$(cat ~/.local/lib/python3.12/site-packages/*.pth)/tool.py"') == "found"

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fusion_runtime.system.files import Fingerprint, digest_of_file, fingerprint
+from fusion_runtime.system.files import Fingerprint, fingerprint
 
 Reads = dict[bytes, str]
 """A summary for each path of the checkout: of a file's content, a link's target, or the names in a folder."""
@@ -30,29 +30,24 @@ class Watch:
             if stat.S_ISDIR((checkout / path).lstat().st_mode):
                 self._folders.append(path)
             elif not _is_gits(path) or path.startswith(".git/objects/"):
-                _mark_unread(checkout / path)
+                mark_unread(checkout / path)
                 self._files[path] = fingerprint(checkout / path)
 
     def start(self) -> None:
         for folder in self._folders:
-            _mark_unread(self._checkout / folder)
+            mark_unread(self._checkout / folder)
 
     def reads(self, started_in: str) -> Reads:
-        files = [path for path in self._files if self._was_read(path)]
+        files = [path for path in self._files if was_read(self._checkout / path)]
         # A search for a file that is not there leaves no trace. Programs search where they start and where they read.
-        folders = {started_in, *map(posixpath.dirname, files), *filter(self._was_read, self._folders)}
+        folders = {started_in, *map(posixpath.dirname, files)}
+        folders |= {folder for folder in self._folders if was_read(self._checkout / folder)}
         if not self._recorded or any(map(_is_gits, files)):  # git's objects hold every file
             files, folders = list(self._files), set(self._folders)
         found = {folder: _of_names(self._names[folder]) for folder in folders}
         # A file that it wrote is among its products, which are never laid over an entry's change.
         found |= {path: _summary(self._checkout / path) for path in files if self._is_intact(path)}
         return {os.fsencode(path): mark for path, mark in found.items() if not _is_gits(path)}
-
-    def _was_read(self, path: str) -> bool:
-        try:
-            return (self._checkout / path).lstat().st_atime_ns != 0
-        except OSError:
-            return True
 
     def _is_intact(self, path: str) -> bool:
         return not _is_gits(path) and fingerprint(self._checkout / path) == self._files[path]
@@ -72,9 +67,15 @@ def _summary(path: Path) -> str:
             return _of_names(child.name for child in path.iterdir())
         if stat.S_ISLNK(mode):
             return f"link {bytes(path.readlink()).hex()}"
-        return f"{mode & stat.S_IXUSR} {digest_of_file(path)}" if stat.S_ISREG(mode) else "special"
+        return f"{mode & stat.S_IXUSR} {_digest(path)}" if stat.S_ISREG(mode) else "special"
     except OSError:
         return "absent"
+
+
+def _digest(path: Path) -> str:
+    """This leaves the access time alone, since the gate goes by that to tell which tests a check has read."""
+    with os.fdopen(os.open(path, os.O_RDONLY | getattr(os, "O_NOATIME", 0)), "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _of_names(names: Iterable[str]) -> str:
@@ -85,8 +86,16 @@ def _is_gits(path: str) -> bool:
     return ".git" in path.split("/")
 
 
-def _mark_unread(path: Path) -> None:
+def mark_unread(path: Path) -> None:
     os.utime(path, ns=(0, path.lstat().st_mtime_ns), follow_symlinks=False)
+
+
+def was_read(path: Path) -> bool:
+    """Whether a path that was marked as unread has been read, replaced or removed."""
+    try:
+        return path.lstat().st_atime_ns != 0
+    except OSError:
+        return True
 
 
 def _records_reading(place: Path) -> bool:
@@ -94,8 +103,8 @@ def _records_reading(place: Path) -> bool:
     with TemporaryDirectory(dir=place) as scratch:
         folder, file = Path(scratch), Path(scratch, "probe")
         file.write_bytes(b"probe")
-        _mark_unread(file)
-        _mark_unread(folder)
+        mark_unread(file)
+        mark_unread(folder)
         file.read_bytes()
         list(folder.iterdir())
         return bool(file.stat().st_atime_ns and folder.stat().st_atime_ns)

@@ -229,6 +229,7 @@ def _products(workdir: Workdir) -> tuple[Outcome | None, list[str] | None, Reads
         return outcome, None, None
     gate = workdir.contract.gate
     lines = [gate.cross or "", *(check.run for check in gate.named_checks().values())]
+    lines += [f"{service.run} {service.ready}" for service in gate.services.values()]
     try:
         reads = watch.reads(gate.dir)
         downloads = _DOWNLOADS.split()

@@ -11,6 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fusion_runtime.system.files import with_folders
 from fusion_runtime.worker.sandbox import Command
 from fusion_workspace.sandbox.machine.managers import VARIABLES, Managers
 from fusion_workspace.sandbox.machine.toolchains import Toolchains, interpreter_of
@@ -105,16 +106,13 @@ class Host:
         """Create a command's home, and return the folder for its temporary files."""
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._managers.furnish(home)
-        # An earlier command may have left anything here, so nothing is written into a folder that exists.
+        # An earlier command may have left anything here, so no link is followed and no file is written over.
         with contextlib.suppress(OSError):
             (home / "tmp").mkdir()
-        if self._user_sites:
-            with contextlib.suppress(OSError):
-                (home / ".local").mkdir()
-                for site in self._user_sites:
-                    own = home / site.relative_to(self._home)
-                    own.mkdir(parents=True)
-                    (own / "user-packages.pth").write_text(f"{site}\n")
+        for site in self._user_sites:
+            path = site.relative_to(self._home) / "user-packages.pth"
+            with contextlib.suppress(OSError), with_folders(home, path).open("x") as file:
+                file.write(f"{site}\n")
         return home / "tmp"
 
     @cached_property

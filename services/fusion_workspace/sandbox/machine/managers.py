@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from fusion_runtime.system.files import is_folder
+from fusion_runtime.system.files import with_folders
 from fusion_runtime.worker.sandbox import Command
 
 VARIABLES = """
@@ -74,11 +74,11 @@ class Managers:
 
     def furnish(self, home: Path) -> None:
         for path, text in self._files.items():
-            with suppress(OSError), _new(home, path).open("xb") as file:
+            with suppress(OSError), with_folders(home, path).open("xb") as file:
                 file.write(text)
         for version in self._package_managers:
             with suppress(OSError):
-                _new(home, Path(COREPACK, version.relative_to(self._corepack))).symlink_to(version)
+                with_folders(home, Path(COREPACK, version.relative_to(self._corepack))).symlink_to(version)
 
     @cached_property
     def _files(self) -> dict[Path, bytes]:
@@ -129,11 +129,3 @@ def _read(path: Path) -> bytes:
             with path.open("rb") as file:
                 return file.read(1 << 16)
     return b""
-
-
-def _new(home: Path, path: Path) -> Path:
-    """Where to create this path. An earlier command may have left a link on the way."""
-    for folder in (home / parent for parent in reversed(path.parents[:-1])):
-        if not is_folder(folder):
-            folder.mkdir()
-    return home / path
