@@ -1,7 +1,5 @@
 """What an agent left, as a result: its tree, how it ended, and what it said, with no secret in any of them."""
 
-import re
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -21,7 +19,7 @@ from fusion_contracts.usage import total
 from fusion_runtime.worker.sandbox import Outcome
 from fusion_workspace.git.capturing.capture import Mark
 from fusion_workspace.git.errors import BadEntry
-from fusion_workspace.git.paths import shown
+from fusion_workspace.git.paths import escaped, shown
 from fusion_workspace.git.writing import WritingWorkspace
 from fusion_workspace.project.secrets import Secrets, named_secrets
 from fusion_workspace.project.workdir import Workdir
@@ -81,7 +79,8 @@ class Harvest:
             end = cut or self._with_tree(self.job.base.tree, outcome, error, None, filed)
         if end is None:
             try:
-                discard = [*self.contract.gate.discard, *self.preset.litter, *map(_only, theirs)]
+                discard = [*self.contract.gate.discard, *self.preset.litter]
+                discard += [f"/{escaped(path)}" for path in theirs]
                 secrets = [*self.secrets.forms(), *self.workdir.private.secrets.forms()]
                 tree = self.workspace.capture(self.checkout, self.start, ran.mark, discard=discard, secrets=secrets)
                 end = self._with_tree(tree, outcome, error, cut, filed)
@@ -163,11 +162,6 @@ class Harvest:
 
     def _is_public(self, value: str) -> bool:
         return value in self.contract.body or bool(self.workspace.base_contains([value]))
-
-
-def _only(path: str) -> str:
-    """The .gitignore pattern for this one path."""
-    return "/" + re.sub(r"([][*?\\ ])", r"\\\1", path)
 
 
 def _transcript(outcome: Outcome, report: str) -> str:

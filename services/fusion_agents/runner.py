@@ -29,7 +29,6 @@ from fusion_runtime.worker.context import JobContext
 from fusion_runtime.worker.sandbox import BUDGET, Command, Exits
 from fusion_workspace.git.writing import WritingWorkspace
 from fusion_workspace.project.reusing.reuse import Reuse
-from fusion_workspace.project.setup import project_path, start_of
 from fusion_workspace.project.workdir import Workdir
 from fusion_workspace.sandbox.network.hosts import named_in
 
@@ -152,24 +151,17 @@ class _Attempt:
         if scripts:
             env["FUSION_PROBES"] = str(scripts.folder)
         exits = self._exits(proxy)
-        return Command(
+        like_a_check = self.workdir.command("", self.settings.timeout, "loopback" if exits else "host", env)
+        return replace(
+            like_a_check,
             argv=[*self.program, *launch.args, *self.settings.args],
-            cwd=start_of(self.checkout, self.contract.gate.dir) or self.checkout,
-            home=self.workdir.home,
-            timeout=self.settings.timeout,
-            network="loopback" if exits else "host",
             exits=exits,
-            env=env,
-            path=project_path(self.checkout, self.contract.gate.dir),
             write=[self.checkout, self.folder],
-            read=[Path(path).expanduser() for path in (*self.settings.read, *self.contract.gate.read)],
+            read=[*map(Path, self.settings.read), *like_a_check.read],
             stdin=(launch.preamble + session.prompt).encode(errors="replace") if launch.prompt_on_stdin else b"",
+            merge_output=False,
             output_bytes=OUTPUT_BYTES,
-            memory_mb=self.contract.gate.memory_mb,
-            disk_mb=self.contract.gate.disk_mb,
-            processes=self.contract.gate.processes,
             finished=self.preset.finished,
             linger=_LINGER_SECONDS,
             cut_off=proxy.cut if proxy else self.context.finish,
-            rootless=bool(self.contract.gate.services),
         )

@@ -5,9 +5,11 @@ import contextvars
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TypeVar
 
 T = TypeVar("T")
+_GRACE = 10.0  # seconds
 
 
 def in_thread(call: Callable[[], T]) -> "asyncio.Future[T]":
@@ -23,3 +25,15 @@ def in_thread(call: Callable[[], T]) -> "asyncio.Future[T]":
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return asyncio.wrap_future(outcome)
+
+
+async def with_grace(work: "asyncio.Future[T]", stop: threading.Event | None = None) -> T:
+    """The work's result. If the caller is cancelled, `stop` is set, and the work gets some time to end by itself."""
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        if stop:
+            stop.set()
+        with suppress(Exception):
+            await asyncio.wait_for(work, _GRACE)
+        raise

@@ -5,12 +5,12 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -42,7 +42,7 @@ from fusion_runtime.store.patient import PatientStore
 from fusion_runtime.system import caches
 from fusion_runtime.system.files import fusion_home
 from fusion_runtime.system.retry import Stopped, patiently
-from fusion_runtime.system.threads import in_thread
+from fusion_runtime.system.threads import in_thread, with_grace
 from fusion_runtime.telemetry import logs
 from fusion_runtime.worker.attempts import explain, recall, recall_spending, remember, remember_spending, with_retries
 from fusion_runtime.worker.budget import not_started, until_counted
@@ -54,11 +54,9 @@ from fusion_runtime.worker.sandbox import Sandbox
 MAX_DELIVERIES = 10
 STILL_WORKING = 30.0  # seconds between one `Started` and the next
 _FETCH = 20.0  # seconds that one request for a job stays open
-_STOPPING = 10.0  # seconds that a handler gets to end its processes when the worker goes away
 _REMEMBERED = 10_000  # job ids
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
-T = TypeVar("T")
 log = logging.getLogger("fusion.worker")
 
 
@@ -217,19 +215,22 @@ class Worker:
             try:
                 outcome = await self._answer(running)
             except asyncio.CancelledError:
-                await _tell(_each(running.deliveries, lambda delivery: delivery.retry(0)))
+                for delivery in running.deliveries:
+                    await _tell(delivery.retry(0))
                 raise
             finally:
                 heartbeat.cancel()
                 del self._running[ticket.job]
-            await _tell(_each(running.deliveries, lambda delivery: delivery.ack()))
+            for delivery in running.deliveries:
+                await _tell(delivery.ack())
             report(outcome, time.monotonic() - began, about)
 
     async def _answer(self, running: _Running) -> Outcome:
         """File the job's result, and say what became of it."""
         ticket, store = running.job.ticket, cast(Store, PatientStore(self.store, running.stop))
         try:
-            if result := await _stoppable(running, lambda: recall(store, self.role, ticket)):
+            recalling = in_thread(lambda: recall(store, self.role, ticket))
+            if result := await with_grace(recalling, running.stop):
                 await self._file(result)
                 return Outcome("recalled")
             if running.deliveries[0].attempt > MAX_DELIVERIES:
@@ -245,7 +246,8 @@ class Worker:
                     return Outcome("withdrawn")
             await self._file(Started(ticket))
             log.info("job started", extra={"fields": {"attempt": running.deliveries[0].attempt}})
-            result = running.result = await _stoppable(running, lambda: self._execute(running, store))
+            working = in_thread(lambda: self._execute(running, store))
+            result = running.result = await with_grace(working, running.stop)
             await self._file(result)
         except Stopped:
             return Outcome("withdrawn")
@@ -306,7 +308,8 @@ class Worker:
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(self.bus.lease / 4, STILL_WORKING)):
                     await news.wait()
-            await _tell(_each(running.deliveries, lambda delivery: delivery.keep()))
+            for delivery in running.deliveries:
+                await _tell(delivery.keep())
             if news.is_set() or time.monotonic() - said >= STILL_WORKING:
                 news.clear()
                 said = time.monotonic()
@@ -319,22 +322,6 @@ async def _join(running: _Running, delivery: Delivery) -> None:
         await _tell(delivery.retry(1))
     else:
         running.deliveries.append(delivery)
-
-
-async def _stoppable(running: _Running, call: Callable[[], T]) -> T:
-    thread = in_thread(call)
-    try:
-        return await asyncio.shield(thread)
-    except asyncio.CancelledError:
-        running.stop.set()
-        with suppress(Exception):
-            await asyncio.wait_for(thread, _STOPPING)
-        raise
-
-
-async def _each(deliveries: Sequence[Delivery], act: Callable[[Delivery], Awaitable[None]]) -> None:
-    for delivery in deliveries:
-        await act(delivery)
 
 
 async def _tell(message: Awaitable[None]) -> None:

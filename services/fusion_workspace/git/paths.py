@@ -15,7 +15,7 @@ def shown(path: str) -> str:
 
 def escaped(path: str) -> str:
     """The path as a .gitignore pattern that has no wildcard."""
-    return re.sub(r"[][*?\\]|^[!#]", r"\\\g<0>", path)
+    return re.sub(r"[][*?\\]|^[!#]| $", r"\\\g<0>", path)
 
 
 def parents(path: str) -> Iterator[str]:

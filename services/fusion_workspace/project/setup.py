@@ -31,19 +31,14 @@ def project_path(checkout: Path, dir: str) -> list[Path]:
     return [checkout / folder / name for folder in (Path(dir), *Path(dir).parents) for name in _PROGRAMS]
 
 
-def start_of(checkout: Path, dir: str) -> Path | None:
-    """Where commands start, unless an entry has removed that folder or made it a link."""
-    return checkout / dir if is_real_folder(checkout.resolve() / dir) else None
-
-
 def project_command(
     gate: GateSettings, line: str, checkout: Path, home: Path, timeout: float, network: Network, env: Mapping[str, str]
 ) -> Command:
     """A shell line of the gate's settings, under the gate's limits."""
-    start = start_of(checkout, gate.dir) if gate.dir else checkout
+    there = not gate.dir or is_real_folder(checkout.resolve() / gate.dir)  # an entry may remove it, or make it a link
     return Command(
-        argv=["/bin/sh", "-c", line if start else "echo 'The folder that gate.dir names is not there.'; exit 1"],
-        cwd=start or checkout,
+        argv=["/bin/sh", "-c", line if there else "echo 'The folder that gate.dir names is not there.'; exit 1"],
+        cwd=checkout / gate.dir if there else checkout,
         write=[checkout],
         home=home,
         timeout=timeout,

@@ -9,9 +9,9 @@ import asyncio
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -24,13 +24,13 @@ from fusion_lead.engine.sharing.turns import in_turn
 from fusion_lead.rules.state import Run
 from fusion_lead.rules.within.jobs import Pool, queue
 from fusion_runtime.bus import Bus, Delivery, moving
+from fusion_runtime.system.threads import with_grace
 
 log = logging.getLogger("fusion.lead")
 
 WINDOW = 8  # jobs in a queue, or as many as are running if that is more: an autoscaler goes by the queue's length
 _BATCH = 64  # messages in hand while a queue is rearranged, few enough to put back within their lease
 _PULL = 0.25  # seconds
-_STOPPING = 10.0  # seconds that a lead which is going away gets to put back the messages in its hand
 
 
 class _Job(NamedTuple):
@@ -137,7 +137,8 @@ class Dispatcher:
         ahead = [job for job in turns[:depth] if rivals and job.order.job not in known]
         if depth and (ahead or unwanted):
             places = {job.order.job: place for place, job in enumerate(turns)}
-            depth = await _to_its_end(self._rearrange(subjects.work(*pool), depth, places, ahead, unwanted))
+            rearranging = asyncio.create_task(self._rearrange(subjects.work(*pool), depth, places, ahead, unwanted))
+            depth = await with_grace(rearranging)  # cut short, it would strand jobs for a lease, and might repeat one
         room = max(WINDOW, line.running.total()) - depth
         for job in [job for job in unsent if job.order.job not in self._sent][: max(0, room)]:
             await self._release(job)
@@ -191,14 +192,3 @@ class Dispatcher:
                     await item.ack()
                 queued.add(name)
         return len(queued - unwanted)
-
-
-async def _to_its_end(rearranging: Coroutine[Any, Any, int]) -> int:
-    """A rearrangement that outlasts cancelling. Cut short, it would strand jobs for a lease, and might repeat one."""
-    task = asyncio.create_task(rearranging)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        with suppress(Exception):
-            await asyncio.wait_for(task, _STOPPING)
-        raise
