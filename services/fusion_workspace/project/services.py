@@ -31,18 +31,20 @@ class Services:
         self.made: list[str] = []  # in the checkout, as they last started
         self._changed: dict[str, int] = {}  # files that were there, with the time of that change
         self._temporary: set[str] = set()  # what they made in TMPDIR
-        self._stopped: int | None = None
+        self._late: list[str] = []  # files that they wrote as they stopped
+        self._saved: list[str] = []  # the new ones among those, such as a dump that the next start would load
 
     def run(self, command: Command) -> Outcome:
         """Run a command beside fresh services. With no network it could not reach them, and gets none."""
         context = self._context
-        for path in self.made:
+        for path in [*self.made, *self._saved]:
             with suppress(OSError, RecursionError):
                 remove_inside(self._checkout, path)
         for name in self._temporary:
             with suppress(OSError, RecursionError):
                 remove_inside(command.home, f"tmp/{name}")
-        self.made, self._changed, self._stopped, self._temporary = [], {}, None, set()
+        self.made, self._changed, self._temporary = [], {}, set()
+        self._late, self._saved = [], []
         if not self._services or command.network == "none":
             return context.sandbox.run(command, context.stop)
         locks = shared_folder() or context.cache
@@ -60,23 +62,26 @@ class Services:
 
             def note() -> None:
                 self._note(before)
-                self._temporary = _in_tmpdir(command.home) - earlier
+                self._temporary = _in_tmpdir(command.home).keys() - earlier
 
             sidecars = [Sidecar(name, one.run, one.ready, one.timeout, env) for name, one in self._services.items()]
             beside = replace(command, env=env | {**command.env}, sidecars=sidecars, on_ready=note)
             outcome = context.sandbox.run(beside, context.stop)
         if outcome.unstarted:
             note()
-        else:
-            self._stopped = outcome.sidecars_stopped
+        elif stopped := outcome.sidecars_stopped:
+            self._late = [path for path, at in _listing(self._checkout).items() if at >= stopped]
+            self._saved = [path for path in self._late if path not in before]
+            late_temporary = {name for name, at in _in_tmpdir(command.home).items() if at >= stopped}
+            self._temporary |= late_temporary - earlier.keys()
         return outcome
 
     def written(self, tracked: Iterable[str]) -> list[str]:
         """What the services wrote as they last started and stopped. A folder that git has nothing in is all theirs."""
         now, ours = _listing(self._checkout), folders_of(tracked)
         folders = {one for path in (*self.made, *self._changed) for one in parents(path) if one not in ours}
-        late = [path for path, changed in now.items() if self._stopped and changed >= self._stopped]
-        found = {*self.made, *folders, *late, *(path for path, at in self._changed.items() if now.get(path) == at)}
+        as_they_left = [path for path, at in self._changed.items() if now.get(path) == at]
+        found = {*self.made, *folders, *self._late, *as_they_left}
         return sorted(path for path in found if found.isdisjoint(parents(path)))
 
     def _note(self, before: Mapping[str, int]) -> None:
@@ -111,8 +116,14 @@ def _free_port(locks: Path) -> Iterator[int]:
     raise Broken(f"no port from {_PORTS[0]} to {_PORTS[-1]} is free for a service")
 
 
-def _in_tmpdir(home: Path) -> set[str]:
-    return {path.name for temp in (home / "tmp", short_name(home / "tmp")) for path in temp.glob("*")}
+def _in_tmpdir(home: Path) -> dict[str, int]:
+    """When each name in it was last written. Its change time would only say when the sandbox moved it."""
+    found = {}
+    for temp in (home / "tmp", short_name(home / "tmp")):
+        for path in temp.glob("*"):
+            with suppress(OSError):
+                found[path.name] = path.lstat().st_mtime_ns
+    return found
 
 
 def _listing(checkout: Path) -> dict[str, int]:

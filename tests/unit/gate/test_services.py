@@ -129,3 +129,11 @@ def test_a_cross_examined_test_has_the_service_and_gives_no_answer_without_it(tm
     wrong, down = gate.entry({"id": "b"}), gate.entry({"id": "a", "server.py": "1 / 0"})
     [test] = gate.cross(writer, ["tests/test_a.sh"], [wrong, down])
     assert test.informative and test.passes == {writer.commit: True, wrong.commit: False}
+
+
+@pytest.mark.parametrize("isolation", ISOLATING)
+def test_what_a_service_saves_as_it_stops_is_not_there_when_it_next_starts(tmp_path, isolation):
+    run = """trap 'touch dump "$TMPDIR/dump"; exit' TERM; touch up; sleep 99 & wait"""
+    checks = {"build": 'touch built "$TMPDIR/built"', "list": 'ls; ls "$TMPDIR"'}
+    gate = Gate(tmp_path, {"id": ""}, isolation, checks=checks, services={"cache": {"run": run, "ready": "test -e up"}})
+    assert gate.on_base().checks[1].log.split() == ["built", "id", "up", "built"]
