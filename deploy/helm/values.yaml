@@ -74,6 +74,8 @@ lead:
 
 # The Job that makes the streams and buckets.
 provision:
+  # How long a dead worker holds a job.
+  leaseSeconds: 30
   resources: { requests: { cpu: 100m, memory: 128Mi }, limits: { memory: 512Mi } }
 
 # A CronJob runs `fusion gc`, if `days` here or the config's `retention_days` is set.

@@ -27,6 +27,7 @@ spec:
             - --config
             - /etc/fusion/fusion.toml
             - --replicas={{ .Values.nats.streamReplicas }}
+            - --lease={{ .Values.provision.leaseSeconds | default 30 }}
             {{- range include "fusion.pools" . | fromYaml }}
             - --pool={{ .role }}={{ .name }}
             {{- end }}

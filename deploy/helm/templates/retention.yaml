@@ -25,7 +25,7 @@ spec:
                 - { name: FUSION_SERVER, value: "http://{{ include "fusion.name" . }}-lead:8080" }
                 - name: FUSION_TOKEN
                   valueFrom: { secretKeyRef: { name: {{ include "fusion.secretName" (list . "retention") }}, key: FUSION_TOKEN } }
-                {{- include "fusion.env" (list dict $own) | indent 16 }}
+                {{- include "fusion.env" (list (dict "FUSION_HOME" "/tmp/fusion") $own) | indent 16 }}
               volumeMounts: {{- concat (list (dict "name" "tmp" "mountPath" "/tmp")) ($own.extraVolumeMounts | default list) | toYaml | nindent 16 }}
           volumes: {{- concat (list (dict "name" "tmp" "emptyDir" dict)) ($own.extraVolumes | default list) | toYaml | nindent 12 }}
 {{- end }}

@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+
+from pathspec import PathSpec
 
 from support import containers, scenes
 from support.project import selected_authors
@@ -23,6 +26,12 @@ def container_of(name, service):
         )
     image, entrypoint = service.get("image", ""), service.get("entrypoint")
     return containers.Container(name, image, service["command"], service["environment"], mounts, entrypoint=entrypoint)
+
+
+def test_git_ignores_the_files_that_hold_its_secrets():
+    files = [".env", *re.findall(r"path: (\.env\S+),", (ROOT / "docker-compose.yml").read_text())]
+    ignored = PathSpec.from_lines("gitignore", (ROOT / ".gitignore").read_text().splitlines())
+    assert len(files) == 5 and all(map(ignored.match_file, files))
 
 
 def test_what_it_starts_runs_a_tournament_with_two_judge_replicas(tmp_path):

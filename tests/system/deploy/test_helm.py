@@ -115,6 +115,7 @@ extraVolumeMounts: [{name: trust, mountPath: /run/trust}]
 serviceAccount: {name: shared, annotations: {a: b}, roles: {gate: {annotations: {role-arn: gate}}}}
 ingress: {enabled: true, host: fusion.example.com, className: nginx, tlsSecret: certificate}
 retention: {days: 30}
+provision: {leaseSeconds: 90}
 nats: {storageClass: fast, podSecurityContext: null}
 s3: {storageClass: fast, podSecurityContext: null}
 lead: {tolerations: [{key: lead, operator: Exists}], podAnnotations: {more: "1"}, cacheMb: 1000000}
@@ -147,6 +148,8 @@ def test_a_platform_teams_values_reach_every_pod_and_kubernetes_takes_them(clust
     assert [one["FUSION_CACHE_MB"] for one in (lead, gate, judge)] == ["5120", "1024", "4096"]
     assert (gate["FUSION_MEMORY_MB"], lead["FUSION_RETENTION_DAYS"]) == ("4096", "30")
     assert variables(pods["fusion-retention"])["FUSION_TOKEN"] == lead["FUSION_RETENTION_TOKEN"] != lead["FUSION_TOKEN"]
+    assert variables(pods["fusion-retention"])["FUSION_HOME"] == "/tmp/fusion", "only one user may read the image's"
+    assert any("--lease=90" in pod["spec"]["containers"][0]["args"] for pod in pods.values())
 
 
 def test_gitops_renders_the_same_each_time_and_a_changed_secret_or_config_replaces_its_pods(cluster):
