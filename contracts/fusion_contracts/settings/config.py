@@ -1,8 +1,8 @@
 """`fusion.toml`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from fusion_contracts import limits
 from fusion_contracts.names import Amount, Count, Role
@@ -12,6 +12,7 @@ from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.settings.server import ServerSettings
 
 PromptName = Literal["candidate", "integrator", "repair", "judge", "qa"]
+Table = TypeVar("Table", bound=Struct)
 
 
 class IntegratorSeat(Struct, frozen=True):
@@ -44,6 +45,14 @@ class Config(Struct, frozen=True):
     prompts: dict[PromptName, str] = {}  # a path in the file; the template's text once loaded
     server: ServerSettings = ServerSettings()
 
+    def gate_for(self, asked: GateSettings) -> GateSettings:
+        """A submitter's gate. One with no checks only amends this one, so that adding a host drops no test."""
+        return asked if asked.checks else _amended(self.gate, asked)
+
+    def tournament_for(self, asked: Tournament | None) -> Tournament:
+        """A submitter's tournament. One with no jury only amends this one."""
+        return asked if asked and asked.jury else _amended(self.tournament, asked or Tournament())
+
     def pools(self) -> dict[Role, set[str]]:
         """The pools that each role must serve. Any agent may be seated as a candidate or as an integrator."""
         agents = {"default", *(agent.pool for agent in self.agents.values())}
@@ -53,3 +62,10 @@ class Config(Struct, frozen=True):
             "gate": {"default", self.gate.pool},
             "judge": {"default", *(judge.pool for judge in self.judges.values())},
         }
+
+
+def _amended(table: Table, changes: Table) -> Table:
+    """The table, with each value of `changes` that is not the default."""
+    defaults = structs.asdict(type(changes)())
+    changed = {key: value for key, value in structs.asdict(changes).items() if value != defaults[key]}
+    return structs.replace(table, **changed)

@@ -51,23 +51,23 @@ class Door:
             agent, server = drafter(request, self._config), self._config.server
             ceilings.check_allowed(server, request.project, "agents", [agent])
             ceilings.check_allowed(server, request.project, "pools", [self._config.agents[agent].pool])
-            await self._require_funds(request.project)
         name, config = new_run_id(request.project, key), self.config_for(request.project)
         async with self._locks[request.project]:
-            if self._hosted:
-                await self._require_room(request.project, name)
+            if self._hosted and not await asyncio.to_thread(self._engine.drafts.has, name):
+                await self._require_room(request.project, draft=True)
+                await self._require_funds(request.project)
             return await self._engine.drafts.open(name, request, config, by=by)
 
     def config_for(self, project: str) -> Config:
         return ceilings.config_for(project, self._config) if self._hosted else self._config
 
-    async def _require_room(self, project: str, draft: str | None = None) -> None:
-        """Runs and drafts are counted apart. A draft that is repeated does not count against itself."""
+    async def _require_room(self, project: str, *, draft: bool = False) -> None:
+        """Runs and drafts are counted apart."""
         most = self._config.server.ceiling(project).runs_at_once
         if not most:
             return
         if draft:
-            others = len(set(await asyncio.to_thread(self._engine.drafts.under_way, project)) - {draft})
+            others = len(await asyncio.to_thread(self._engine.drafts.under_way, project))
         else:
             others = len(await asyncio.to_thread(list, self._catalog.newest([project], "running")))
         if others >= most:

@@ -13,7 +13,6 @@ from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.errors import BadInput, Conflict, NotFound
 from fusion_contracts.messages import jobs, subjects
 from fusion_contracts.settings.config import Config
-from fusion_contracts.settings.gate import GateSettings
 from fusion_contracts.usage import FREE
 from fusion_lead.storage import ledger
 from fusion_runtime.bus import Bus
@@ -53,6 +52,9 @@ class Drafts:
             subject = subjects.work("candidate-runner", order.job.agent.pool)
             await self._bus.send(subject, msgspec.json.encode(order.job), key=draft)
         return view
+
+    def has(self, draft: str) -> bool:
+        return self._order(draft) is not None
 
     def view(self, draft: str) -> DraftView:
         if (order := self._order(draft)) is None:
@@ -104,14 +106,14 @@ class Drafts:
             self._write(draft, "started", result)
         elif isinstance(result, jobs.Produced | jobs.Failed) and order and not self._read(draft, "result"):
             if order.counted and isinstance(result, jobs.Produced):
-                ledger.enter(self._store, order.project, draft, order.at, result.usage.usd or 0)
+                name = f"draft-{draft}"  # a run with the same idempotency key has the same id
+                ledger.enter(self._store, order.project, name, order.at, result.usage.usd or 0)
             self._write(draft, "result", result)
         return not isinstance(result, jobs.Started)
 
     def _place(self, draft: str, request: DraftRequest, config: Config, by: str) -> _Order:
         name = drafter(request, config)
-        gate = config.gate if request.gate == GateSettings() else request.gate
-        gate = replace(gate, setup=None, env=[], services={})  # reading needs none
+        gate = replace(config.gate_for(request.gate), setup=None, env=[], services={})  # reading needs none
         contract = Contract.freeze(request.as_run().task, gate, request.base.commit)
         ticket = jobs.Ticket(NO_RUN, draft, self._store.put("contracts", contract.render()))
         if order := self._order(draft):

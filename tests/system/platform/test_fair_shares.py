@@ -222,6 +222,22 @@ async def test_drafts_at_once_are_limited_too(project):
         assert (await shared.lead.draft(asked, by="test")).state == "queued"
 
 
+async def test_a_draft_counts_toward_the_day_beside_a_run_of_its_key_and_is_still_found_by_that(project):
+    project.config["server"] = {"ceilings": {"*": {"usd_per_day": 5}}}
+    bus = LocalBus(project.folder / "runs")
+    async with shared_lead(project, bus) as shared:
+        await shared.prepared.send(shared.lead)
+        asked = DraftRequest("Fix it.", shared.prepared.request.base)
+        await shared.lead.draft(asked, by="test", key="k")
+        await shared.submit("default", key="k")
+        for _ in range(2):
+            await tell(bus, jobs.Produced((await take(bus))[0], "failed", usage=Usage(usd=3)))
+        await eventually(lambda: shared.lead.engine.allowance.spent("default"))
+        assert (await shared.lead.draft(asked, by="test", key="k")).state == "ended"
+        with pytest.raises(Forbidden, match="usd_per_day"):
+            await shared.lead.draft(asked, by="test")
+
+
 async def test_the_days_dollars_end_running_agents_and_refuse_the_next_run_even_after_a_restart(project):
     project.config["server"] = {"ceilings": {"*": {"usd_per_day": 5}}}
     bus = LocalBus(project.folder / "runs")
