@@ -1,4 +1,5 @@
 import argparse
+import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,6 +9,7 @@ from fusion_cli.runs.planning import outlook, workplace
 from fusion_cli.runs.planning.plan import Planned, plan
 from fusion_cli.runs.planning.workplace import Workplace
 from fusion_contracts.api.views import RunView
+from fusion_contracts.errors import BadInput, Broken
 
 EXAMPLE = """\
 fusion run task.md
@@ -50,7 +52,13 @@ async def run(args: argparse.Namespace) -> int:
             await outlook.tell(lead, planned, place)
             await only.start_with(place.config.budget, place)
             outlook.tell_paths(only.prepared.request.task)
-            return await only.prepared.submit(lead, args.idempotency_key)
+            try:
+                return await only.prepared.submit(lead, args.idempotency_key)
+            except BadInput as error:
+                if not only.drafting:
+                    raise
+                kept = shlex.quote(only.prepared.request.origin.task or "DRAFT")
+                raise Broken(f"{error}\nThe draft is paid for. To go on: `fusion run {kept}`") from error
 
         return await playing.play(args, start, origin, place.config)
 

@@ -67,7 +67,7 @@ async def with_base(asked: FollowUp, parent: RunView, lead: client.Client, onto:
     if asked.config:
         check_dir(asked.config.gate, onto, "the new base")
         history = asked.config.gate.history
-    elif parent.selected and (await lead.trees(parent.run)).base.history:
+    elif parent.selected:  # the export, which a token that only ships may read
         history = Contract.parse((await lead.export(parent.run))["dod.lock.md"]).gate.history
     base, files = onto.pack_base(fusion_home() / "cache", history)
     outcome.warn(*onto.warnings)

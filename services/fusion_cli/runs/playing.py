@@ -8,6 +8,7 @@ from fusion_cli.runs import background
 from fusion_cli.runs.planning import outlook
 from fusion_contracts.api.requests import Origin
 from fusion_contracts.api.views import RunView
+from fusion_contracts.errors import BadInput, Broken
 from fusion_contracts.settings.config import Config
 
 Start = Callable[[client.Client], Awaitable[RunView]]
@@ -39,10 +40,12 @@ async def _on_server(args: argparse.Namespace, start: Start) -> RunView:
             return view
         try:
             return await watch(lead.follow(view.run))
-        except BaseException:
+        except BaseException as error:
             named = view.run + client.server_flag(args.server)
             ways = f"`fusion watch {named}` follows it, and `fusion cancel {named}` ends it"
             outcome.tell(f"Run {view.run} goes on at the server: {ways}.")
+            if isinstance(error, BadInput):  # whose exit status would say that nothing was spent
+                raise Broken(str(error)) from error
             raise
 
 

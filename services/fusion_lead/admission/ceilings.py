@@ -29,12 +29,15 @@ def refusal(settings: ServerSettings, project: str, limit: str, what: str, fix: 
 
 def config_for(project: str, config: Config) -> Config:
     """The operator's config, with its own `[gate]` lowered to the project's ceilings."""
-    return replace(config, gate=_Limits(project, config, refusing=False).gate(config.gate))
+    gate = _Limits(project, config, refusing=False).gate(config.gate)
+    return replace(config, gate=replace(gate, history=0))  # a clone sends only the history that its own file asks for
 
 
 def check_names(spec: RunSpec, settings: ServerSettings) -> None:
-    pools = [spec.gate_pool, *(each.pool for each in spec.agents.values()), *(it.pool for it in spec.judges.values())]
-    for limit, names in (("agents", spec.agents), ("judges", spec.judges), ("pools", pools)):
+    # A child also records agents that it does not seat.
+    agents = [*spec.tournament.candidates, *(seat.agent for seat in spec.tournament.integrators)]
+    pools = [spec.gate_pool, *(spec.agents[name].pool for name in agents), *(it.pool for it in spec.judges.values())]
+    for limit, names in (("agents", agents), ("judges", spec.judges), ("pools", pools)):
         check_allowed(settings, spec.project, limit, names)
 
 

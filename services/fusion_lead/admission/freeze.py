@@ -46,17 +46,16 @@ def escalates(request: RunRequest, tournament: Tournament) -> bool:
 
 
 def seating(request: RunRequest, config: Config) -> Tournament:
-    tournament = request.tournament or config.tournament
+    tournament = config.tournament_for(request.tournament)
     if not tournament.jury:
         raise BadInput('there is no jury; add `jury = ["NAME"]` under [tournament], with a judge from [judges]')
     return replace(tournament, candidates=request.candidates or tournament.candidates)
 
 
 def contract_of(request: RunRequest, config: Config) -> Contract:
-    gate = config.gate if request.gate == GateSettings() else request.gate
     check_patterns(request.task)
     check_patterns(request.gate, "gate")
-    return Contract.freeze(request.task, gate, request.base.commit, request.hidden)
+    return Contract.freeze(request.task, config.gate_for(request.gate), request.base.commit, request.hidden)
 
 
 def spec_of(

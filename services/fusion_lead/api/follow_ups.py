@@ -51,7 +51,7 @@ async def land(caller: Shipper, view: OwnRun, lead: TheLead, request: Request, i
         # Or the approval could be carried past a weaker gate or judge.
         base = asked.base and replace(asked.base, private=None)
         asked = FollowUp("rebase", base=base, branch=asked.branch, landing=True)
-    await Uploads(lead, caller.uploading()).require(asked)
+    await Uploads(lead, caller).require(asked)
     child = await lead.follow_up(view.run, asked, by=caller.name, via=caller.via, key=idempotency_key)
     return bodies.json(child, 201, Location=f"/v1/runs/{child.run}")
 

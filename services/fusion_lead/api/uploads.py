@@ -36,7 +36,7 @@ class Uploads(Struct, frozen=True):
     caller: Principal
 
     def _note(self, bucket: UploadBucket, digest: str) -> str:
-        projects = "*" if self.caller.projects is None else " ".join(sorted(self.caller.projects))
+        projects = " ".join(self.caller.uploads_to())
         return f"uploads/{bucket}/{digest.removeprefix('sha256:')}/{hashlib.sha256(projects.encode()).hexdigest()}"
 
     async def has(self, bucket: UploadBucket, digest: str) -> bool:
@@ -56,9 +56,10 @@ class Uploads(Struct, frozen=True):
 @router.get("/bases", **operation(StoredBases))
 async def stored_bases(caller: Caller, lead: TheLead, project: Project = "default") -> Response:
     """One project's recent bases that the token may use, newest first. A sole project may go unnamed."""
-    caller = caller.uploading()
+    if not (caller.sees(project) and caller.may("ship", project)):
+        project = caller.uploading().submits_to(project)
     # Never another project's: whoever may fetch a run's packs gets those that its base is a difference from.
-    uploads, known = Uploads(lead, caller), await lead.stored_bases(caller.submits_to(project))
+    uploads, known = Uploads(lead, caller), await lead.stored_bases(project)
     return bodies.json(StoredBases([base for base in known if await uploads.has("trees", base.pack)]))
 
 

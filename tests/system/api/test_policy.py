@@ -159,6 +159,11 @@ def test_the_whole_network_takes_the_operators_word(gate):
         assert admitted(config, gate=gate).gate == gate
 
 
+def test_a_contract_claims_no_history_that_only_the_operator_asked_for():
+    config = config_for("payments", Config(gate=GateSettings(history=9)))
+    assert [config.gate_for(GateSettings(history=asked)).history for asked in (0, 2)] == [0, 2]
+
+
 def test_disk_has_a_ceiling():
     config = Config(server=ServerSettings(ceilings={"*": Ceiling(disk_mb=500)}))
     assert admitted(config, gate=GateSettings(setup="true")).gate.disk_mb == 500

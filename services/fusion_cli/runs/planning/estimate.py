@@ -72,11 +72,11 @@ def report(parts: list[Estimate], budget: float | None, lines: list[str], fields
 
 async def recent_runs(lead: Client, project: str) -> list[RunView]:
     """The latest runs that went from a task to a decision, and cost something."""
+    page = await lead.runs(projects=None if project == "default" else [project], limit=2 * _RECENT)
+    whole = [run for run in page.runs if run.state in ("ready", "shipped", "rejected") and not run.parent]
     past = []
-    with suppress(FusionError):  # a token may submit and not read, and an old run's trouble must not stop a new one
-        page = await lead.runs(projects=None if project == "default" else [project], limit=2 * _RECENT)
-        whole = [run for run in page.runs if run.state in ("ready", "shipped", "rejected") and not run.parent]
-        for run in [run for run in whole if run.known_usd or run.usd][:_RECENT]:
+    for run in [run for run in whole if run.known_usd or run.usd][:_RECENT]:
+        with suppress(FusionError):  # an old run's trouble must not stop a new one
             past.append(await lead.view(run.run))
     return past
 

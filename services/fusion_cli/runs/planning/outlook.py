@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 
 from fusion_cli import client, outcome
 from fusion_cli.runs.planning import estimate
@@ -12,14 +13,16 @@ from fusion_cli.terminal.layout import columns, quoted, section
 from fusion_contracts.api.requests import RunRequest
 from fusion_contracts.api.views import RunView
 from fusion_contracts.artifacts.contract import Task
+from fusion_contracts.errors import FusionError
 from fusion_contracts.settings.config import Tournament
 from fusion_lead.admission.freeze import escalates
 
 
 async def tell(lead: client.Client, planned: list[Planned], place: Workplace) -> None:
     outcome.tell(_seats(planned))
-    if past := await estimate.recent_runs(lead, place.project):
-        outcome.tell(f"Estimate   {sum(_estimates(planned, place, past), Estimate())}; --estimate says why")
+    with suppress(FusionError):  # a token may submit and not read
+        if past := await estimate.recent_runs(lead, place.project):
+            outcome.tell(f"Estimate   {sum(_estimates(planned, place, past), Estimate())}; --estimate says why")
 
 
 async def print_estimate(planned: list[Planned], place: Workplace, *, as_json: bool) -> None:
@@ -46,7 +49,7 @@ def _seats(planned: list[Planned]) -> str:
         "QA": [tournament.qa] if tournament.qa else tournament.jury[:1],
     }
     parts = [f"{role}: {_names(names)}" for role, names in roles.items() if names]
-    if request.tournament is None:
+    if not tournament.jury:
         parts.append("the others are the server's" if parts else "those of the server's tournament")
     start = _start(planned, quoted(agents[0], 60) if agents else "the first agent")
     return "\n".join(section("Seats", ["; ".join(parts), *start]))
@@ -60,7 +63,8 @@ def _start(planned: list[Planned], first: str) -> list[str]:
     when = "" if len(small) == len(planned) else f"in {len(small)} of {len(planned)} runs, "
     if any(each.words and not each.words.settings.tier and _is_up_to_tier(each.prepared.request) for each in small):
         when = "if the draft's tier is low or medium, "
-    if small[0].prepared.request.tournament is None and small[0].prepared.request.task.escalate is None:
+    request = small[0].prepared.request
+    if _is_up_to_tier(request) and not (request.tournament and request.tournament.jury):
         when += "unless the server says otherwise, "
     return [f"{when}{first} starts alone, with QA; the other seats are filled only if it falls short"]
 

@@ -58,6 +58,13 @@ class Principal(Struct, frozen=True):
         lands = bucket == "trees" and self.may("ship") and not self.may("submit")
         return self.holding("ship" if lands else "submit")
 
+    def uploads_to(self) -> list[str]:
+        """Every project that its uploads may be for: those where it may submit, or land a change."""
+        if self.where is None:
+            return [EVERY_PROJECT] if self.projects is None else sorted(self.projects)
+        named = {project for role, projects in self.where.items() if role != "read" for project in projects}
+        return [EVERY_PROJECT] if EVERY_PROJECT in named else sorted(named)
+
     def sees(self, project: str) -> bool:
         return self.projects is None or project in self.projects
 
