@@ -45,6 +45,7 @@ class SubmissionView(Struct, frozen=True, kw_only=True):
     models: list[str] = []  # those that answered it, where the model proxy saw that
     held_key: str = ""  # why its agent had a real credential, if it had
     seconds: float | None = None  # with its checkout and `setup`
+    by_agent: bool = True  # not if it is a person's patch or ref, or is taken from the parent run
 
 
 class EntryView(Struct, frozen=True, kw_only=True):

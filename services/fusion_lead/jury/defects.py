@@ -31,17 +31,18 @@ def of_selected(run: Run, replies: Replies) -> list[Defect]:
 
 
 def of_entry(run: Run, entry: str, replies: Replies) -> list[Defect]:
-    """The worst first. Of equals, the later verdict's come first."""
-    verdicts = []
+    """Those of its tree, in whichever round. The worst first. Of equals, the later verdict's come first."""
+    verdicts, tree = [], run.entries[entry].snapshot.tree
+    same = {each.id for each in run.entries.values() if each.first.snapshot and each.snapshot.tree == tree}
     for round_ in reversed(run.rounds):
-        if round_.repeats and round_.carried == entry:
+        if round_.repeats and round_.carried in same:
             shown = screening.repeating_probes(run, round_)
             verdicts.append([defect for earlier, probe in shown for defect in _repeated(run, earlier, probe)])
-        if entry in (round_.seated or ()):
-            verdicts += [list(_named(run, round_, seat, entry, replies)) for seat in round_.votes]
+        for judged in filter(same.__contains__, round_.seated or ()):
+            verdicts += [list(_named(run, round_, seat, judged, replies)) for seat in round_.votes]
     if run.spec.parent:
         verdicts.append(run.spec.parent.defects)
-        verdicts.append(run.spec.parent.defects_by_tree.get(run.entries[entry].snapshot.tree, []))
+        verdicts.append(run.spec.parent.defects_by_tree.get(tree, []))
     verdicts.append(_hidden(run, entry))
     return sorted(_joined(verdicts), key=_weight)[:_MOST]
 

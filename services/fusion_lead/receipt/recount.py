@@ -66,7 +66,7 @@ def _check(run: Run, event: ev.Event, files: Mapping[str, bytes]) -> None:
             require(binding <= set(round_.deciding), f"round {round_.number} waived a criterion")
             require(bool(round_.judges or run.lone or run.is_opening(round_)), f"round {round_.number} had no judge")
             require(labels == drawn, f"the letters of round {round_.number} do not follow from the run's secret")
-            require(entries == contestants(round_), f"the jury of round {round_.number} saw the wrong entries")
+            require(entries == contestants(run, round_), f"the jury of round {round_.number} saw the wrong entries")
         case ev.InquiryMade(job):
             _check_inquiry(run.rounds[-1], run.pending[job].order.seat, event, files)
         case ev.ProbesRun(job):

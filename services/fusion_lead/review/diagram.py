@@ -91,7 +91,7 @@ def _node(view: RunView, entry: EntryView, jury: JuryView | None) -> Node:
         return Node(entry, "idle" if gate.status == "error" else "bad", words[gate.status], tags)
     if entry.refuted:
         return Node(entry, "bad", "Refuted", tags)
-    if entry.barred and entry.role == "candidate" and jury and entry.id not in jury.eligible:
+    if entry.barred and entry.role == "candidate" and not (jury and entry.id in jury.eligible):
         return Node(entry, "bad", "Failed QA", tags)
     if jury and jury.winner == entry.id:
         return Node(entry, "won", "Winner", tags)

@@ -35,6 +35,7 @@ class Policy:
 
         # The ending
         self.names_obstacles = version >= 2
+        self.dropped_finals_are_undecided = version >= 3  # even if QA has failed an earlier entry
         self.recommends_selected = version >= 2  # and not the entry that integrators built on
         self.traces_root_at_end = version >= 2  # and not at submission
         self.records_defects = version >= 3  # in the receipt, and in the lineage of a pick or a rebase

@@ -87,6 +87,12 @@ class Round(Struct):
         return {seat: ballot.vote for seat, ballot in sorted(self.ballots.items()) if ballot.vote}
 
     @property
+    def admissible(self) -> list[str]:
+        """The entries that the gate lets its judges read."""
+        statuses = ("passed",) if self.stage == "qa" else ("passed", "failed")
+        return sorted(entry for entry, outcome in self.gates.items() if outcome.status in statuses)
+
+    @property
     def control(self) -> str | None:
         return self.carried if self.stage == "pass2" else None
 
@@ -250,8 +256,12 @@ class Run(Struct):
     @property
     def foundation(self) -> str | None:
         """The entry that integrators build on: pass 1's winner, or its salvage base."""
-        tally = self.first_jury.tally if self.rounds else None
-        return (tally.winner or tally.salvage) if tally else self.lone
+        first = self.first_jury if self.rounds else None
+        if first and first.tally:
+            return first.tally.winner or first.tally.salvage
+        if first and first.closed and first.number:  # no jury sits for a first entry that failed QA and has no rival
+            return next(filter(self.is_barred, first.admissible), None)
+        return self.lone
 
     def elapsed_at(self, now: float) -> float:
         silence = now - self.updated

@@ -10,6 +10,8 @@ from fusion_contracts.artifacts.defects import Defect
 from fusion_contracts.log.events import GateOutcome
 from fusion_contracts.text import clip, one_line
 from fusion_lead.rules.between import bracket
+from fusion_lead.rules.counting import grafts
+from fusion_lead.rules.counting.criteria import EXCUSED
 from fusion_lead.rules.state import Run
 from fusion_lead.storage.archive import Archive
 from fusion_lead.views import standing
@@ -83,16 +85,22 @@ class _Adviser:
             return
         if outage := self._why_retry():
             yield self._step("retry", outage)
+        passed = [entry for entry, gate in run.first_jury.gates.items() if gate.status == "passed"]
         if self.view.recommendation:
             yield from self._from(self.view.recommendation)
-        elif passed := [entry for entry, gate in run.first_jury.gates.items() if gate.status == "passed"]:
+        elif passed := [entry for entry in passed if not run.is_barred(entry)]:
             liked = max(sorted(passed), key=[vote.ranking[0] for vote in run.first_jury.votes.values()].count)
             yield self._pick(liked, "send an entry that passed the gate to QA, with no jury")
-        if (
-            any(entry.status == "error" and entry.role == "candidate" for entry in self.view.entries)
-            and not run.spec.parent
-        ):
+        if run.spec.parent:
+            return
+        submissions = run.first_jury.submissions.values()
+        if run.overrun and (run.first_jury.skipped or any(one.cut_off for one in submissions)):
+            yield self._again(f"start over, {self._larger_budget()}")
+        if any(one.status == "error" for one in submissions):
             yield self._again("start over, once every agent can take part")
+
+    def _larger_budget(self) -> str:
+        return "with a larger --budget" if self.run.spec.origin.options.budget else "with a larger [budget]"
 
     def _why_nothing_was_made(self) -> str:
         statuses = {wording.gate_word(entry) for entry in self.view.entries}
@@ -100,9 +108,8 @@ class _Adviser:
             return "run it again, once the gate's `setup` and checks work on the base"
         if self.run.state == "cancelled":
             return "run it again"
-        budget = "--budget" if self.run.spec.origin.options.budget else "[budget]"
         causes = {
-            f"with a larger {budget}": self.run.overrun,
+            self._larger_budget(): self.run.overrun,
             "once the agents can work": "error" in statuses,
             "with a task that leaves protected paths alone": "tampered" in statuses,
             "with a task that answers the agents' objection": "declined" in statuses,
@@ -123,7 +130,7 @@ class _Adviser:
             ),
             "once the judges can answer": any(round_.tally and not round_.tally.quorum for round_ in rounds),
             "once the gate can run": any(gate.status == "error" for round_ in rounds for gate in round_.gates.values()),
-            "with a fresh budget": run.overrun and run.spec.tournament.integrators,
+            "with a fresh budget": run.overrun and grafts.may_integrate(run.spec.tournament, run.spec.tier),
             "once the integrators can work": any(one.status == "error" for one in finals),
         }
         return next((f"go on with these entries, {fix}" for fix, seen in causes.items() if seen), None)
@@ -150,7 +157,7 @@ class _Adviser:
             which = "it" if taken == entry else "the best entry that passed the gate"
             why = f"take {which} with its known defects, and ask no judge again"
             yield self._step("pick", why, taken, "--accept", entry=taken, accept=True)
-        if gate.status == "passed" and not standing.has_shown_defect(run, entry):
+        if gate.status == "passed" and not standing.has_shown_defect(run, entry) and EXCUSED not in missed:
             waive = [name for name in missed if name in run.spec.criteria]
             why = f"send it to QA without {', '.join(waive)}" if waive else "send it to QA as it is"
             yield self._pick(entry, why, waive)
@@ -179,14 +186,15 @@ class _Adviser:
 
     def _demand(self, entry: str, criterion: str) -> str:
         """That a criterion is met, with a judge's reason. One that cites a rival would mean nothing in a new run."""
-        last = standing.judged_in(self.run, entry)[-1].number
-        jury = next(jury for jury in self.view.juries if jury.round == last)
+        jury = next(jury for jury in reversed(self.view.juries) if criterion in wording.unmet(jury, entry))
         assessments = (one for ballot in jury.ballots for one in ballot.assessments)
         marks = (mark for one in assessments if one.label == entry for mark in one.criteria)
         reasons = [mark.reason for mark in marks if mark.id == criterion and not mark.satisfied]
         reason = next((it for it in reasons if not any(name in it for name in self.run.entries)), None)
         asked = next(each.text for each in jury.criteria if each.id == criterion)
         met = f"{criterion} is met." if criterion in self.run.spec.criteria else asked
+        if criterion == EXCUSED:  # as a demand, its own words would lift the task's
+            met = "Each test that the task asks for passes, although it fails on the base."
         return f"{met} A judge found it unmet: {clip(reason, _QUOTE_CHARS).rstrip('.')}." if reason else met
 
     def _revise(self, entry: str, why: str, demands: list[str]) -> NextStep:

@@ -13,9 +13,9 @@ _LOG_CHARS = 4000
 
 
 def qa_views(run: Run, archive: Archive) -> list[views.QaView]:
-    return [
-        _try(run, round_, archive) for round_ in run.rounds if run.unsealed and round_.stage == "qa" and round_.closed
-    ]
+    tries = [round_ for round_ in run.rounds if run.unsealed and round_.stage == "qa" and round_.closed]
+    # An entry that had passed, and was only probed again, has no new outcome.
+    return [_try(run, each, archive) for each in tries if each.ballots or not run.passed_qa(each.carried or "")]
 
 
 def _try(run: Run, round_: Round, archive: Archive) -> views.QaView:

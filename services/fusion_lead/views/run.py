@@ -110,7 +110,11 @@ def _advice(run: Run, archive: Archive) -> views.Advice | None:
 def _escalation(run: Run) -> views.Escalation | None:
     if run.escalation:
         return views.Escalation(run.escalation.goes_on, run.escalation.reason)
-    return views.Escalation(None, "the others join only if its entry falls short") if run.spec.escalates else None
+    if not run.spec.escalates:
+        return None
+    if run.unsealed:
+        return views.Escalation(False, "it ended before QA had given a verdict")
+    return views.Escalation(None, "the others join only if its entry falls short")
 
 
 def _withheld(run: Run) -> str | None:
@@ -173,14 +177,15 @@ def _entry(run: Run, entry: Entry) -> views.EntryView:
 
 
 def _submission(round_: Round, seat: int) -> views.SubmissionView:
-    sat = {"author": round_.seats[seat].author, "view": round_.seats[seat].view, "seat": seat}
+    who = round_.seats[seat]
+    sat = {"author": who.author, "view": who.view, "seat": seat, "by_agent": who.has_agent}
     fared = {"seconds": round_.seat_seconds[seat], "refuted": round_.refuted.get(seat)}
     handed_in = msgspec.to_builtins(round_.submissions[seat])
     return msgspec.convert(handed_in | sat | fared, views.SubmissionView)
 
 
 def _graft(run: Run, graft: Graft) -> views.GraftView:
-    asked = [round_ for round_ in run.finals if run.selected in (round_.seated or ())]
+    asked = [round_ for round_ in run.finals if run.asked_grafts and run.selected in (round_.seated or ())]
     votes = next((round_.votes.values() for round_ in reversed(asked) if round_.tally and round_.tally.quorum), None)
     return views.GraftView(
         id=graft.id,

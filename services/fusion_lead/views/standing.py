@@ -5,6 +5,7 @@ from collections import Counter
 from fusion_contracts.api.views import Advice
 from fusion_contracts.log.events import GateOutcome
 from fusion_lead.jury import mentions
+from fusion_lead.rules.between import escalation
 from fusion_lead.rules.counting import closing, tally
 from fusion_lead.rules.state import Round, Run
 
@@ -33,7 +34,7 @@ def _advice(entry: str, round_: Round, sound: bool) -> Advice:
 def _best(run: Run) -> str | None:
     """The first entry still standing, in QA's order, or else the one that lacks least."""
     if not run.foundation:
-        return None
+        return escalation.fallback(run) if run.unsealed else None
     rounds = [round_ for round_ in (*reversed(run.finals), run.first_jury) if round_.tally and round_.tally.quorum]
     eligible = [entry for round_ in rounds if round_.tally for entry in round_.tally.eligible]
     if standing := next((entry for entry in eligible if stands(run, entry)), None):
@@ -71,8 +72,10 @@ def to_accept(run: Run, recommended: str) -> str | None:
 
 
 def stands(run: Run, entry: str) -> bool:
-    """Whether a jury found it eligible, and nothing has barred it since."""
-    return not run.is_barred(entry) and any(round_.tally and entry in round_.tally.eligible for round_ in run.rounds)
+    """Whether a jury or a first QA found it eligible, and nothing has ruled it out since."""
+    tallies = (round_.tally for round_ in run.rounds if round_.tally and not run.is_opening(round_))
+    eligible = any(entry in each.eligible for each in tallies) or entry == escalation.fallback(run)
+    return eligible and not run.is_barred(entry)
 
 
 def judged_in(run: Run, entry: str) -> list[Round]:
@@ -80,9 +83,9 @@ def judged_in(run: Run, entry: str) -> list[Round]:
 
 
 def missed(run: Run, entry: str) -> list[str]:
-    """The deciding criteria that it did not meet when it was last judged."""
-    rounds = judged_in(run, entry)[-1:]
-    return [name for round_ in rounds for name in tally.unmet(round_.votes.values(), entry, round_.deciding)]
+    """The deciding criteria that a jury or QA found unmet."""
+    unmet = (tally.unmet(round_.votes.values(), entry, round_.deciding) for round_ in judged_in(run, entry))
+    return list(dict.fromkeys(name for names in unmet for name in names))
 
 
 def gates_of(run: Run, entry: str) -> list[GateOutcome]:

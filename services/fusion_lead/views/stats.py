@@ -124,6 +124,11 @@ class Totals:
                 self._beat_control.add(any(winners))
         for meter in run.meters.values():
             self._agent(run.rounds[meter.order.round], meter.order.seat).spent.append(meter.usage)
+        for order in run.abandoned:  # nothing says all that they cost
+            if order.kind == "judge":
+                self._judges[run.rounds[order.round].judges[order.seat]].seats.append(None)
+            elif run.starts_agent(order):
+                self._agent(run.rounds[order.round], order.seat).seats.append(None)
         for round_ in run.rounds:
             self._add_costs(round_)
             if round_.closed:
@@ -183,7 +188,7 @@ class Totals:
 
     def _add_costs(self, round_: Round) -> None:
         for seat, submission in round_.submissions.items():
-            if round_.seats[seat].inherited is None:
+            if round_.seats[seat].has_agent:
                 self._agent(round_, seat).spent.append(submission.usage)
         for seat, submission in _played(round_).items():
             self._agent(round_, seat).seats.append(submission.usage.usd)
@@ -225,14 +230,15 @@ class Totals:
 
 
 def _played(round_: Round) -> dict[int, Submission]:
-    """By seat, the work of the round's own authors. A first seat that went on to pass 1 is in that round alone."""
-    own = {seat: work for seat, work in round_.submissions.items() if round_.seats[seat].inherited is None}
+    """By seat, the work of the round's own agents. A first seat that went on to pass 1 is in that round alone."""
+    own = {seat: work for seat, work in round_.submissions.items() if round_.seats[seat].has_agent}
     return {seat: work for seat, work in own.items() if work.status != "error"}
 
 
 def _had_rivals(round_: Round) -> bool:
     """Whether a win means anything. The lone integrator of a rebase has beaten nobody."""
-    return bool(round_.control) or len({(seat.author, seat.inherited) for seat in round_.seats}) > 1
+    seats = [round_.seats[seat] for seat, work in round_.submissions.items() if work.status != "error"]
+    return bool(round_.control) or len({(seat.author, seat.inherited, seat.patch) for seat in seats}) > 1
 
 
 def _eligible(run: Run, round_: Round) -> list[str] | None:

@@ -32,6 +32,8 @@ def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None
         case ev.RoundOpened(stage="qa"):
             return f"QA: checking {_carried(run, round_)} afresh"
         case ev.RoundOpened() if round_.purpose == "candidates" and round_.number:
+            if working and len(round_.skipped - {0}) == working:
+                return f"{stage}: no other candidate was started"
             return f"{stage}: {counted(working, 'more candidate')} at work" if working else None
         case ev.RoundOpened():
             doing = [f"{counted(working, producer)} {'repairing' if round_.purpose == 'repair' else 'at work'}"]
@@ -86,8 +88,8 @@ def _sentence(run: Run, round_: Round, event: ev.Event, done: int) -> str | None
 
 
 def _carried(run: Run, round_: Round) -> str | None:
-    """The entry under QA. The first agent's is not named while that would give its author away."""
-    return "the first entry" if run.is_opening(round_) and not run.unsealed else round_.carried
+    """The entry under QA. The first agent's is not named, which while sealed would give its author away."""
+    return "the first entry" if run.is_opening(round_) else round_.carried
 
 
 def _outcome(run: Run, round_: Round, tally: Tally) -> str:

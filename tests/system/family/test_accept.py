@@ -155,5 +155,5 @@ def test_a_run_that_was_repaired_after_qa_does_not_say_that_no_integrator_ran(tm
     project.judge("kind")
     project.judge("strict", f"inquire(probes=[{{'run': {PROBE!r}}}]); rules['expect'] = '1'")
     project.tournament(candidates=["terse"], jury=["kind"], qa="strict", integrators=["mender"])
-    assert "integrators ran only to mend what QA found" in project.fusion(*project.run_args()).stdout
-    assert "Integrators ran only to mend what QA found" in (exported(project) / "review.html").read_text()
+    assert "integrators ran only after QA had failed an entry" in project.fusion(*project.run_args()).stdout
+    assert "Integrators ran only after QA had failed an entry" in (exported(project) / "review.html").read_text()

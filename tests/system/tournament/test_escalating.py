@@ -2,6 +2,7 @@
 
 import json
 
+from support.family import exported
 from support.project import FIXED, TASK, selected_authors, writes
 
 
@@ -57,3 +58,37 @@ def test_the_advice_to_run_it_again_keeps_the_flags(project):
     project.tournament(jury=["fair"])
     flags = "--agent idle --agent idle --budget 2.5 --no-escalate"
     assert project.run(*flags.split(), status=1)["next"][0]["command"].endswith(flags)
+
+
+def test_a_patch_is_no_seat_of_the_agent_that_it_is_named_after_and_a_follow_up_keeps_the_budget(project):
+    project.agent("good", writes({"calc.py": FIXED}))
+    project.judge("fair")
+    project.tournament(candidates=["good"], jury=["fair"], integrators=["good"], repairs=0)
+    patch = project.folder / "good.patch"
+    patch.write_text("--- /dev/null\n+++ b/note.txt\n@@ -0,0 +1 @@\n+note\n")
+    project.run("--patch", patch, "--budget", "4")
+    [agent] = json.loads(project.fusion("stats", "--json").stdout)["agents"]
+    assert (agent["seats"], agent["mean_usd"], agent["wins"]["of"]) == (1, 0.25, 1)
+    project.task.write_text("---\ntier: low\nescalate: false\n---\n" + TASK)
+    estimate = project.run("--estimate")
+    assert (estimate["low"], estimate["high"]) == (0.45, 0.45)  # no integrator can run at this tier
+    assert json.loads(project.fusion("retry", "last", "--json").stdout)["budget"]["usd"] == 4
+
+
+def test_a_first_entry_that_is_probed_again_is_selected_with_one_verdict_and_verifies(project):
+    project.agent("first", writes({"calc.py": FIXED}))
+    project.agent("second", writes({"calc.py": FIXED + "# extra\n"}))
+    doubts = """
+        inquire(probes=[{"run": "cat calc.py"}])
+        def disproof(entry):
+            severity = "high" if "extra" in entry["diff"] else "medium"
+            return [{"path": "calc.py", "line": 2, "severity": severity, "probe": "P1", "text": "A fault."}]
+        meets = lambda entry, criterion: True
+    """
+    project.judge("prober", doubts)
+    project.judge("fair", "rules['prefer'] = ['extra']")
+    project.tournament(candidates=["first", "second"], jury=["fair"], qa="prober")
+    view = project.run("--escalate")
+    assert (selected_authors(view), [qa["outcome"] for qa in view["qa"]]) == (["first"], ["passed", "failed"])
+    assert "no probe shows" in view["reason"] and view["cost"]["qa"] == 0.26
+    exported(project)

@@ -13,6 +13,7 @@ from fusion_cli.runs.planning.workplace import Workplace
 from fusion_cli.terminal.layout import section
 from fusion_contracts.api.requests import RunRequest
 from fusion_contracts.api.views import RunView
+from fusion_contracts.artifacts.contract import Tier
 from fusion_contracts.errors import FusionError
 from fusion_contracts.settings.agents import AgentSettings
 from fusion_contracts.settings.config import Config
@@ -20,6 +21,7 @@ from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.text import counted, one_line
 from fusion_contracts.usage import Price, Usage
 from fusion_lead.admission.freeze import escalates
+from fusion_lead.rules.counting.grafts import may_integrate, may_mend
 from fusion_lead.views.words.wording import dollars
 
 Role = Literal["agent", "judge"]
@@ -84,7 +86,7 @@ async def recent_runs(lead: Client, project: str) -> list[RunView]:
 def of_task(request: RunRequest, place: Workplace, past: Sequence[RunView], *, drafts: bool) -> Estimate:
     """A run and, with `drafts`, its draft, whose agent reads the code and writes none."""
     config = Config() if place.server else place.config  # a server's agents are its own, whatever this file defines
-    run = _of_run(request, config, past)
+    run = _of_run(request, "high" if drafts else request.task.tier, config, past)  # a drafter may choose any tier
     if not drafts:
         return run
     names = request.candidates or place.config.tournament.candidates
@@ -93,7 +95,7 @@ def of_task(request: RunRequest, place: Workplace, past: Sequence[RunView], *, d
     return run + Estimate(seat.low / 10, seat.high / 2, basis)
 
 
-def _of_run(request: RunRequest, config: Config, past: Sequence[RunView]) -> Estimate:
+def _of_run(request: RunRequest, tier: Tier, config: Config, past: Sequence[RunView]) -> Estimate:
     """From the shortest way through one run to the whole field with a round of integrators. `config` has the models."""
     tournament = request.tournament
     if tournament is None or not tournament.jury:
@@ -109,7 +111,7 @@ def _of_run(request: RunRequest, config: Config, past: Sequence[RunView]) -> Est
     if escalates(request, tournament):
         least = seats("agent", candidates[:1]) + qa
         most += qa + Estimate(basis=("a run that escalates costs least if its first agent is enough",))
-    if tournament.integrators and tournament.integrate != "never":
+    if may_integrate(tournament, tier) or may_mend(tournament):
         most += seats("agent", (seat.agent for seat in tournament.integrators)) + jury
         most += Estimate(basis=("the high end has one round of integrators, and a repair costs that again",))
     return Estimate(least.low, most.high, most.basis)
@@ -143,7 +145,7 @@ def _usages(view: RunView, role: Role, name: str) -> Iterator[Usage]:
     if role == "judge":
         return (one.usage for jury in view.juries for one in jury.ballots if one.judge == name and one.verdict)
     entries = (entry for entry in view.entries if entry.status != "error")
-    return (one.usage for entry in entries for one in entry.submissions if one.author == name)
+    return (one.usage for entry in entries for one in entry.submissions if one.author == name and one.by_agent)
 
 
 def _price(settings: AgentSettings | JudgeSettings | None) -> tuple[Price, str]:

@@ -66,7 +66,7 @@ def request_of(parent: Run, contract: Contract, asked: FollowUp) -> RunRequest:
         base=replace(asked.base or spec.base, private=_private(parent, asked, choices.gate)),
         gate=choices.gate,
         tournament=choices.tournament,
-        budget=choices.budget,
+        budget=replace(choices.budget, usd=choices.budget.usd or spec.origin.options.budget),
         hidden=contract.hidden,
         jobs=asked.jobs or spec.jobs,
         project=spec.project,

@@ -10,7 +10,7 @@ from fusion_contracts.text import counted
 from fusion_lead.rules.between import escalation, obstacles
 from fusion_lead.rules.counting import causes, criteria, grafts
 from fusion_lead.rules.state import Round, Run
-from fusion_lead.rules.within import budget
+from fusion_lead.rules.within import budget, screening
 
 
 def opening(spec: ev.RunSpec) -> ev.RoundOpened:
@@ -47,8 +47,13 @@ def after(run: Run, round_: Round) -> ev.Decision:
     decision = _after(run, round_)
     if isinstance(decision, ev.RunEnded) and not decision.selected and (first := escalation.fallback(run)):
         reason = f"the first agent's entry passed QA, and the rest of the run selected nothing: {decision.reason}"
-        return ev.RunEnded("ready", reason, first)
+        return _select_first(run, first, reason)
     return decision
+
+
+def _select_first(run: Run, entry: str, reason: str) -> ev.Decision:
+    """It passed QA before the run escalated. Probes that have failed others since are run on it, with no judge."""
+    return _qa(run, entry) if screening.is_due(run, entry) else ev.RunEnded("ready", reason, entry)
 
 
 def _after(run: Run, round_: Round) -> ev.Decision:
@@ -68,8 +73,8 @@ def _after_opening(run: Run, round_: Round) -> ev.Decision:
     entry, gate = next(iter(round_.gates.items()), ("", None))
     if round_.stage == "pass1" and gate and gate.status == "passed":
         return _qa(run, entry)
-    if round_.ballots and not round_.votes:  # more agents are no use while no judge can answer
-        return _without_verdict(run, round_, entry)
+    if round_.ballots and not round_.votes and (_qa_judges(run, entry) or not escalation.was_too_large(run)):
+        return _without_verdict(run, round_, entry)  # more agents are no use while no judge can answer
     if run.escalation is None:
         return escalation.decide(run)
     if run.escalation.goes_on:
@@ -78,13 +83,13 @@ def _after_opening(run: Run, round_: Round) -> ev.Decision:
 
 
 def _after_pass1(run: Run, round_: Round) -> ev.Decision:
-    if not round_.tally:
+    if not round_.tally and not run.foundation:
         errors = [submission.reason for submission in round_.submissions.values() if submission.status == "error"]
         errors += [problem for gate in round_.gates.values() if gate.status == "error" for problem in gate.problems]
         if errors:
             return ev.RunEnded("inconclusive", f"no entry reached the jury: {min(errors)}")
         return ev.RunEnded("rejected", "no candidate made an entry that a jury could judge")
-    if not round_.tally.quorum:
+    if _dropped(round_):
         return ev.RunEnded("inconclusive", _no_quorum(round_))
     if run.integration is None:
         return grafts.decide_integration(run)
@@ -118,11 +123,14 @@ def _after_qa(run: Run, round_: Round) -> ev.Decision:
     assert entry
     if round_.tally and round_.tally.winner:
         return ev.RunEnded("ready", _why_selected(run, entry), entry)
+    if run.passed_qa(entry):
+        reason = "it passed QA at the start, and no probe shows in it a defect for which QA has since failed another"
+        return ev.RunEnded("ready", reason, entry)
     if not run.is_barred(entry):
         return _without_verdict(run, round_, entry)
     if entry == run.lone:
         return _nothing_selected(run, f"the entry fell, because {run.barred[run.entries[entry].snapshot.tree]}")
-    if run.overrun:
+    if run.overrun and any(each.stage == "qa" and not (each.repeats or run.is_opening(each)) for each in run.rounds):
         return _nothing_selected(run, "the first choice failed QA, and the budget allowed no second try")
     return _try_qa(run)
 
@@ -149,12 +157,12 @@ def _dropped(round_: Round) -> bool:
 
 def _may_repair(run: Run) -> bool:
     tournament = run.spec.tournament
-    repairs = sum(round_.purpose == "repair" for round_ in run.rounds)
+    repairs = len(run.finals) - bool(run.integration and run.integration.runs)
     if run.overrun or repairs >= tournament.repairs:
         return False
     if not run.finals:
-        seated = bool(tournament.integrators) and tournament.integrate != "never"
-        return run.policy.repairs_what_qa_finds and seated and _has_tried_qa(run)
+        mendable = bool(run.barred) and not run.first_jury.gates[run.foundation or ""].unlock  # only QA has barred any
+        return run.policy.repairs_what_qa_finds and grafts.may_mend(tournament) and mendable
     if run.policy.skips_hopeless_repairs and obstacles.beyond_repair(run.finals[-1]):
         return False
     return not _dropped(run.finals[-1])
@@ -189,17 +197,16 @@ def _own_final(run: Run, seat: int) -> str | None:
 
 def _try_qa(run: Run) -> ev.Decision:
     for entry in _in_line_for_qa(run):
-        if run.passed_qa(entry):  # before the run escalated
-            return ev.RunEnded("ready", _why_selected(run, entry), entry)
+        if run.passed_qa(entry):
+            return _select_first(run, entry, _why_selected(run, entry))
         if not run.is_barred(entry):
             return _qa(run, entry)
     if _may_repair(run):
         return _integrate(run)
-    if _has_tried_qa(run):
-        return _nothing_selected(run, "no eligible entry passed QA")
-    if run.finals and _dropped(run.finals[-1]):
+    tried = _has_tried_qa(run)
+    if run.finals and _dropped(run.finals[-1]) and (run.policy.dropped_finals_are_undecided or not tried):
         return ev.RunEnded("inconclusive", _no_quorum(run.finals[-1]))
-    return _nothing_selected(run, "no entry met the contract")
+    return _nothing_selected(run, "no eligible entry passed QA" if tried else "no entry met the contract")
 
 
 def _in_line_for_qa(run: Run) -> Iterator[str]:
@@ -221,7 +228,8 @@ def _ungated_control(run: Run) -> str | None:
 
 
 def _qa(run: Run, entry: str) -> ev.RoundOpened:
-    return with_terms(run, "qa", ev.RoundOpened("qa", [], _qa_judges(run, entry)[:1], entry))
+    judges = _qa_judges(run, entry) or [run.spec.tournament.qa or run.spec.tournament.jury[0]]
+    return with_terms(run, "qa", ev.RoundOpened("qa", [], judges[:1], entry))
 
 
 def _qa_judges(run: Run, entry: str) -> list[str]:
@@ -268,7 +276,7 @@ def _why_selected(run: Run, entry: str) -> str:
         if entry == run.finals[-1].control:
             return "no final beat the pass-1 winner, which passed QA"
         if not (run.integration and run.integration.runs):
-            return "it mends what QA found in the pass-1 winner, and passed the jury and QA"
+            return "an integrator made it after QA had failed an entry, and it passed the jury and QA"
         beaten = " over the pass-1 winner" if run.finals[-1].control in tally.eligible else ""
         return f"it won pass 2{beaten} and passed QA"
     if entry == run.foundation and not (tally and tally.winner):

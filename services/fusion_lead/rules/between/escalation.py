@@ -9,17 +9,16 @@ from fusion_lead.rules.state import Round, Run
 def decide(run: Run) -> EscalationDecided:
     """The ruling, once the first entry has been as far as it gets. It is public while sealed, so it quotes nothing."""
     others, qa = len(run.spec.tournament.candidates) - 1, run.rounds[-1]
-    if not qa.votes:
-        return EscalationDecided(True, _before_qa(qa))
+    unpaid = ", and the budget allowed no other agent" if run.overrun and others else ""
     if not (qa.tally and qa.tally.winner):
-        return EscalationDecided(True, "the first agent's entry failed QA")
+        return EscalationDecided(True, _shortfall(qa) + unpaid)
     if not _has_shown_fault(qa):
         spared = f"{counted(others, 'more agent')} and " if others else ""
         jury = f"a jury of {len(run.spec.tournament.jury)}"
         return EscalationDecided(False, f"the first agent's entry passed the gate and QA, which saved {spared}{jury}")
     doubt = "the first agent's entry passed QA, but a probe showed a defect in it"
-    if run.overrun:
-        return EscalationDecided(False, f"{doubt}, and the budget allowed no other agent")
+    if unpaid:
+        return EscalationDecided(False, doubt + unpaid)
     if not others:
         return EscalationDecided(False, f"{doubt}, and there is no other candidate")
     return EscalationDecided(True, doubt)
@@ -28,6 +27,11 @@ def decide(run: Run) -> EscalationDecided:
 def was_enough(run: Run) -> bool:
     """Whether the run stayed with one agent on its entry's merits, and not for want of money or rivals."""
     return bool(run.escalation and not run.escalation.goes_on) and not _has_shown_fault(run.rounds[-1])
+
+
+def was_too_large(run: Run) -> bool:
+    """Whether a judge had no room for the first entry. Another agent's may be smaller."""
+    return any(ballot.cause == "too_large" for round_ in run.rounds for ballot in round_.ballots.values())
 
 
 def fallback(run: Run) -> str | None:
@@ -48,7 +52,11 @@ def _rules_out(run: Run, round_: Round, entry: str) -> bool:
     return closing.has_shown_high(run, round_, entry)
 
 
-def _before_qa(round_: Round) -> str:
+def _shortfall(round_: Round) -> str:
+    if round_.votes:
+        return "the first agent's entry failed QA"
+    if round_.ballots:
+        return "the first agent's entry was too large to judge"
     match [gate.status for gate in round_.gates.values()]:
         case []:
             return "the first agent made no entry"

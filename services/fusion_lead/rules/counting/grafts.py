@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from fusion_contracts import limits
+from fusion_contracts.artifacts.contract import Tier
 from fusion_contracts.log.ballots import Graft, Quote, Vote
 from fusion_contracts.log.events import GateOutcome, IntegrationDecided
+from fusion_contracts.settings.config import Tournament
 from fusion_contracts.text import clip, counted
 from fusion_lead.rules.counting.likeness import Said, joined
 from fusion_lead.rules.state import Run
@@ -51,10 +53,20 @@ def _merge(name: str, citations: Said) -> Graft:
     return Graft(id=name, entry=top.entry, path=top.path, shown=top.shown, line=top.line, side=top.side, quotes=quotes)
 
 
+def may_integrate(tournament: Tournament, tier: Tier) -> bool:
+    """Whether these settings let integrators follow pass 1."""
+    wanted = tournament.integrate == "always" or (tournament.integrate == "cited" and tier in ("high", "critical"))
+    return wanted and bool(tournament.integrators)
+
+
+def may_mend(tournament: Tournament) -> bool:
+    """Whether they let integrators follow QA."""
+    return bool(tournament.integrators and tournament.repairs) and tournament.integrate != "never"
+
+
 def decide_integration(run: Run) -> IntegrationDecided:
-    first, grafts = run.first_jury, of_run(run)
-    assert first.tally
-    runs, reason = _verdict_on_integration(run, len(grafts), salvage=not first.tally.winner)
+    tally, grafts = run.first_jury.tally, of_run(run)
+    runs, reason = _verdict_on_integration(run, len(grafts), salvage=not (tally and tally.winner))
     return IntegrationDecided(runs, reason, grafts, _notes_on_integrators(run) if runs else [])
 
 

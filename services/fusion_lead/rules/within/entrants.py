@@ -40,10 +40,10 @@ def entrants(run: Run, round_: Round) -> list[str]:
     return sorted(entry for entry in produced | carried if round_.stage == "pass1" or not run.is_barred(entry))
 
 
-def contestants(round_: Round) -> list[str]:
-    """The entries that go before the jury, once all are gated."""
-    if round_.repeats:
+def contestants(run: Run, round_: Round) -> list[str]:
+    """The entries that go before the jury, once all are gated. None do where a verdict could change nothing."""
+    entries = round_.admissible
+    if round_.repeats or not round_.judges or entries == [round_.control]:
         return []
-    admissible = ("passed",) if round_.stage == "qa" else ("passed", "failed")
-    entries = sorted(entry for entry, outcome in round_.gates.items() if outcome.status in admissible)
-    return [] if entries == [round_.control] or not round_.judges else entries
+    settled = run.passed_qa if round_.stage == "qa" else run.is_barred  # both by QA, before the run escalated
+    return [] if all(map(settled, entries)) else entries

@@ -12,7 +12,6 @@ from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.usage import Usage
 from fusion_lead.rules.state import Round, Run
 from fusion_lead.rules.within import budget, screening
-from fusion_lead.rules.within.entrants import contestants
 
 Pool = tuple[Role, str]
 
@@ -111,7 +110,7 @@ class Cross(_AtTheGate):
 
     def message(self) -> wire.Job:
         entries, writer = self.run.entries, self.order.entry or ""
-        rivals = [entries[entry].snapshot for entry in contestants(self.round_) if entry != writer or self.order.others]
+        rivals = [entries[entry].snapshot for entry in self.round_.admissible if entry != writer or self.order.others]
         others = [wire.Writer(entries[entry].snapshot, paths) for entry, paths in self.order.others.items()]
         spec, paths = self.run.spec, self.order.paths
         return wire.CrossExamine(self.ticket, spec.base, entries[writer].snapshot, paths, rivals, others)

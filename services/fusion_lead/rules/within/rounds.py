@@ -33,11 +33,11 @@ def decisions(run: Run, round_: Round) -> Iterator[ev.Decision]:
         if run.policy.excuses_shared_failures and run.spec.junit and run.required is None:
             yield excuses.decide(run)
         yield from _cross_examine(run, round_)
-        if round_.stage == "pass2" and (finals := contestants(round_)):
+        if round_.stage == "pass2" and (finals := contestants(run, round_)):
             yield from _probe(run, round_, finals, inquiries.cited_probes(run, round_))
         if run.pending:
             return
-        entries = contestants(round_)
+        entries = contestants(run, round_)
         seats = range(len(round_.judges)) if entries else ()
         yield ev.JurySeated(entries, [draws.labels(run.secret, entries, round_.number, seat) for seat in seats])
     if round_.seated:
@@ -99,7 +99,7 @@ def _produce(run: Run, round_: Round) -> Iterator[ev.Decision]:
 
 
 def _cross_examine(run: Run, round_: Round) -> Iterator[ev.Decision]:
-    if not run.spec.cross or round_.stage == "qa" or not (entries := contestants(round_)):
+    if not run.spec.cross or round_.stage == "qa" or not (entries := contestants(run, round_)):
         return
     tests = {entry: round_.gates[entry].changed_tests for entry in entries}
     if round_.stage == "pass2":

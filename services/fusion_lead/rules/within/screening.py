@@ -43,6 +43,13 @@ def failing_probes(run: Run, round_: Round) -> list[tuple[Round, str]]:
     return [(past, probe) for past in earlier for probe in _decisive(run, past)]
 
 
+def is_due(run: Run, entry: str) -> bool:
+    """Whether a probe has failed another entry since this one was last at QA."""
+    tries = [round_ for round_ in run.rounds if round_.stage == "qa"]
+    last = max(round_.number for round_ in tries if round_.carried == entry)
+    return any(_decisive(run, round_) for round_ in tries if round_.number > last)
+
+
 def repeated(run: Run, round_: Round) -> DefectRepeated | None:
     """The first of those probes that does on this round's entry what it did on the one that it failed."""
     return next((DefectRepeated(past.number, probe) for past, probe in repeating_probes(run, round_)), None)

@@ -129,7 +129,7 @@ def _graft(view: RunView, graft: GraftView) -> Iterator[str]:
     yield _row("judges", ", ".join(graft.judges))
     yield from (_row("", f'"{said}"') for said in graft.text.split("\n"))
     for entry in view.entries:
-        if entry.role == "final":
+        if entry.role == "final" and view.integration and view.integration.ran:  # otherwise none was asked for it
             yield from _dispositions(view, entry, graft, wording.jury_of(view, entry.round))
     yield _row("outcome", wording.fate(view, graft) or ("undecided" if not view.unsealed else "nothing was selected"))
     yield _row("isolation", view.isolation or "unknown")

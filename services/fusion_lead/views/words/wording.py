@@ -311,7 +311,8 @@ def headline(view: RunView) -> str:
     if view.state == "rejected":
         if not any(entry.status == "produced" for entry in view.entries):
             return "No candidate made a change"
-        return "Nothing passed QA" if view.qa else "Nothing met the contract"
+        outcomes = [attempt.outcome for attempt in view.qa]
+        return "Nothing passed QA" if outcomes and "passed" not in outcomes else "Nothing met the contract"
     return "No decision could be reached" if view.state == "inconclusive" else state_word(view).capitalize()
 
 
@@ -326,11 +327,10 @@ def advice_title(advice: Advice) -> str:
 
 
 def lacks(view: RunView, entry_id: str) -> list[str]:
-    """What an entry has yet to do: its problems at the gate, and the criteria that it missed when last judged."""
+    """What an entry has yet to do: its problems at the gate, and the criteria that a jury or QA found unmet."""
     entry = entry_of(view, entry_id)
     problems = entry.gate.problems if entry and entry.gate and entry.gate.status == "failed" else []
-    juries = [jury for jury in view.juries if entry_id in jury.entries and jury.quorum]
-    missed = unmet(juries[-1], entry_id) if juries else []
+    missed = {name for jury in view.juries for name in unmet(jury, entry_id)}
     return [
         *(f"it fails the gate: {problem}" for problem in problems[:3]),
         *(f"it misses {each.id}: {each.text}" for each in view.criteria if each.id in missed),
@@ -342,7 +342,7 @@ def integrators_did(view: RunView) -> str:
     if view.integration and view.integration.ran:
         return "ran"
     repaired = any(entry.role == "final" for entry in view.entries)
-    return "ran only to mend what QA found" if repaired else "did not run"
+    return "ran only after QA had failed an entry" if repaired else "did not run"
 
 
 def escalation(told: Escalation) -> str:

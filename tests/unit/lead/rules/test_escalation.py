@@ -111,7 +111,9 @@ def test_while_sealed_nothing_names_the_first_agents_entry():
     run = table.play(until=lambda: table.run.escalation)
     [entry] = run.entries
     assert reading.visible(run) == []
-    assert not [moment for moment in timeline(run) if entry in moment.text]
+    sealed = timeline(run)
+    assert not [moment for moment in sealed if entry in moment.text]
+    assert timeline(table.play())[: len(sealed)] == sealed, "a terminal would print a reworded line again"
 
 
 def test_every_run_ends_replays_and_selects_only_what_passed_qa():
@@ -125,3 +127,43 @@ def test_every_run_ends_replays_and_selects_only_what_passed_qa():
         assert sum(name in "abc" for name in paid_agents(table)) <= len(run.spec.tournament.candidates)
     assert sum(run.first_jury.number > 0 and run.state == "ready" for run in runs) >= 20
     assert sum(run.first_jury.number == 0 and run.state == "ready" for run in runs) >= 20
+
+
+@pytest.mark.parametrize(
+    ("settings", "ending"),
+    [
+        ({"candidates": "a"}, "x"),
+        ({"candidates": "aa"}, "x"),
+        ({"candidates": "a", "seats": {"repairs": 0}}, None),
+        ({"budget": Budget(usd=1)}, None),
+    ],
+)
+def test_no_jury_is_paid_for_a_first_entry_that_failed_qa_and_has_no_rival(settings, ending):
+    table = small(**settings)
+    table.unmet = {("a", "qa"): ["C1"]}
+    run = table.play()
+    assert (run.first_jury.ballots, table.selected, table.tree_of(run.foundation)) == ({}, ending, "a")
+    assert run.state == ("ready" if ending else "rejected")
+
+
+@pytest.mark.parametrize(("tier", "best", "finals"), [("high", "a", 2), ("high", "b", 2), ("low", "b", 1)])
+def test_starting_small_costs_no_repair_whichever_entry_is_salvaged(tier, best, finals):
+    table = small(tier=tier, seats={"repairs": 1})
+    table.taste, table.unmet = [best], {tree: ["C1"] for tree in "abcx"}
+    assert len(table.play().finals) == finals
+
+
+@pytest.mark.parametrize("usd", [None, 3])
+@pytest.mark.parametrize(("prints", "selected"), [("right", "a"), ("wrong", None)])
+def test_a_first_entry_that_passed_qa_meets_the_probe_that_failed_a_later_one(usd, prints, selected):
+    table = small(candidates="abb", integrators=(), budget=Budget(usd=usd))
+    table.taste, table.prints = ["b"], {"a": prints, "b": "wrong"}
+    table.defects = {("a", "qa"): "medium", ("b", "qa"): "high"}
+    table.play()
+    assert (table.selected, table.paid_at_qa) == (selected, ["a", "b"])
+
+
+def test_a_spent_budgets_one_qa_is_not_used_up_by_an_entry_that_no_judge_saw():
+    table = small(budget=Budget(usd=3))
+    table.defects, table.prints = {("a", "qa"): "high"}, dict.fromkeys("ab", "wrong")
+    assert (table.play().state, table.paid_at_qa) == ("ready", ["a", "c"])

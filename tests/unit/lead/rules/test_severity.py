@@ -151,3 +151,9 @@ def test_integrators_who_change_nothing_are_asked_again_only_if_there_was_someth
     table.defects, table.trees = defects, {("x", 1): "a", ("x", 2): "a"}
     run = table.play()
     assert (table.selected, sum(turn.purpose == "repair" for turn in run.rounds)) == ("a", repairs)
+
+
+def test_a_repair_that_no_jury_could_judge_is_not_called_a_failure():
+    table = Probing(candidates="a", tier="low")
+    table.unmet, table.absent = {("a", "qa"): ["C1"]}, {("pass2", 0), ("pass2", 1)}
+    assert (table.play().state, table.run.reason[:9]) == ("inconclusive", "no quorum")
