@@ -36,8 +36,8 @@ class Uploads(Struct, frozen=True):
     caller: Principal
 
     def _note(self, bucket: UploadBucket, digest: str) -> str:
-        projects = " ".join(self.caller.uploads_to())
-        return f"uploads/{bucket}/{digest.removeprefix('sha256:')}/{hashlib.sha256(projects.encode()).hexdigest()}"
+        scope = hashlib.sha256(self.caller.upload_scope().encode(errors="surrogatepass")).hexdigest()
+        return f"uploads/{bucket}/{digest.removeprefix('sha256:')}/{scope}"
 
     async def has(self, bucket: UploadBucket, digest: str) -> bool:
         note = await asyncio.to_thread(self.lead.archive.store.read_note, "records", self._note(bucket, digest))

@@ -78,3 +78,12 @@ def test_a_refusal_after_something_is_spent_does_not_exit_as_bad_input(lead):
     said = fusion(lead, "search", "run", "--draft", "Mend it.", config=config, status=3).stderr
     assert 'the agent "good"' in said and "To go on: `fusion run " in said
     assert "goes on at the server" in fusion(lead, "payments-blind", "run", lead.project.task, status=3).stderr
+
+
+def test_approving_everywhere_does_not_let_a_submitter_use_what_others_uploaded(lead, monkeypatch):
+    reviewer = Principal.granted("reviewer", [(["approve", "read"], ["*"]), (["submit"], ["search"])])
+    tokens = lead.app.state.authenticator._static
+    monkeypatch.setitem(tokens, digest_of(b"reviewer").removeprefix("sha256:"), reviewer)
+    path = f"/v1/uploads/hidden/{digest_of(b'tests')}"
+    lead.http("operator", "PUT", path, content=b"tests")
+    assert [lead.http(token, "HEAD", path).status_code for token in ("operator", "reviewer")] == [200, 404]

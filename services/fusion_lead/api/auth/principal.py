@@ -58,12 +58,14 @@ class Principal(Struct, frozen=True):
         lands = bucket == "trees" and self.may("ship") and not self.may("submit")
         return self.holding("ship" if lands else "submit")
 
-    def uploads_to(self) -> list[str]:
-        """Every project that its uploads may be for: those where it may submit, or land a change."""
-        if self.where is None:
-            return [EVERY_PROJECT] if self.projects is None else sorted(self.projects)
-        named = {project for role, projects in self.where.items() if role != "read" for project in projects}
-        return [EVERY_PROJECT] if EVERY_PROJECT in named else sorted(named)
+    def upload_scope(self) -> str:
+        """What callers who share their uploads have in common: the projects where they submit, or else land."""
+        projects = self.uploading().projects
+        scope = EVERY_PROJECT if projects is None else " ".join(sorted(projects))
+        named = {project for each in (self.where or {}).values() for project in each}
+        only_lands = [project for project in named if self.may("ship", project) and not self.may("submit", project)]
+        # A submitter can fetch the base that it names, so it must not reach one of a project where it only lands.
+        return f"{scope}, by {self.name}" if only_lands and self.may("submit") else scope
 
     def sees(self, project: str) -> bool:
         return self.projects is None or project in self.projects
