@@ -1,6 +1,6 @@
 """`fusion.toml`."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
@@ -12,7 +12,6 @@ from fusion_contracts.settings.judges import JudgeSettings
 from fusion_contracts.settings.server import ServerSettings
 
 PromptName = Literal["candidate", "integrator", "repair", "judge", "qa"]
-Table = TypeVar("Table", bound=Struct)
 
 
 class IntegratorSeat(Struct, frozen=True):
@@ -46,12 +45,23 @@ class Config(Struct, frozen=True):
     server: ServerSettings = ServerSettings()
 
     def gate_for(self, asked: GateSettings) -> GateSettings:
-        """A submitter's gate. One with no checks only amends this one, so that adding a host drops no test."""
-        return asked if asked.checks else _amended(self.gate, asked)
+        """A submitter's gate. One with no checks only amends this one, and adds to its lists and services."""
+        if asked.checks:
+            return asked
+        changes = _changes(asked)
+        for key, value in changes.items():
+            own = getattr(self.gate, key)
+            if isinstance(own, list):
+                changes[key] = own + [item for item in value if item not in own]
+            elif isinstance(own, dict):
+                changes[key] = own | value
+        return structs.replace(self.gate, **changes)
 
     def tournament_for(self, asked: Tournament | None) -> Tournament:
         """A submitter's tournament. One with no jury only amends this one."""
-        return asked if asked and asked.jury else _amended(self.tournament, asked or Tournament())
+        if asked is None:
+            return self.tournament
+        return asked if asked.jury else structs.replace(self.tournament, **_changes(asked))
 
     def pools(self) -> dict[Role, set[str]]:
         """The pools that each role must serve. Any agent may be seated as a candidate or as an integrator."""
@@ -64,8 +74,7 @@ class Config(Struct, frozen=True):
         }
 
 
-def _amended(table: Table, changes: Table) -> Table:
-    """The table, with each value of `changes` that is not the default."""
-    defaults = structs.asdict(type(changes)())
-    changed = {key: value for key, value in structs.asdict(changes).items() if value != defaults[key]}
-    return structs.replace(table, **changed)
+def _changes(table: Struct) -> dict[str, Any]:
+    """The table's values that are not the default."""
+    defaults = structs.asdict(type(table)())
+    return {key: value for key, value in structs.asdict(table).items() if value != defaults[key]}

@@ -70,8 +70,10 @@ def admit(request: RunRequest, config: Config) -> RunRequest:
     _admit_network(request.gate, config)
     roots = [*config.server.gate_read, *config.gate.read]
     gate = replace(request.gate, read=[_inside(path, roots) for path in request.gate.read])
-    if gate != GateSettings():  # a default that is over a ceiling is lowered, and any other such value is refused
-        gate = _Limits(request.project, config, refusing=True).gate(gate)
+    # A default that is over a ceiling is lowered, and any other such value is refused.
+    lowered = _Limits(request.project, config, refusing=True).gate(gate)
+    # With no checks, the limits that it leaves out are the operator's, which `config_for` lowers.
+    gate = lowered if gate.checks else replace(gate, services=lowered.services)
     return replace(request, gate=gate, budget=_capped(request.budget, server.ceiling(request.project), config.budget))
 
 

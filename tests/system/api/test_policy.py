@@ -135,7 +135,7 @@ def test_a_default_is_lowered_to_the_ceiling_and_a_projects_own_ceiling_comes_fi
     gate = admitted(LIMITED, gate=GateSettings(checks={"unit": "true"})).gate
     assert (gate.memory_mb, gate.setup_timeout, gate.cross_timeout) == (2048, 600, 300)
     assert gate.checks == {"unit": Check("true", timeout=600)}
-    gate = admitted(LIMITED, project="big", gate=GateSettings(memory_mb=16000)).gate
+    gate = frozen(LIMITED, GateSettings(memory_mb=16000), "big")
     assert (gate.memory_mb, gate.setup_timeout) == (16000, 600)
     assert config_for("small", LIMITED).gate.memory_mb == 2048
 
@@ -159,6 +159,20 @@ def test_the_whole_network_takes_the_operators_word(gate):
         assert admitted(config, gate=gate).gate == gate
 
 
+def frozen(config, gate, project="default"):
+    """The gate that the run gets."""
+    return config_for(project, config).gate_for(admitted(config, gate=gate, project=project).gate)
+
+
+def test_a_gate_with_no_checks_adds_to_the_operators_lists_and_keeps_its_limits():
+    own = GateSettings(checks={"unit": "true"}, protected=["ci/"], hosts=["own.test"], services=DB, memory_mb=1024)
+    server = ServerSettings(gate_hosts=["more.test"], gate_services=["*"], ceilings={"*": Ceiling(memory_mb=2048)})
+    asked = GateSettings(protected=["mine"], hosts=["more.test", "own.test"], services={"cache": Service("true")})
+    gate = frozen(Config(gate=own, server=server), asked)
+    assert (gate.protected, gate.hosts) == (["ci/", "mine"], ["own.test", "more.test"])
+    assert (list(gate.services), gate.memory_mb) == (["db", "cache"], 1024)
+
+
 def test_a_contract_claims_no_history_that_only_the_operator_asked_for():
     config = config_for("payments", Config(gate=GateSettings(history=9)))
     assert [config.gate_for(GateSettings(history=asked)).history for asked in (0, 2)] == [0, 2]
@@ -166,6 +180,6 @@ def test_a_contract_claims_no_history_that_only_the_operator_asked_for():
 
 def test_disk_has_a_ceiling():
     config = Config(server=ServerSettings(ceilings={"*": Ceiling(disk_mb=500)}))
-    assert admitted(config, gate=GateSettings(setup="true")).gate.disk_mb == 500
+    assert frozen(config, GateSettings(setup="true")).disk_mb == 500
     with pytest.raises(Forbidden, match=r'gate.disk_mb is 501.*ceilings."\*".disk_mb'):
         admitted(config, gate=GateSettings(disk_mb=501))

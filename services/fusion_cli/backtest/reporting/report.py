@@ -158,7 +158,7 @@ def _advice(strategies: list[Strategy], played: Sequence[Played], tournament: To
     if not choices:
         return None
     name = min(choices, key=lambda each: (-each.solved, math.inf if each.usd is None else each.usd / each.of)).name
-    seats = _seats(played) if tournament == Tournament() else tournament
+    seats = tournament if tournament.jury else _seats(played)
     settings: dict[str, object] = {"candidates": seats.candidates, "jury": seats.jury}
     if seats.qa:
         settings["qa"] = seats.qa
