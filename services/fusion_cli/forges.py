@@ -60,6 +60,8 @@ class Api(Confidential, frozen=True):
             said = f"{self.name} answered {answer.status_code} for {self.about}: {self._complaint(answer)}."
             if answer.is_server_error:
                 raise Unavailable(f"{said} Try again in a while.")
+            if "rate limit" in said.lower():  # for which GitHub may answer 403
+                raise BadInput(f"{said} Try again in a while.")
             kind = Denied if answer.status_code in (403, 404) else BadInput
             raise kind(f"{said} {self.fixes.get(answer.status_code, '')}".rstrip())
         try:

@@ -20,7 +20,7 @@ class GitHub(ThreadingHTTPServer):
         self.bare, self.pulls, self.url = bare, [], f"http://127.0.0.1:{self.server_port}"
         self.tokens, self.moved_to = [], None  # each request's Authorization; where it redirects them all
         self.comments, self.resolved, self.writers = [], set(), {"maintainer"}
-        self.limited = set()  # logins about whom a question meets the rate limit
+        self.limited = {}  # logins about whom a question meets the rate limit, with the status
         self.fork_of = None  # what `me/calc` is a fork of
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -40,7 +40,7 @@ class GitHub(ThreadingHTTPServer):
                 return 200, {"title": "Add is off", "body": "It subtracts.", "comments": len(self.comments)}
             case "GET", asked if found := re.fullmatch(r"/collaborators/(.+)/permission", asked):
                 if found[1] in self.limited:
-                    return 429, {"message": "Too many requests"}
+                    return self.limited[found[1]], {"message": "API rate limit exceeded"}
                 return 200, {"permission": "write" if found[1] in self.writers else "read"}
             case "POST", "/graphql":
                 firsts = [{"nodes": [{"fullDatabaseId": str(number)}]} for number in self.resolved]

@@ -55,8 +55,9 @@ def test_nothing_is_revised_while_the_forge_cannot_say_who_may_write(project, gi
     ship(project)
     parent = project.show()["run"]
     server.comments = [comment(1, "maintainer", "Say what it returns."), comment(2, "colleague", "And rename it.")]
-    server.limited = {"colleague"}
-    assert "429" in project.fusion("revise", parent, "--from-review", status=2).stderr
+    for status in (429, 403):
+        server.limited = {"colleague": status}
+        assert "Try again" in project.fusion("revise", parent, "--from-review", status=2).stderr
     assert project.show()["run"] == parent
 
 
