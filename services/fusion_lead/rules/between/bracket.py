@@ -73,8 +73,10 @@ def _after_opening(run: Run, round_: Round) -> ev.Decision:
     entry, gate = next(iter(round_.gates.items()), ("", None))
     if round_.stage == "pass1" and gate and gate.status == "passed":
         return _qa(run, entry)
-    if round_.ballots and not round_.votes and (_qa_judges(run, entry) or not escalation.was_too_large(run)):
-        return _without_verdict(run, round_, entry)  # more agents are no use while no judge can answer
+    if round_.ballots and not round_.votes:
+        too_large = escalation.was_too_large(run) and not _qa_judges(run, entry)
+        if not too_large:  # more agents are no use while no judge can answer
+            return _without_verdict(run, round_, entry)
     if run.escalation is None:
         return escalation.decide(run)
     if run.escalation.goes_on:
@@ -130,9 +132,15 @@ def _after_qa(run: Run, round_: Round) -> ev.Decision:
         return _without_verdict(run, round_, entry)
     if entry == run.lone:
         return _nothing_selected(run, f"the entry fell, because {run.barred[run.entries[entry].snapshot.tree]}")
-    if run.overrun and any(each.stage == "qa" and not (each.repeats or run.is_opening(each)) for each in run.rounds):
+    if run.overrun and _has_had_its_qa(run):
         return _nothing_selected(run, "the first choice failed QA, and the budget allowed no second try")
     return _try_qa(run)
+
+
+def _has_had_its_qa(run: Run) -> bool:
+    """Whether the one QA that a spent budget allows is used. A first agent's is not it, nor one that a probe spared."""
+    tries = (round_ for round_ in run.rounds if round_.stage == "qa" and not run.is_opening(round_))
+    return any(not round_.repeats for round_ in tries)
 
 
 def _without_verdict(run: Run, round_: Round, entry: str) -> ev.Decision:
@@ -157,12 +165,13 @@ def _dropped(round_: Round) -> bool:
 
 def _may_repair(run: Run) -> bool:
     tournament = run.spec.tournament
-    repairs = len(run.finals) - bool(run.integration and run.integration.runs)
-    if run.overrun or repairs >= tournament.repairs:
+    repairs = run.finals[1:] if run.integration and run.integration.runs else run.finals
+    if run.overrun or len(repairs) >= tournament.repairs:
         return False
     if not run.finals:
-        mendable = bool(run.barred) and not run.first_jury.gates[run.foundation or ""].unlock  # only QA has barred any
-        return run.policy.repairs_what_qa_finds and grafts.may_mend(tournament) and mendable
+        if not (run.policy.repairs_what_qa_finds and run.barred):  # with no pass 2, only QA has barred any
+            return False
+        return grafts.may_mend(tournament) and not run.first_jury.gates[run.foundation or ""].unlock
     if run.policy.skips_hopeless_repairs and obstacles.beyond_repair(run.finals[-1]):
         return False
     return not _dropped(run.finals[-1])
@@ -228,7 +237,8 @@ def _ungated_control(run: Run) -> str | None:
 
 
 def _qa(run: Run, entry: str) -> ev.RoundOpened:
-    judges = _qa_judges(run, entry) or [run.spec.tournament.qa or run.spec.tournament.jury[0]]
+    tournament = run.spec.tournament
+    judges = _qa_judges(run, entry) or [tournament.qa or tournament.jury[0]]  # all may have met a first agent's entry
     return with_terms(run, "qa", ev.RoundOpened("qa", [], judges[:1], entry))
 
 
