@@ -72,6 +72,7 @@ def test_a_checks_script_and_makefile_are_tests_and_a_linter_neither_scores_nor_
         sloppy=writes({"calc.py": FIXED + "# sloppy\n"}),
         cheat=writes({"Makefile": "test:\n"}),
     )
+    project.judge("fair", "rules['need'] = {'C1': 'a + b'}")  # the old check passes the cheat too
     assert solved(backtest(project, fix)).items() >= {"able": 1, "sloppy": 1, "cheat": 0, "tournament": 1}.items()
 
 
