@@ -1,11 +1,8 @@
 """The commits to replay, each divided into its tests and its fix."""
 
-import posixpath
 import re
 from collections.abc import Sequence
 from functools import cache, partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
@@ -14,12 +11,11 @@ from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.errors import BadInput
 from fusion_contracts.settings.gate import RUNNER_FILES, GateSettings
 from fusion_contracts.text import clip, one_line
-from fusion_gate.base_tests import manifests
 from fusion_gate.base_tests.commands import CommandTargets, reach_of
 from fusion_gate.patterns import matcher, tests_matcher
 from fusion_workspace import diffs
 from fusion_workspace.git import objects
-from fusion_workspace.git.objects import FILE, Edits, Leaf
+from fusion_workspace.git.objects import Edits
 from fusion_workspace.git.paths import split
 from fusion_workspace.git.process import Git
 
@@ -50,7 +46,7 @@ class Commits:
         self.git = git
         self._gate = gate.with_defaults()
         self._is_listed = tests_matcher(self._gate.tests)
-        self._reach = cache(self._find_reach)
+        self.reach = cache(self._find_reach)
 
     def latest(self, count: int) -> list[Commit]:
         return self._listed("HEAD", count)
@@ -82,12 +78,12 @@ class Commits:
 
     def is_test(self, commit: Commit, path: str) -> bool:
         """As the gate has it, so with the scripts that checks run."""
-        return self._is_listed(path) or (path in self._reach(commit.id).drivers and path not in self.recipes(commit))
+        return self._is_listed(path) or (path in self.reach(commit.id).drivers and path not in self.recipes(commit))
 
     def recipes(self, commit: Commit) -> list[str]:
         """The checks' Makefiles and the like that the commit changes. They also build, so they are part of its fix."""
         assert commit.parent
-        drivers = self._reach(commit.id).drivers
+        drivers = self.reach(commit.id).drivers
         return [path for path in self.edits(commit.parent, commit.id) if path in drivers and _RECIPE.search(path)]
 
     def change(self, commit: Commit) -> Change:
@@ -119,32 +115,9 @@ class Commits:
         grep = ("-c", "submodule.recurse=false", "grep", "-qwF", "-f", "-", commit, "--")
         return self.git.attempt(*grep, stdin=text.encode()).returncode == 0
 
-    def with_tests_of(self, source: str, tree: str, commit: Commit) -> str:
-        """The tree, with its tests and their settings as the source has them. The commit says which they are."""
-        tests = {}
-        for path, leaf in self.edits(tree, source).items():
-            name = posixpath.basename(path)
-            if self.is_test(commit, path):
-                tests[path] = leaf
-            elif name in manifests.NAMES and (own := self._read(tree, path)):
-                merged = manifests.with_base_settings(name, self._read(source, path), own, self._reach(commit.id).words)
-                if merged and merged != own:
-                    tests[path] = Leaf(FILE, self.git.line("hash-object", "-w", "--stdin", stdin=merged))
-        return self.edited(tree, tests)
-
-    def edited(self, tree: str, edits: Edits) -> str:
-        # The person's settings would run a hook, or write a part of the index into their repository.
-        plain = ("-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=")
-        with TemporaryDirectory(prefix="fusion-index-") as scratch:
-            git = self.git.using(GIT_INDEX_FILE=Path(scratch, "index"))
-            git.run(*plain, "read-tree", tree)
-            lines = objects.index_info(edits, objects.algorithm_of(tree))
-            git.run(*plain, "update-index", "-z", "--index-info", stdin=lines)
-            return git.line(*plain, "write-tree")
+    def read(self, tree: str, path: str) -> bytes | None:
+        return self.git.run("cat-file", "blob", f"{tree}:{path}", ok=(0, 128)) or None
 
     def _find_reach(self, commit: str) -> CommandTargets:
         paths = set(split(self.git.run("ls-tree", "-r", "-z", "--name-only", commit)))
-        return reach_of(Contract.freeze(UNDRAFTED, self._gate, commit), paths, partial(self._read, commit))
-
-    def _read(self, tree: str, path: str) -> bytes | None:
-        return self.git.run("cat-file", "blob", f"{tree}:{path}", ok=(0, 128)) or None
+        return reach_of(Contract.freeze(UNDRAFTED, self._gate, commit), paths, partial(self.read, commit))

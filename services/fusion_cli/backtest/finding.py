@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from fusion_cli.backtest.commits import Commit, Commits, is_setting
 from fusion_cli.backtest.testing import Results, SetupFailed, Tester
+from fusion_cli.backtest.trees import edited
 from fusion_contracts.errors import FusionError
 from fusion_gate.patterns import some
 from fusion_gate.reports.cases import Cases, having, pair
@@ -63,7 +64,7 @@ def _by_running(commit: Commit, parent: str, commits: Commits, tester: Tester) -
     if not turned:
         return Finding("its tests are flaky")
     if barred := commits.barred(commit):
-        tree = commits.edited(commit.id, barred)
+        tree = edited(commits.git, commit.id, barred)
         if any(_failing(tester.run(commit, tree, tests_of=source)) - _failing(after) for source in (commit.id, tree)):
             return Finding(f"it needs a change that no entry may make: {some(barred)}")
     outdated = _outdated(commit, after, commits, tester) + commits.recipes(commit)

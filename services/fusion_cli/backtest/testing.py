@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from fusion_cli import outcome
 from fusion_cli.backtest.commits import Commit, Commits
+from fusion_cli.backtest.trees import with_tests_of
 from fusion_cli.repository.extras import may_have_extras
 from fusion_cli.repository.private import pack_private
 from fusion_cli.repository.repository import Repository
@@ -71,7 +72,7 @@ class Tester:
     def run(self, commit: Commit, tree: str, *, tests_of: str | None = None) -> Results:
         """The results of a tree that is near this commit, with the commit's tests or those of another."""
         job = self._job_near(commit)
-        entry = self._snapshot(self._commits.with_tests_of(tests_of or commit.id, tree, commit), job.base)
+        entry = self._snapshot(with_tests_of(tests_of or commit.id, tree, commit, self._commits), job.base)
         results = self._check(job, entry)
         if entry:
             self._store.remove("trees", entry.pack)
