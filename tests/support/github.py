@@ -50,7 +50,8 @@ class GitHub(ThreadingHTTPServer):
             case "GET", "":
                 return 200, {"default_branch": "main"}
             case "GET", "/pulls":
-                return 200, [pull for pull in self.pulls if query["head"][0] in (pull["head"], f"team:{pull['head']}")]
+                found = [pull for pull in self.pulls if query["head"][0] in (pull["head"], f"team:{pull['head']}")]
+                return 200, list(map(_as_answered, found))
             case "POST", "/pulls":
                 errors = [{"field": side, "code": "invalid"} for side in ("head", "base") if not self._has(sent[side])]
                 if any((pull["head"], pull["state"]) == (sent["head"], "open") for pull in self.pulls):
@@ -60,10 +61,10 @@ class GitHub(ThreadingHTTPServer):
                 number = len(self.pulls) + 1
                 address = f"{self.url}/team/calc/pull/{number}"
                 self.pulls.append(sent | {"state": "open", "number": number, "html_url": address, "merged_at": None})
-                return 201, self.pulls[-1]
+                return 201, _as_answered(self.pulls[-1])
             case "PATCH", one if pull := next((p for p in self.pulls if one == f"/pulls/{p['number']}"), None):
                 pull |= sent
-                return 200, pull
+                return 200, _as_answered(pull)
         return 404, {"message": "Not Found"}
 
     def end(self, *, merged):
@@ -77,6 +78,10 @@ class GitHub(ThreadingHTTPServer):
         if branch.startswith("me:"):
             return True
         return not subprocess.run(["git", "show-ref", "-q", f"refs/heads/{branch}"], cwd=self.bare).returncode
+
+
+def _as_answered(pull):
+    return pull | {side: {"ref": pull[side]} for side in ("head", "base")}
 
 
 class GitLab(GitHub):

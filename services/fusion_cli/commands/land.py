@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fusion_cli import client, outcome
-from fusion_cli.runs.follow_up import clone_of
-from fusion_cli.runs.landing import Landing, line_of
+from fusion_cli.repository.repository import Repository
+from fusion_cli.runs.landing import Landing, landing_of
 from fusion_cli.terminal.layout import quoted
 from fusion_contracts.errors import BadInput, FusionError, Unavailable
 from fusion_contracts.text import counted
@@ -38,18 +38,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace) -> int:
     if args.config:
         read_config(args.config, check_names=not args.server)
+    if args.repo:
+        Repository.open(args.repo)
     aside: list[Landing] = []
     with ExitStack() as locks:
         async with client.connect(args.server) as lead:
-            lines = [await line_of(lead, name) for name in args.runs]
-            landings = list({line[0].run: Landing(args, line) for line in lines}.values())
+            found = [await landing_of(lead, args, name) for name in args.runs]
+            landings = list({landing.line[0].run: landing for landing in found}.values())
             for named in args.approve:
                 if not any(landing.selected(named) for landing in landings):
                     raise BadInput(f"--approve {named}: none of these runs selected that commit, so nothing landed.")
-            for git_dir in {clone_of(landing.head, args.repo).common_dir for landing in landings}:
+            git_dirs = set()
+            for landing in landings:
+                with _setting_aside(landing, aside, args.server):
+                    git_dirs.add(landing.clone().common_dir)
+            for git_dir in git_dirs:
                 refusal = f"{git_dir}: another `fusion land` is at work here. Wait for it."
                 locks.enter_context(alone_at(git_dir / "fusion-land.lock", refusal, patience=1))
-            for landing in landings:
+            for landing in [each for each in landings if each not in aside]:
                 with _setting_aside(landing, aside, args.server):
                     await landing.approve(lead)
         try:

@@ -10,6 +10,7 @@ from fusion_cli.repository.repository import Repository
 from fusion_contracts.api.reports import Rate
 from fusion_contracts.api.views import RunSummary, RunView
 from fusion_contracts.artifacts.trees import RUN_TRAILER
+from fusion_workspace import diffs
 from fusion_workspace.git.process import Git
 
 # Not only in the last paragraph, since a squash puts several messages into one.
@@ -41,13 +42,33 @@ def version_of(clone: Repository, view: RunView) -> str | None:
     return version_under(clone.git, tree, view.base, clone.head) if tree and clone.has_commit(view.base) else None
 
 
-def holding(clone: Repository, line: Sequence[RunView]) -> str | None:
-    """The same for any of these runs, or else a commit with the trailer of one, which a squash or a rebase keeps."""
-    if commit := next(filter(None, (version_of(clone, view) for view in line)), None):
-        return commit
+def holding(clone: Repository, line: Sequence[RunView]) -> list[str]:
+    """The same for all of these runs, and then what a squash, a rebase or a cherry-pick has made of their commits."""
+    found = [version_of(clone, view) for view in line]
     trailers = [f"--grep={RUN_TRAILER}: {view.run}" for view in line]
     since = [f"^{line[0].base}"] if clone.has_commit(line[0].base) else []
-    return clone.git.line("rev-list", "-1", "--fixed-strings", *trailers, clone.head, *since, "--") or None
+    found += clone.git.line("rev-list", "--fixed-strings", *trailers, clone.head, *since, "--").split()
+    for shipped in {each.commit for view in line for each in view.shipments}:
+        found += _copies(clone, shipped)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _copies(clone: Repository, commit: str) -> list[str]:
+    """The commits under `head` that make this one's change. A forge's squash may drop the trailer."""
+
+    def patch(of: str) -> bytes:
+        return clone.git.run("diff-tree", "-r", "-p", "--no-commit-id", "--no-renames", of)
+
+    if not clone.has_commit(commit):
+        return []
+    marked = clone.git.line("rev-list", "--cherry-mark", "--right-only", f"{commit}...{clone.head}", "--").split()
+    alike = [each.removeprefix("=") for each in marked if each.startswith("=")]
+    return [each for each in alike if not diffs.differing(patch(commit), patch(each))]  # git overlooks white space
+
+
+def is_undone(git: Git, commit: str, tip: str) -> bool:
+    """Whether the history of `tip` has reverted the commit."""
+    return commit in undone(git, f"{commit}..{tip}")
 
 
 def reverted(shipped: Sequence[RunSummary], folder: Path) -> Rate | None:

@@ -15,8 +15,9 @@ from fusion_cli.runs import follow_up
 from fusion_cli.runs.following import to_its_end
 from fusion_cli.shipping.commit import Authorship, SelectedCommit
 from fusion_cli.shipping.destinations.forge import target_of
-from fusion_cli.shipping.destinations.merge import check_clear
-from fusion_cli.shipping.ship import ShipOptions, ask, ship, tell_defects
+from fusion_cli.shipping.destinations.merge import check_clear, reverted
+from fusion_cli.shipping.destinations.pull_request import requests_of
+from fusion_cli.shipping.ship import ShipOptions, ask, relatives, ship, tell_defects
 from fusion_contracts.api.requests import FollowUp
 from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
@@ -27,15 +28,24 @@ from fusion_workspace import diffs
 _REBASES = 3  # for one run in one command, should others keep moving the target
 
 
-async def line_of(lead: client.Client, name: str) -> list[RunView]:
-    """The run that a person approved, and then each rebase that landing has made of it. `name` is any of them."""
-    view = await lead.view(await lead.resolve(name))
+async def landing_of(lead: client.Client, args: argparse.Namespace, name: str) -> "Landing":
+    named = await lead.view(await lead.resolve(name))
+    branch = args.target or named.origin.branch
+    return Landing(args, await _line_of(lead, named.run, branch), named.run, branch)
+
+
+async def _line_of(lead: client.Client, named: str, branch: str | None) -> list[RunView]:
+    """The run that a person approved, and then each rebase that landing has made of it. `named` is any of them."""
+    view = await lead.view(named)
     while view.follow_up and view.follow_up.landing:
         view = await lead.view(view.follow_up.run)
     line = [view]
     for view in line:
         rebases = [await lead.view(child.run) for child in view.children if child.follow_up == "rebase"]
-        line += [child for child in rebases if _counts(child, view)][-1:]
+        rebases = [child for child in rebases if _counts(child, view)]
+        shipped = [child for child in rebases if child.shipments or child.replaced_by]
+        wanted = [child for child in rebases if child.origin.branch == branch or child.run == named]
+        line += (shipped or wanted)[-1:]
     return line
 
 
@@ -50,14 +60,36 @@ def _counts(child: RunView, parent: RunView) -> bool:
     return child.state != "inconclusive" or bool(child.integration and child.integration.ran)
 
 
+def _held(clone: Repository, branch: str, runs: list[RunView]) -> str | None:
+    """The commit as which the branch has the change of these runs. Refuses one that it has reverted."""
+    commits = traces.holding(clone, runs)
+    gone = [commit for commit in commits if traces.is_undone(clone.git, commit, clone.head)]
+    for commit in commits:
+        # Only a copy that was made after the reverted ones brings the change back.
+        if commit not in gone and not (gone and clone.git.line("rev-list", "-1", *gone, f"^{commit}", "--")):
+            return commit
+    if gone:
+        raise Conflict(reverted(branch, gone[0]))
+    return None
+
+
 class Landing:
-    def __init__(self, args: argparse.Namespace, line: list[RunView]) -> None:
-        self._args, self.line = args, line
+    def __init__(self, args: argparse.Namespace, line: list[RunView], named: str, branch: str | None) -> None:
+        self._args, self.line, self._named, self._branch = args, line, named, branch
+        self._approved: str | None = None  # the run that the person has approved in this command
         self._options = ShipOptions(args.to, remote=args.remote, target=args.target)
 
     @property
     def head(self) -> RunView:
         return self.line[-1]
+
+    def clone(self) -> Repository:
+        """It must have the run's base, or an approval could be carried into another project."""
+        try:
+            return Repository.of_run(self.head, self._args.repo)
+        except BadInput as error:
+            way = f"If the base is gone for good: `fusion rebase {self.head.run} --repo DIR`"
+            raise BadInput(f"{error} {way}") from error
 
     def selected(self, named: str) -> bool:
         """Whether `--approve` names the commit of this run, or of one of its rebases."""
@@ -80,15 +112,13 @@ class Landing:
         asked = FollowUp("rebase", landing=True)
         asked, config = follow_up.with_config(asked, self.head, self._args.config, self._args.server)
         async with client.connect(self._args.server, config) as lead:
-            self.line = await line_of(lead, self.line[0].run)
+            self.line = await _line_of(lead, self._named, self._branch)
             if len(self.line) > 1:
                 self.line[-1] = await to_its_end(lead, self.head, resume=True)
             for rebases in range(_REBASES + 1):
                 clone, branch = self._target()
-                if commit := await self._landed(lead, clone):
-                    if commit in traces.undone(clone.git, f"{commit}..{clone.head}"):
-                        raise Conflict(f"{branch} had it as {commit[:12]}, which was reverted. Revert that revert.")
-                    return f"already in {branch}, as {commit[:12]}"
+                if where := await self._landed(lead, clone, branch) or await self._merged(lead, clone, branch):
+                    return where
                 await self._require_approval(lead, landing=clone.head != self.head.base)
                 if clone.head == self.head.base:
                     return await self._ship(lead, clone)
@@ -99,8 +129,7 @@ class Landing:
 
     def _target(self) -> tuple[Repository, str]:
         """The clone as if the target were checked out, and its name. A request's target is the forge's branch."""
-        clone = follow_up.clone_of(self.head, self._args.repo)
-        branch = self._args.target or self.head.origin.branch
+        clone, branch = self.clone(), self._branch
         if not branch:
             raise BadInput(f"run {self.head.run} did not start on a branch. Name one with --target.")
         refs = [f"refs/heads/{branch}"]
@@ -112,18 +141,39 @@ class Landing:
                 return replace(clone.at(ref), branch=branch), branch
         raise BadInput(f"{clone.root}: there is no branch {branch}. Name another with --target.")
 
-    async def _landed(self, lead: client.Client, clone: Repository) -> str | None:
-        """The commit as which the target has the change, or what has replaced it."""
+    async def _landed(self, lead: client.Client, clone: Repository, branch: str) -> str | None:
+        """Where the target has the change, or what has replaced it."""
         head, later = self.head, self.line[0].replaced_by
         if later and all(view.run != later for view in self.line):
-            if commit := traces.holding(clone, [await lead.view(later)]):
-                return commit
+            if commit := _held(clone, branch, [await lead.view(later)]):
+                return f"replaced by run {later}, which is already in {branch}, as {commit[:12]}"
             raise Conflict(f"it is replaced by run {later}. To land that: `fusion land {later}`")
-        commit = traces.version_of(clone, head)
+        if not (commit := _held(clone, branch, self.line)):
+            return None
         merging = self._args.to == "merge" and all(each.to == "merge" for each in head.shipments)
-        if commit and merging and head.approvals and head.state != "rejected":
+        if merging and head.approvals and head.state != "rejected" and commit == traces.version_of(clone, head):
             await self._ship(lead, clone)  # it finishes the record of a merge that was cut short
-        return commit or traces.holding(clone, self.line)
+        return f"already in {branch}, as {commit[:12]}"
+
+    async def _merged(self, lead: client.Client, clone: Repository, branch: str) -> str | None:
+        """The request in which the forge has merged the change. Refuses one that is closed, or into another branch."""
+        if self._args.to != "pr":
+            return None
+        head = self.head
+        forge = target_of(clone, self._args.remote, head.origin.branch).forge
+        pulls = [each.pull for each in requests_of(forge, [*await relatives(lead, head), head])]
+        if pull := next((each for each in pulls if each.state == "open"), None):
+            if pull.base.ref not in ("", branch) and not self._args.target:
+                raise Conflict(f"{pull.html_url} is into {pull.base.ref}, and not {branch}. Name one with --target.")
+            return None
+        own = {each.target for view in self.line for each in view.shipments}
+        ended = [each for each in pulls if each.html_url in own and each.base.ref in ("", branch)]
+        if pull := next((each for each in ended if each.merged_at), None):
+            return f"already in {pull.html_url}, which is merged"
+        if ended and head.selected:
+            afresh = f"run `fusion pick {head.run} {head.selected.entry}` and land that run"
+            raise Conflict(f"{ended[-1].html_url} is closed. Reopen it there. Or, for a new one, {afresh}.")
+        return None
 
     async def _require_approval(self, lead: client.Client, *, landing: bool) -> None:
         """See that the head may ship, or with `landing`, be rebased. The lead decides whether an approval carries."""
@@ -134,6 +184,9 @@ class Landing:
             if len(self.line) > 1 and not head.selected:
                 way += f"\nTo rebase it afresh, close that run with `fusion reject {head.run}` and repeat this command."
             raise Conflict(f"run {head.run} is {wording.state_word(head)}{one_line(reason)}{way}")
+        if objection := await self._objection(lead):
+            await self._ask(lead, objection)
+            return
         if any(each.landing or not landing for each in head.approvals):
             return
         why = "nobody has approved it"
@@ -147,6 +200,19 @@ class Landing:
                 why = f"it was rebased as run {head.run}, but {refusal}"
         await self._ask(lead, why)
 
+    async def _objection(self, lead: client.Client) -> str | None:
+        """What people have said since they approved a run that has shipped, whose approvals stay on record."""
+        head = self.head
+        if head.state != "shipped" or head.run == self._approved:
+            return None
+        since = max(each.at for each in head.approvals)
+        for run in await relatives(lead, head):
+            if run.follow_up and run.follow_up.kind == "revise" and run.created > since:
+                return f"changes were asked for since it was approved, in run {run.run}"
+            if run.selected and any(each.at > since for each in run.rejections):
+                return f"run {run.run} of its family was rejected since it was approved"
+        return None
+
     async def _ask(self, lead: client.Client, why: str) -> None:
         head = self.head
         assert head.selected
@@ -155,15 +221,16 @@ class Landing:
         if not (sys.stdin and sys.stdin.isatty()):
             raise Conflict(f"{why}. {way}")
         outcome.tell(f"\nRun {self.line[0].run}: {why}.")
-        clone, pack = Repository.of_run(head, self._args.repo), await lead.selected_pack(head.run)
+        clone, pack = self.clone(), await lead.selected_pack(head.run)
         selection = SelectedCommit(clone, head, pack, Authorship(), verify=False)
         if not ask(head, selection, "land it, on a newer base too if the change stays the same"):
             raise Conflict(f"you did not approve it. `fusion reject {head.run}` closes it.")
         await self._approve(lead, commit)
 
     async def _approve(self, lead: client.Client, commit: str) -> None:
-        by = client.local_user(follow_up.clone_of(self.head, self._args.repo).root)
+        by = client.local_user(self.clone().root)
         self.line[-1] = await lead.approve(self.head.run, commit, by=by, landing=True)
+        self._approved = self.head.run
 
     async def _check_target(self, lead: client.Client, clone: Repository, branch: str) -> None:
         """Refuse a rebase that would be paid for in vain."""
@@ -188,7 +255,8 @@ class Landing:
         self.line[-1] = await to_its_end(lead, self.head, resume=False)
 
     async def _ship(self, lead: client.Client, clone: Repository) -> str:
-        delivery = await ship(lead, self.head, replace(self._options, repo=clone.root))
+        target = self._args.target if self._branch == self.head.origin.branch else self._branch
+        delivery = await ship(lead, self.head, replace(self._options, repo=clone.root, target=target))
         assert delivery, "it is approved, so nobody was asked"
         for note in filter(None, (delivery.hooks, delivery.note)):
             outcome.tell(client.with_server(note, self._args.server))

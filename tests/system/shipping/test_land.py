@@ -238,6 +238,59 @@ def test_a_request_is_opened_with_no_rebase_and_updated_once_the_target_has_move
     assert "names no run" in project.fusion("show", "HEAD^", status=2).stderr
 
 
+def test_a_request_is_found_on_the_forge_and_left_alone_if_it_has_ended_or_is_into_another_branch(project, github):
+    server, land = github(project), [*command(project.show()), "--to", "pr"]
+    unrecorded = shutil.copytree(project.home, project.folder / "unrecorded")
+    project.fusion(*land)
+    project.env["FUSION_HOME"] = str(unrecorded)  # as if it had died once the request was open
+    project.commit({"README": "Main has moved.\n"})
+    project.git("push", "-q", "origin", "main")
+    server.pulls[0]["base"] = "release"
+    assert "is into release, and not main" in project.fusion(*land, status=1).stdout
+    server.pulls[0]["base"] = "main"
+    project.fusion(*land)
+    assert (len(server.pulls), project.git("show", f"origin/{project.branch}:README")) == (1, "Main has moved.")
+
+    project.commit({"README": "Main has moved again.\n"})
+    project.git("push", "-q", "origin", "main")
+    server.end(merged=False)
+    assert "/1 is closed" in project.fusion(*land, status=1).stdout
+    server.end(merged=True)
+    assert ("/1, which is merged" in project.fusion(*land).stdout, len(server.pulls)) == (True, 1)
+
+
+def test_a_squash_with_no_trailer_is_found_and_so_is_its_revert(project):
+    project.fusion("ship", "last", "--approve", project.commit_id)
+    project.commit({"README": "Main has moved.\n"})
+    project.git("merge", "-q", "--squash", project.branch)
+    project.git("commit", "-qm", "Adding works (#1)")
+    project.git("revert", "--no-edit", "HEAD")
+    assert "was reverted" in project.fusion(*command(project.show()), status=1).stdout
+    project.git("cherry-pick", project.branch)
+    assert f"already in main, as {project.git('rev-parse', 'main')[:12]}" in project.fusion("land", "last").stdout
+
+
+def test_a_shipped_run_does_not_land_on_an_approval_from_before_a_request_for_changes(project):
+    run = project.show()
+    project.fusion("ship", "last", "--approve", project.commit_id)
+    project.fusion("revise", "last", "Refuse a negative amount.")
+    assert "changes were asked for" in project.fusion("land", run["run"], status=1).stdout
+    assert project.git("rev-parse", "main") == run["base"]
+    project.fusion(*command(run))
+    assert project.git("rev-parse", "main") == project.commit_id
+
+
+def test_a_run_lands_only_on_its_own_branch_and_in_its_own_repository(project):
+    run, other = project.show(), Project(project.folder / "other", FILES | {"README": "Another project.\n"})
+    assert "lacks the run's base" in project.fusion(*command(run), "--repo", other.repo, status=1).stdout
+    project.git("switch", "-qc", "release")
+    project.commit({"README": "A release.\n"})
+    release = project.git("rev-parse", "release")
+    killed(project, "EntryGated", *command(run), "--target", "release")
+    project.fusion("land", run["run"])
+    assert project.git("rev-parse", "main", "release").split() == [project.commit_id, release]
+
+
 def test_stats_counts_a_change_as_reverted_until_the_revert_is(project):
     def reverted():
         return json.loads(project.fusion("stats", "--json").stdout)["reverted"]
@@ -248,6 +301,7 @@ def test_stats_counts_a_change_as_reverted_until_the_revert_is(project):
     project.git("revert", "--no-edit", "-m", "1", "HEAD")
     assert "Reverted: 1 of 1 shipped change" in project.fusion("stats").stdout
     assert "was reverted" in project.fusion("land", "last", status=1).stdout
+    assert "was reverted" in project.fusion("ship", "last", "--to", "merge", status=2).stderr
     project.git("revert", "--no-edit", "HEAD")
     assert (reverted()["count"], reverted()["of"]) == (0, 1)
     assert "already in main" in project.fusion("land", "last").stdout

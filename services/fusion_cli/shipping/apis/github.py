@@ -26,6 +26,10 @@ _FIXES = {
 }
 
 
+class Side(msgspec.Struct, frozen=True):
+    ref: str = ""
+
+
 class Pull(msgspec.Struct, frozen=True):
     """A pull request, or a merge request in the same terms."""
 
@@ -34,6 +38,7 @@ class Pull(msgspec.Struct, frozen=True):
     number: int = 0
     body: str | None = None
     merged_at: str | None = None
+    base: Side = Side()  # the branch that it is into
 
 
 class _Parent(msgspec.Struct, frozen=True):

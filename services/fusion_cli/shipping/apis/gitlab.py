@@ -9,7 +9,7 @@ import msgspec
 
 from fusion_cli.forges import GITHUB_HOSTS, GITLAB_HOSTS, Api, github_api, gitlab_api, host_of
 from fusion_cli.inputs.comments import Comment, Position, by_writers
-from fusion_cli.shipping.apis.github import Pull
+from fusion_cli.shipping.apis.github import Pull, Side
 from fusion_contracts.api.requests import LineComment
 from fusion_contracts.errors import BadInput
 
@@ -43,10 +43,11 @@ class _MergeRequest(msgspec.Struct, frozen=True):
     source_project_id: int | None
     description: str | None = None
     merged_at: str | None = None
+    target_branch: str = ""
 
     def as_pull(self) -> Pull:
         state = "open" if self.state == "opened" else self.state
-        return Pull(self.web_url, state, self.iid, self.description, self.merged_at)
+        return Pull(self.web_url, state, self.iid, self.description, self.merged_at, Side(self.target_branch))
 
 
 def on_gitlab(address: str, environ: Mapping[str, str]) -> bool:

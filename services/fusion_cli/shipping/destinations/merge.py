@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Collection
 from pathlib import Path
 
+from fusion_cli.repository import traces
 from fusion_cli.repository.git import users_git
 from fusion_cli.repository.repository import Repository
 from fusion_cli.shipping.destinations.destination import Delivery, Shipping
@@ -69,6 +70,8 @@ class Merge:
                 f"{order.repository.root}: {target} has moved from the run's base {order.view.base[:12]} to "
                 f"{tip[:12]}, and the evidence holds for that base alone. To go on, {self._rerun()}"
             )
+        if traces.is_undone(order.repository.git, held, tip):
+            raise Conflict(f"{order.repository.root}: {reverted(target, held)}")
         if not order.selection.fits(held):
             raise Conflict(
                 f"{order.repository.root}: {target} already has this change as {held[:12]}, with another message or "
@@ -81,6 +84,10 @@ class Merge:
         onto = "" if self._target == view.origin.branch else f" --onto {shlex.quote(self._target)}"
         rebase = f"test the change on the new base with `fusion rebase {view.run}{onto}`, and ship that run"
         return f"{rebase}. `fusion land {view.run}{onto.replace('--onto', '--target', 1)}` does both."
+
+
+def reverted(branch: str, commit: str) -> str:
+    return f"{branch} had it as {commit[:12]}, which was reverted. Revert that revert."
 
 
 def check_clear(repository: Repository, branch: str, paths: Collection[str]) -> None:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from fusion_cli.shipping.apis.github import Pull
+from fusion_cli.shipping.apis.github import GitHub, Pull
 from fusion_cli.shipping.apis.gitlab import GitLab
 from fusion_cli.shipping.destinations.destination import Delivery, Shipping
 from fusion_cli.shipping.destinations.forge import target_of
@@ -14,12 +14,27 @@ from fusion_contracts.api.views import RunView
 from fusion_contracts.errors import BadInput, Conflict
 
 
-class _Request(Struct, frozen=True):
+class Request(Struct, frozen=True):
     """A request that a run of the family opened."""
 
     pull: Pull
     branch: str
     shipped: dict[str, RunView]  # by each commit that went into it, the run
+
+
+def requests_of(forge: GitHub | GitLab, family: list[RunView]) -> list[Request]:
+    """The forge is asked about every run, since a command may die between opening a request and recording it."""
+    shipped: dict[str, dict[str, RunView]] = {}
+    for run in family:
+        for each in run.shipments:
+            shipped.setdefault(each.target, {})[each.commit] = run
+    found = []
+    for run in family:
+        if run.selected:
+            branch = f"fusion/{run.run}"
+            own = dict.fromkeys([run.selected.commit, *(each.commit for each in run.shipments)], run)
+            found += [Request(pull, branch, shipped.get(pull.html_url, own)) for pull in forge.pulls(branch)]
+    return found
 
 
 class PullRequest:
@@ -38,7 +53,7 @@ class PullRequest:
     def deliver(self) -> Delivery:
         view = self._order.view
         # Asked first, so that a bad token is found before anything is pushed.
-        requests = self._requests(view)
+        requests = requests_of(self._forge, [*self._relatives, view])
         own = {each.target: each for each in view.shipments if each.to == "pr"}
         if request := next((each for each in requests if each.pull.html_url in own), None):
             return self._again(view, request, own[request.pull.html_url])
@@ -51,20 +66,7 @@ class PullRequest:
         note = self._successor(view, requests[-1]) if requests and not request else ""
         return Delivery(Shipment("pr", pull.html_url, commit), pushed.fresh or not request, note, self._forge.noun)
 
-    def _requests(self, view: RunView) -> list[_Request]:
-        family = [*self._relatives, view]
-        shipped: dict[str, dict[str, RunView]] = {}
-        for run in family:
-            for each in run.shipments:
-                shipped.setdefault(each.target, {})[each.commit] = run
-        branches = [f"fusion/{run.run}" for run in family if run is view or any(s.to == "pr" for s in run.shipments)]
-        return [
-            _Request(pull, branch, shipped.get(pull.html_url, {}))
-            for branch in branches
-            for pull in self._forge.pulls(branch)
-        ]
-
-    def _again(self, view: RunView, request: _Request, shipment: Shipment) -> Delivery:
+    def _again(self, view: RunView, request: Request, shipment: Shipment) -> Delivery:
         """A repeat changes nothing, and least of all takes back what a later run put there."""
         assert view.selected
         url, afresh = request.pull.html_url, f"run `fusion pick {view.run} {view.selected.entry}` and ship that run."
@@ -79,18 +81,21 @@ class PullRequest:
             )
         return Delivery(shipment, False, "", self._forge.noun)
 
-    def _update(self, view: RunView, request: _Request) -> Delivery:
+    def _update(self, view: RunView, request: Request) -> Delivery:
         order, url, branch = self._order, request.pull.html_url, request.branch
-        commit = self._push.replace(branch, list(request.shipped), url)
+        selected = [run.selected.commit for run in (*self._relatives, view) if run.selected]
+        commit = self._push.replace(branch, [*selected, *request.shipped], url)
         moved = (
             view.origin.branch if all(r.origin.branch != view.origin.branch for r in request.shipped.values()) else None
         )
         description = rewritten(request.pull.body, body(view, commit))
         self._forge.update_pull(request.pull, body=description, target=order.target or moved)
         note = f"Updated the open {self._forge.noun} of this run's family, on the branch {branch}."
+        if commit in selected and (before := list(request.shipped)[-1]) not in selected:
+            note += f" Its commit is now Fusion's own, without the author, message or signature of {before[:12]}."
         return Delivery(Shipment("pr", url, commit), True, note, self._forge.noun)
 
-    def _successor(self, view: RunView, request: _Request) -> str:
+    def _successor(self, view: RunView, request: Request) -> str:
         """Why the family gets another request."""
         note = f"{request.pull.html_url} is {_fate(request.pull)}, so this is a new {self._forge.noun}."
         if request.pull.merged_at and any(run.base == view.base for run in request.shipped.values()):

@@ -92,7 +92,8 @@ def rebased(
             why = (
                 f"conflicts in {', '.join(conflicts)} leave nothing of it" if conflicts else "it has the change already"
             )
-            raise Conflict(f"entry {entry.id} cannot be rebased onto {base.commit[:12]}: {why}")
+            way = f". `fusion reject {parent.spec.run}` closes the run" if parent.state == "ready" else ""
+            raise Conflict(f"entry {entry.id} cannot be rebased onto {base.commit[:12]}: {why}{way}")
         snapshot = workspace.commit(tree, child.title, child.provenance)
     diff, changed_lines = archive.put_diff(base, snapshot)
     entries = [
