@@ -78,7 +78,7 @@ def test_a_dump_of_its_environment_its_files_and_proc_finds_no_real_key(tmp_path
     bench, result, server = attempt(
         tmp_path,
         tool,
-        lambda request: tool.runs(request, f"{dump} | grep -aoE '(sk-dummy|job-token|gw)-[0-9a-f]+' | rev > seen"),
+        lambda request: tool.runs(request, f"{dump} | grep -aoE '(sk-dummy|job-token|gw)-[0-9a-f]{{8,}}' | rev > seen"),
         settings={"headers": {"X-Gateway-Key": "${GATEWAY}"}, "env": [tool.variable]},
         environ={"GATEWAY": "gw-3c1f9a7e5b2d8c40"},
         isolation=isolation,
