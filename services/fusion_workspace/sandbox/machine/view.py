@@ -10,7 +10,6 @@ from msgspec import Struct
 Access = Literal["read", "write", "hide"]
 
 _MAX_LINKS = 40
-_ROOT = Path("/")
 
 
 class View(Struct):
@@ -26,9 +25,10 @@ class View(Struct):
         None if there is nothing there, or if the way leads through a link that the command itself could have
         made: following that would let one command choose what the next may read.
         """
-        real, left, hops = _ROOT, list(reversed(path.absolute().parts[1:])), 0
+        real, left, hops = Path("/"), list(reversed(path.absolute().parts[1:])), 0
         while left:
-            step = _step(real, left.pop())
+            name = left.pop()
+            step = real.parent if name == ".." else real / name
             try:
                 target = step.readlink()
             except OSError:
@@ -39,7 +39,7 @@ class View(Struct):
                 return None
             self.links[step] = str(target)
             if target.is_absolute():
-                real = _ROOT
+                real = Path("/")
             left.extend(reversed(target.parts[target.is_absolute() :]))
         return real if os.access(real, os.F_OK) else None
 
@@ -67,12 +67,6 @@ class View(Struct):
             for path, access in sorted(self.rules.items())
             if access != (self.inherited(path) or "hide") and (access != "hide" or os.access(path, os.F_OK))
         ]
-
-
-# Making a `Path` is slow, and every command's view has mostly the same ones.
-@lru_cache(maxsize=1024)
-def _step(folder: Path, name: str) -> Path:
-    return folder.parent if name == ".." else folder / name
 
 
 @lru_cache(maxsize=1024)
