@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from msgspec import Struct
 
+from fusion_cli.repository.git import has_folder
 from fusion_cli.runs.planning.workplace import UNDRAFTED
 from fusion_contracts.artifacts.contract import Contract
 from fusion_contracts.errors import BadInput
@@ -47,6 +48,7 @@ class Commits:
         self._gate = gate.with_defaults()
         self._is_listed = tests_matcher(self._gate.tests)
         self.reach = cache(self._find_reach)
+        self.recipes = cache(self._find_recipes)
 
     def latest(self, count: int) -> list[Commit]:
         return self._listed("HEAD", count)
@@ -80,12 +82,6 @@ class Commits:
         """As the gate has it, so with the scripts that checks run."""
         return self._is_listed(path) or (path in self.reach(commit.id).drivers and path not in self.recipes(commit))
 
-    def recipes(self, commit: Commit) -> list[str]:
-        """The checks' Makefiles and the like that the commit changes. They also build, so they are part of its fix."""
-        assert commit.parent
-        drivers = self.reach(commit.id).drivers
-        return [path for path in self.edits(commit.parent, commit.id) if path in drivers and _RECIPE.search(path)]
-
     def change(self, commit: Commit) -> Change:
         assert commit.parent
         diff = self.git.run(
@@ -108,7 +104,7 @@ class Commits:
 
     def has_dir(self, commit: str) -> bool:
         """Whether it has the folder in which commands start."""
-        return self.git.line("cat-file", "-t", f"{commit}:{self._gate.dir}", ok=(0, 128)) == "tree"
+        return has_folder(self.git, commit, self._gate.dir)
 
     def holds(self, commit: str, text: str) -> bool:
         """Whether any file of the commit has this one line of text."""
@@ -121,3 +117,9 @@ class Commits:
     def _find_reach(self, commit: str) -> CommandTargets:
         paths = set(split(self.git.run("ls-tree", "-r", "-z", "--name-only", commit)))
         return reach_of(Contract.freeze(UNDRAFTED, self._gate, commit), paths, partial(self.read, commit))
+
+    def _find_recipes(self, commit: Commit) -> list[str]:
+        """The checks' Makefiles and the like that the commit changes. They also build, so they are part of its fix."""
+        assert commit.parent
+        drivers = self.reach(commit.id).drivers
+        return [path for path in self.edits(commit.parent, commit.id) if path in drivers and _RECIPE.search(path)]

@@ -28,3 +28,7 @@ def commit_of(git: Git, ref: str) -> str | None:
     named = git.line("rev-parse", "--verify", "--quiet", "--end-of-options", ref, ok=(0, 1, 128))
     commit = named and git.line("rev-parse", "--verify", "--quiet", f"{named}^{{commit}}", ok=(0, 1, 128))
     return commit if commit.isalnum() else None
+
+
+def has_folder(git: Git, commit: str, folder: str) -> bool:
+    return git.line("cat-file", "-t", f"{commit}:{folder}", ok=(0, 128)) == "tree"

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fusion_cli.client import Client, local_user
+from fusion_cli.repository.git import has_folder
 from fusion_cli.repository.private import pack_private
 from fusion_cli.repository.repository import Repository
 from fusion_cli.submit.uploads import upload, upload_base
@@ -101,8 +102,7 @@ def prepare(
 
 
 def check_dir(gate: GateSettings, repository: Repository, base: str) -> None:
-    start = f"{repository.head}:{gate.with_defaults().dir}"
-    if gate.dir and repository.git.line("cat-file", "-t", start, ok=(0, 128)) != "tree":
+    if gate.dir and not has_folder(repository.git, repository.head, gate.with_defaults().dir):
         raise BadInput(f"`gate.dir` is {gate.dir!r}, and {base} has no such folder. Name it from the top.")
 
 
